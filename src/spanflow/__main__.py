@@ -1,0 +1,3 @@
+from spanflow.cli.app import main
+
+main()

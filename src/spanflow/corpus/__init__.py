@@ -1,0 +1,1 @@
+"""Sentences and spans, tag schemes, word splitting and file formats."""

@@ -1,0 +1,28 @@
+"""A sentence as users receive it, in JSON Lines, from Python and from the served model."""
+
+from statistics import fmean
+from typing import Any
+
+from spanflow.corpus.sentence import Sentence
+
+
+class Record(dict[str, Any]):
+    """A plain JSON object whose keys also read as attributes: `record.spans[0].text`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+def to_record(sentence: Sentence) -> Record:
+    """`text`, `words`, `tags` and `spans`. A span's offsets count code points; its score is its words' mean."""
+    spans = []
+    for span in sentence.spans:
+        start, end = sentence.extent(span)
+        found = Record(start=start, end=end, label=span.label, text=sentence.text[start:end])
+        if sentence.scores is not None:
+            found["score"] = round(fmean(sentence.scores[span.start : span.end]), 4)
+        spans.append(found)
+    return Record(text=sentence.text, words=list(sentence.words), tags=list(sentence.tags), spans=spans)

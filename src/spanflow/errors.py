@@ -1,0 +1,37 @@
+"""The errors that reach users as one message, and the exit status of each."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where something was read. Lines count from 1."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class SpanflowError(Exception):
+    """A failure whose message says all that the user needs."""
+
+    status = 1
+
+
+class InputError(SpanflowError):
+    """Bad data or settings. Trying again won't help."""
+
+    status = 2
+
+    def __init__(self, message: str, origin: Origin | None = None) -> None:
+        super().__init__(f"{origin}: {message}" if origin else message)
+
+
+class UnavailableError(InputError):
+    """A source or an encoder is neither on this machine nor at its address."""
+
+
+class ServiceError(SpanflowError):
+    """A server is down or busy. Trying again may help."""

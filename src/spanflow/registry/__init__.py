@@ -1,0 +1,1 @@
+"""MLflow runs, the served model and promotion."""

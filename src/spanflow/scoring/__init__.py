@@ -1,0 +1,1 @@
+"""Metrics, error analysis and statistics."""

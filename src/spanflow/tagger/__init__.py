@@ -1,0 +1,1 @@
+"""Subword alignment, the encoder, heads, decoders, saving and loading."""

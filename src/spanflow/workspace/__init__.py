@@ -1,0 +1,1 @@
+"""A workspace: its folders, its sources and its DVC graph."""
