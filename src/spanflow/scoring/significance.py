@@ -1,0 +1,111 @@
+"""Intervals over seeds, and a paired test in which both seeds and sentences are samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean, stdev
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from spanflow.scoring.counts import Counts, metric_of
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """One score over seeds. A single seed has neither a deviation nor an interval."""
+
+    mean: float
+    deviation: float | None
+    interval: tuple[float, float] | None
+
+
+def spread_of(scores: Sequence[float]) -> Spread:
+    """The mean, the sample standard deviation, and Student's 95% interval for the mean."""
+    mean = fmean(scores)
+    if len(scores) < 2:
+        return Spread(mean, None, None)
+    deviation = stdev(scores)
+    margin = float(special.stdtrit(len(scores) - 1, 1 - ALPHA / 2)) * deviation / len(scores) ** 0.5
+    return Spread(mean, deviation, (mean - margin, mean + margin))
+
+
+@cache
+def _variance_factors(freedom: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """How many times larger than its estimate a variance may be, with the weight of each factor.
+
+    The grid is even in log-odds, because small p-values come from the far tail.
+    """
+    edges = special.expit(np.linspace(-18, 12, 301))
+    weights = np.diff(edges)
+    return freedom / special.chdtri(freedom, 1 - (edges[:-1] + weights / 2)), weights / weights.sum()
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """A variant's mean score minus its baseline's, with the three parts of that figure's variance."""
+
+    mean: float
+    seeds: int
+    sentences: int
+    seed_variance: float
+    sentence_variance: float
+    residual_variance: float
+
+    @property
+    def p_value(self) -> float:
+        return self._tail(abs(self.mean))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The differences that the test would not reject at 5%, before any correction."""
+        scale = (self.seed_variance + self.sentence_variance + self.residual_variance) ** 0.5
+        margin = optimize.brentq(lambda size: self._tail(size) - ALPHA, 0, 20 * scale + 1e-9)
+        return self.mean - margin, self.mean + margin
+
+    def _tail(self, size: float) -> float:
+        # A few seeds say little about their variance, so the p-value is averaged over what that variance could be, as
+        # in the Behrens-Fisher test. Plugging in the estimate, as Welch's test does, rejects too often at three seeds.
+        factors, weights = _variance_factors(self.seeds - 1)
+        variances = self.sentence_variance + np.maximum(self.seed_variance * factors, self.residual_variance)
+        errors = np.maximum(np.sqrt(variances), 1e-12)
+        return min(1.0, float(weights @ (2 * special.stdtr(self.sentences - 1, -size / errors))))
+
+
+def _score_and_influence(counts: Counts) -> tuple[float, NDArray[np.float64]]:
+    """A run's score, and each sentence's jackknife share in it, which lets F1 be treated like a mean."""
+    totals = counts.sum(axis=0)
+    without = metric_of(totals - counts)
+    return float(metric_of(totals)), (len(counts) - 1) * (without.mean() - without)
+
+
+def paired_difference(variant: Sequence[Counts], baseline: Sequence[Counts]) -> Difference:
+    """Compare runs seed by seed on the same sentences. It takes at least two seeds and two sentences."""
+    differences, influences = [], []
+    for ours, theirs in zip(variant, baseline, strict=True):
+        (score, influence), (base_score, base_influence) = _score_and_influence(ours), _score_and_influence(theirs)
+        differences.append(score - base_score)
+        influences.append(influence - base_influence)
+    table = np.array(influences)  # (seeds, sentences); each row has mean 0
+    seeds, sentences = table.shape
+    residual = float(table.var(axis=0, ddof=1).sum()) / (sentences - 1) / (seeds * sentences)
+    return Difference(
+        mean=fmean(differences),
+        seeds=seeds,
+        sentences=sentences,
+        seed_variance=float(np.var(differences, ddof=1)) / seeds,
+        # The seeds' variance holds the residual already; it must not count twice.
+        sentence_variance=max(0.0, float(table.mean(axis=0).var(ddof=1)) / sentences - residual),
+        residual_variance=residual,
+    )
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjusted p-values, in the order given."""
+    adjusted, highest = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = adjusted[index] = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+    return adjusted

@@ -1,0 +1,108 @@
+"""The stored scores of a sweep's runs. They hold no corpus text, so they can be committed."""
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.errors import InputError, Origin
+from spanflow.files import digest, read_versioned, write_text
+from spanflow.scoring.counts import Counts, sentence_counts
+from spanflow.scoring.metrics import score
+from spanflow.settings.base import Metric
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SplitScore:
+    metrics: dict[str, int | float]
+    gold: str
+    """A hash of the gold words and tags. Only runs that share it can be paired."""
+    classes: int
+    counts: str
+    """The headline metric's counts: little-endian int32 of shape (3, classes, sentences), zlib, base64."""
+
+    @classmethod
+    def measure(cls, gold: Sequence[Sentence], predicted: Sequence[Sentence], metric: Metric) -> Self:
+        counts = sentence_counts(gold, predicted, metric)
+        return cls(
+            metrics={name: round(value, 6) for name, value in score(gold, predicted).items()},
+            gold=digest([(sentence.words, sentence.tags) for sentence in gold])[:16],
+            classes=counts.shape[1],
+            counts=base64.b64encode(zlib.compress(counts.T.astype("<i4").tobytes(), 9)).decode(),
+        )
+
+    def sentence_counts(self) -> Counts:
+        shape = (3, self.classes, int(self.metrics["sentences"]))
+        return np.frombuffer(zlib.decompress(base64.b64decode(self.counts)), "<i4").reshape(shape).T
+
+
+@dataclass(frozen=True)
+class RunScore:
+    block: dict[str, str]
+    """The dataset and the encoder. Variants are compared only within a block."""
+    variant: dict[str, str]
+    """A label for each axis of the grid."""
+    seed: int
+    run_id: str
+    metric: Metric
+    error: str | None = None
+    splits: dict[str, SplitScore] = field(default_factory=dict)
+
+    @classmethod
+    def measure(
+        cls,
+        *,
+        block: Mapping[str, str],
+        variant: Mapping[str, str],
+        seed: int,
+        run_id: str,
+        metric: Metric,
+        splits: Mapping[str, tuple[Sequence[Sentence], Sequence[Sentence]]],
+    ) -> Self:
+        """Score a run from each split's gold and predicted sentences."""
+        scores = {name: SplitScore.measure(gold, predicted, metric) for name, (gold, predicted) in splits.items()}
+        return cls(dict(block), dict(variant), seed, run_id, metric, splits=scores)
+
+    @classmethod
+    def failed(
+        cls, *, block: Mapping[str, str], variant: Mapping[str, str], seed: int, run_id: str, metric: Metric, error: str
+    ) -> Self:
+        return cls(dict(block), dict(variant), seed, run_id, metric, error=error)
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    name: str
+    command: str
+    """The command that made it."""
+    baseline: dict[str, str]
+    """The variant that the others in each block are tested against."""
+    runs: list[RunScore]
+
+    def save(self, path: Path) -> None:
+        """Write JSON with one run a line, so that a new run is a small change under version control."""
+        head = {"format": FORMAT, "name": self.name, "command": self.command, "baseline": self.baseline}
+        runs = ",\n".join(json.dumps(asdict(run), ensure_ascii=False, separators=(",", ":")) for run in self.runs)
+        write_text(path, f'{json.dumps(head, ensure_ascii=False)[:-1]}, "runs": [\n{runs}\n]}}\n')
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = read_versioned(path, FORMAT)
+        try:
+            result = TypeAdapter(cls).validate_python(stored)
+            for run in result.runs:
+                for split in run.splits.values():
+                    split.sentence_counts()
+        except (ValueError, KeyError, zlib.error) as error:
+            message = "these are not a sweep's scores, or they are damaged. Remove the file and run the sweep again"
+            raise InputError(message, Origin(str(path))) from error
+        return result
