@@ -1,0 +1,164 @@
+"""Error analysis: what kinds of mistake a model makes, where, and where the gold data disagrees with itself."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from spanflow.corpus.sentence import OUTSIDE, Sentence, Span, may_follow
+from spanflow.errors import Origin
+from spanflow.scoring.metrics import Hits, Tally
+from spanflow.scoring.pairs import Pair, pairs_of, plain_words
+
+SPAN_LENGTHS = {"1": 1, "2–3": 3, "4+": float("inf")}
+SENTENCE_LENGTHS = {"up to 20": 20, "21–40": 40, "over 40": float("inf")}
+LONGEST_PHRASE = 12
+
+
+class Kind(StrEnum):
+    """The first seven are about a span, the next three about a sentence's joins, the last two about its tags."""
+
+    MISSED = "missed"
+    FRAGMENTED = "fragmented"
+    OVER_EXTENDED = "over-extended"
+    CUT_SHORT = "cut short"
+    SHIFTED = "shifted"
+    WRONG_TYPE = "wrong type"
+    SPURIOUS = "spurious"
+    OVER_MERGE = "over-merge"
+    OVER_SPLIT = "over-split"
+    MOVED = "moved boundaries"
+    INVALID = "invalid tags"
+    OTHER_WORDS = "different words"
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """A sentence and its mistakes. A kind stands once for each span that it applies to."""
+
+    pair: Pair
+    kinds: tuple[Kind, ...]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    sentences: list[Judged]
+    kinds: Counter[Kind]
+    by_span_length: dict[str, Hits]
+    """A gold span counts under its own length, and so does a predicted one."""
+    by_sentence_length: dict[str, Hits]
+    """Exact match: `correct` of `gold` sentences."""
+    by_novelty: dict[str, Hits]
+    """Spans whose words are a span in the training data ("seen"), and the others ("unseen")."""
+
+
+def analyse(gold: Sequence[Sentence], predicted: Sequence[Sentence], train: Iterable[Sentence] = ()) -> Analysis:
+    seen = {phrase for sentence in train for phrase in _phrases(sentence, sentence.spans)}
+    judged, span_lengths, sentence_lengths, novelty = [], Tally(), Tally(), Tally()
+    for pair in pairs_of(gold, predicted):
+        judged.append(Judged(pair, tuple(_kinds(pair))))
+        band = [_band(len(pair.gold), SENTENCE_LENGTHS)]
+        sentence_lengths.add(band if pair.exact else [], band, band)
+        sides = ((pair.gold, pair.correct), (pair.gold, pair.gold_spans), (pair.predicted, pair.predicted_spans))
+        span_lengths.add(*([_band(len(span), SPAN_LENGTHS) for span in spans] for _, spans in sides))
+        novelty.add(*(["seen" if phrase in seen else "unseen" for phrase in _phrases(*side)] for side in sides))
+    return Analysis(
+        sentences=judged,
+        kinds=Counter(kind for sentence in judged for kind in sentence.kinds),
+        by_span_length={name: span_lengths[name] for name in SPAN_LENGTHS},
+        by_sentence_length={name: sentence_lengths[name] for name in SENTENCE_LENGTHS},
+        by_novelty={name: novelty[name] for name in ("seen", "unseen")},
+    )
+
+
+def _band(length: int, bands: dict[str, float]) -> str:
+    return next(name for name, longest in bands.items() if length <= longest)
+
+
+def _phrases(sentence: Sentence, spans: Iterable[Span]) -> list[tuple[str, ...]]:
+    words = plain_words(sentence)
+    return [words[span.start : span.end] for span in spans]
+
+
+def _kinds(pair: Pair) -> Iterator[Kind]:
+    if not pair.aligned:
+        yield Kind.OTHER_WORDS
+        yield from [Kind.MISSED] * len(pair.gold_spans) + [Kind.SPURIOUS] * len(pair.predicted_spans)
+    elif not pair.exact:
+        yield from _span_kinds(pair)
+    if not pair.exact:
+        surplus = sum(len(span) - 1 for span in pair.predicted_spans) - sum(len(span) - 1 for span in pair.gold_spans)
+        yield Kind.OVER_MERGE if surplus > 0 else Kind.OVER_SPLIT if surplus < 0 else Kind.MOVED
+    tags = pair.predicted.tags
+    if not all(map(may_follow, (OUTSIDE, *tags), tags)):
+        yield Kind.INVALID
+
+
+def _owners(spans: Iterable[Span]) -> dict[int, Span]:
+    return {word: span for span in spans for word in range(span.start, span.end)}
+
+
+def _overlapping(span: Span, owners: dict[int, Span]) -> set[Span]:
+    return {owners[word] for word in range(span.start, span.end) if word in owners}
+
+
+def _span_kinds(pair: Pair) -> Iterator[Kind]:
+    """One kind for each gold span that wasn't found, and one for each predicted span that touches no gold span."""
+    gold, predicted = _owners(pair.gold_spans), _owners(pair.predicted_spans)
+    for span in pair.gold_spans:
+        if span not in pair.correct:
+            yield _fate(span, _overlapping(span, predicted))
+    yield from (Kind.SPURIOUS for span in pair.predicted_spans if not _overlapping(span, gold))
+
+
+def _fate(span: Span, guesses: set[Span]) -> Kind:
+    if len(guesses) != 1:
+        return Kind.FRAGMENTED if guesses else Kind.MISSED
+    (guess,) = guesses
+    covers, inside = (
+        outer.start <= inner.start and inner.end <= outer.end for outer, inner in ((guess, span), (span, guess))
+    )
+    if covers:
+        return Kind.WRONG_TYPE if inside else Kind.OVER_EXTENDED
+    return Kind.CUT_SHORT if inside else Kind.SHIFTED
+
+
+@dataclass(frozen=True, slots=True)
+class InconsistentPhrase:
+    """Words that are a whole span `marked` times, and `unmarked` times do not lie within any one span."""
+
+    phrase: str
+    marked: int
+    unmarked: int
+    first_marked: Origin | None
+    first_unmarked: Origin | None
+
+
+def inconsistent_phrases(sentences: Sequence[Sentence]) -> list[InconsistentPhrase]:
+    """Phrases of up to `LONGEST_PHRASE` words that are labelled both ways, those most often contradicted first."""
+    marked: dict[tuple[str, ...], list[Origin | None]] = {}
+    unmarked: dict[tuple[str, ...], list[Origin | None]] = {}
+    for sentence in sentences:
+        for phrase in _phrases(sentence, (span for span in sentence.spans if len(span) <= LONGEST_PHRASE)):
+            marked.setdefault(phrase, []).append(sentence.origin)
+    beginnings = {phrase[:length] for phrase in marked for length in range(1, len(phrase) + 1)}
+    for sentence in sentences:
+        for phrase in _outside_spans(sentence, beginnings):
+            if phrase in marked:
+                unmarked.setdefault(phrase, []).append(sentence.origin)
+    found = [
+        InconsistentPhrase(" ".join(phrase), len(marked[phrase]), len(places), marked[phrase][0], places[0])
+        for phrase, places in unmarked.items()
+    ]
+    return sorted(found, key=lambda one: (-min(one.marked, one.unmarked), -one.marked - one.unmarked, one.phrase))
+
+
+def _outside_spans(sentence: Sentence, wanted: set[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+    """The sentence's runs of words that are wanted and that no one span holds. A wanted run's beginnings are wanted."""
+    words, owners = plain_words(sentence), _owners(sentence.spans)
+    for start in range(len(words)):
+        end = start + 1
+        while end <= len(words) and words[start:end] in wanted:
+            if start not in owners or owners[start].end < end:
+                yield words[start:end]
+            end += 1
