@@ -1,0 +1,58 @@
+"""Places where a corpus disagrees with itself."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import regex
+
+from spanflow.corpus.normalise import normalise_word
+from spanflow.corpus.sentence import Sentence
+from spanflow.quality.findings import Example, Finding
+from spanflow.quality.grading import graded
+from spanflow.quality.tables import SentenceRow, Tables
+from spanflow.quality.wording import bracketed, counted, other_place, place, shorten
+from spanflow.scoring.errors import InconsistentPhrase, inconsistent_phrases
+from spanflow.settings.validation import Validation
+
+_PUNCTUATION = regex.compile(r"\p{P}")
+
+
+def conflicting_duplicates(tables: Tables, settings: Validation) -> list[Finding]:
+    repeats = (row for row in tables.sentences if row.sentence is not row.first)
+    conflicts = [row for row in repeats if _labelling(row.sentence) != _labelling(row.first)]
+    message = f"{counted(len(conflicts), 'sentence')} repeated with other spans. Keep the copy that is right"
+    return graded("conflicting_duplicates", settings, message, conflicts, _conflict)
+
+
+def _labelling(sentence: Sentence) -> list[tuple[int, str, str]]:
+    """The spans, in a form that is the same however the sentence is spelt or split into words."""
+    words = [normalise_word(word).casefold() for word in sentence.words]
+    starts = [0, *accumulate(len(_PUNCTUATION.sub("", word)) for word in words)]
+    return [
+        (starts[span.start], normalise_word("".join(words[span.start : span.end])), span.label)
+        for span in sentence.spans
+    ]
+
+
+def _conflict(row: SentenceRow) -> Example:
+    here, there = (shorten(bracketed(each.words, each.spans)) for each in (row.sentence, row.first))
+    cause = f"labelled otherwise at {place(row.first.origin)}"
+    return Example(row.sentence.origin, cause, f"{here} ≠ {there}", other_place(row.first.origin))
+
+
+def phrases_marked_both_ways(sentences: Sequence[Sentence], settings: Validation) -> list[Finding]:
+    phrases = inconsistent_phrases(sentences)
+    message = (
+        f"{counted(len(phrases), 'phrase')} marked as a span in one place and not in another. "
+        "A literal use may be right; otherwise label them alike"
+    )
+    return graded("inconsistent_phrases", settings, message, phrases, _both_ways)
+
+
+def _both_ways(found: InconsistentPhrase) -> Example:
+    cause = (
+        f"not a span here ({counted(found.unmarked, 'time')} in all), "
+        f"but one at {place(found.first_marked)} ({counted(found.marked, 'time')})"
+    )
+    data = {**other_place(found.first_marked), "marked": found.marked, "unmarked": found.unmarked}
+    return Example(found.first_unmarked, cause, shorten(found.phrase), data)

@@ -1,0 +1,129 @@
+"""A corpus as the flat tables that the expectations run on. No checked cell is ever null: nulls would pass."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from spanflow.corpus.normalise import normalise_word, sentence_key
+from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
+from spanflow.errors import Origin
+
+Splits = Mapping[str, Sequence[Sentence]]
+TRAIN = "train"
+
+
+@dataclass(frozen=True, slots=True)
+class SentenceRow:
+    """`first` is the earliest sentence that reads the same, which may be this one, and `first_split` holds it."""
+
+    split: str
+    sentence: Sentence
+    spans: tuple[Span, ...]
+    words: int
+    text: str
+    tagged_text: str
+    first: Sentence
+    first_split: str
+
+
+@dataclass(frozen=True, slots=True)
+class InsideRow:
+    """A word tagged `I`. `continuation` is the only such tag that the word before it allows."""
+
+    sentence: Sentence
+    position: int
+    tag: str
+    continuation: str
+
+
+@dataclass(frozen=True, slots=True)
+class SpanRow:
+    split: str
+    sentence: Sentence
+    span: Span
+    words: int
+
+
+@dataclass(frozen=True, slots=True)
+class LabelRow:
+    label: str
+    spans: int
+    share: float
+    first: SpanRow
+
+
+@dataclass(frozen=True, slots=True)
+class SplitRow:
+    name: str
+    origin: Origin | None
+    sentences: int
+    words: int
+    spans: int
+    span_share: float
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A sentence with no visible words is in `all_sentences` and counts in no other table."""
+
+    all_sentences: list[SentenceRow]
+    sentences: list[SentenceRow]
+    insides: list[InsideRow]
+    spans: list[SpanRow]
+    labels: list[LabelRow]
+    splits: list[SplitRow]
+
+
+def build_tables(splits: Splits, files: Mapping[str, str]) -> Tables:
+    """`files` names the file of a split, for when it has no sentence to do so."""
+    rows = list(_sentence_rows(splits))
+    filled = [row for row in rows if row.words]
+    spans = [SpanRow(row.split, row.sentence, span, len(span)) for row in filled for span in row.spans]
+    by_split: dict[str, list[SentenceRow]] = {name: [] for name in splits}
+    for row in filled:
+        by_split[row.split].append(row)
+    return Tables(
+        all_sentences=rows,
+        sentences=filled,
+        insides=[inside for row in filled for inside in _inside_rows(row.sentence)],
+        spans=spans,
+        labels=_label_rows(spans),
+        splits=[_split_row(name, held, _origin(splits[name], files.get(name))) for name, held in by_split.items()],
+    )
+
+
+def _sentence_rows(splits: Splits) -> Iterator[SentenceRow]:
+    firsts: dict[str, tuple[Sentence, str]] = {}
+    for split, sentences in splits.items():
+        for sentence in sentences:
+            tagged_text = normalise_word("".join(sentence.words))
+            first, first_split = firsts.setdefault(sentence_key(sentence), (sentence, split))
+            words = len(sentence) if tagged_text else 0
+            text = normalise_word(sentence.text)
+            yield SentenceRow(split, sentence, sentence.spans, words, text, tagged_text, first, first_split)
+
+
+def _inside_rows(sentence: Sentence) -> Iterator[InsideRow]:
+    previous = OUTSIDE
+    for position, tag in enumerate(sentence.tags):
+        if tag[0] == "I":
+            yield InsideRow(sentence, position, tag, OUTSIDE if previous == OUTSIDE else "I" + previous[1:])
+        previous = tag
+
+
+def _label_rows(spans: Sequence[SpanRow]) -> list[LabelRow]:
+    counts = Counter(row.span.label for row in spans)
+    firsts = {row.span.label: row for row in reversed(spans)}
+    return [LabelRow(label, count, count / len(spans), firsts[label]) for label, count in counts.items()]
+
+
+def _split_row(name: str, rows: Sequence[SentenceRow], origin: Origin | None) -> SplitRow:
+    words = sum(row.words for row in rows)
+    lengths = [len(span) for row in rows for span in row.spans]
+    return SplitRow(name, origin, len(rows), words, len(lengths), sum(lengths) / max(words, 1))
+
+
+def _origin(sentences: Sequence[Sentence], file: str | None) -> Origin | None:
+    if sentences and sentences[0].origin:
+        return sentences[0].origin
+    return Origin(file) if file else None
