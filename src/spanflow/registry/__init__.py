@@ -1,1 +1,6 @@
 """MLflow runs, the served model and promotion."""
+
+import os
+
+# Read once, when any module here first imports MLflow.
+os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")

@@ -11,3 +11,4 @@ class Promotion(Settings):
     floors: dict[Metric, Share] = Field(default_factory=dict)
     confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
     resamples: Positive = 2000
+    min_sentences: Positive = 10

@@ -1,0 +1,86 @@
+"""The model card: what a version learnt from, how it scored, and what not to expect of it."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from spanflow.registry.candidate import Candidate
+from spanflow.registry.invocations import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
+from spanflow.registry.runs import flatten
+from spanflow.version import __version__
+
+CARD = "model_card.md"
+_LONGEST_DESCRIPTION = 5000
+"""The width of the column in MLflow's database."""
+_NON_COMMERCIAL = re.compile(r"\bNC\b|non-?commercial", re.IGNORECASE)
+
+
+def model_card(candidate: Candidate, fingerprint: str) -> str:
+    commit = candidate.git_commit or "none"
+    if candidate.git_commit and candidate.git_dirty:
+        commit += ", with uncommitted changes"
+    facts = [
+        ("Headline metric", candidate.metric),
+        ("Decoder", candidate.decoder),
+        ("Distinct training sentences", len(set(candidate.trained_on))),
+        ("Git commit", commit),
+        ("Fingerprint", fingerprint),
+    ]
+    credits = [(data.name, data.credit or "not stated", data.licence or "not stated") for data in candidate.datasets]
+    parts = [
+        f"# {_text(candidate.name)}",
+        f"A span tagger, trained with spanflow {__version__}.",
+        _table(("Fact", "Value"), facts),
+        "## Scores",
+        "On the splits as they were at registration. Only dev scores decide promotion.",
+        _scores(candidate),
+        "## Limits",
+        "\n".join(f"- {limit}" for limit in _limits(candidate)),
+        "## Data and licences",
+        _table(("Dataset", "Credit", "Licence"), credits),
+        _table(("Data", "SHA-256"), candidate.data_hashes.items()),
+        "## Settings",
+        _table(("Key", "Value"), flatten(candidate.settings)),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def description(card: str) -> str:
+    """As many whole lines of the card as a version's description has room for."""
+    if len(card) <= _LONGEST_DESCRIPTION:
+        return card
+    rest = f"\n\nThe rest is in {CARD}, among the version's artifacts.\n"
+    return card[: _LONGEST_DESCRIPTION - len(rest)].rpartition("\n")[0] + rest
+
+
+def _scores(candidate: Candidate) -> str:
+    splits = candidate.metrics.values()
+    names = dict.fromkeys(name for scores in splits for name in scores)
+    rows = [(name, *(round(scores[name], 4) if name in scores else "" for scores in splits)) for name in names]
+    return _table(("Score", *candidate.metrics), rows)
+
+
+def _limits(candidate: Candidate) -> list[str]:
+    limits = [f"{_text(data.name)}: {_text(data.note)}" for data in candidate.datasets if data.note]
+    limits += [
+        f"{_text(data.name)} is licensed for non-commercial use only. Treat this model the same way."
+        for data in candidate.datasets
+        if _NON_COMMERCIAL.search(data.licence)
+    ]
+    return [
+        *limits,
+        "The encoder's own licence applies too.",
+        "The scores hold for text like the data below. The epoch was chosen on dev, so dev scores run high.",
+        "Spans are runs of whole words. They can't nest, overlap or have gaps.",
+        "A span's score is the mean of its words' probabilities. It is not calibrated.",
+        f"When served, it takes {MAX_TEXTS:,} texts a request, of {MAX_TEXT_CHARACTERS:,} characters each "
+        f"and {MAX_CHARACTERS:,} in all.",
+    ]
+
+
+def _text(value: object) -> str:
+    """The value on one line, with nothing that Markdown would read as a cell's end, a link or HTML."""
+    return re.sub(r"[\\|<\[`*]", r"\\\g<0>", " ".join(str(value).split()))
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in (head, ["---"] * len(head), *rows))

@@ -1,0 +1,117 @@
+"""The tests that a version must pass to become champion."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.sentence import Sentence
+from spanflow.errors import InputError
+from spanflow.files import read_versioned
+from spanflow.registry.models import DamagedModelError, fetch, verify
+from spanflow.registry.store import Store
+from spanflow.registry.versions import TRAINED_ON, Version
+from spanflow.scoring.metrics import score
+from spanflow.scoring.statistics import paired_bootstrap
+from spanflow.settings.base import Metric
+from spanflow.settings.promotion import Promotion
+
+log = logging.getLogger(__name__)
+
+_PROBE = Sentence.from_words(["यह", "एक", "वाक्य", "है", "।"])
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    reason: str
+    evidence: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Contest:
+    """One version against the floors and a champion. A model that does not answer raises DamagedModelError."""
+
+    store: Store
+    challenger: Version
+    dev: Sequence[Sentence]
+    metric: Metric
+    settings: Promotion
+    _answered: dict[int, list[Sentence]] = field(default_factory=dict)
+
+    def forced(self) -> Verdict:
+        self._tag(self.challenger, [])
+        return Verdict(True, "it was forced, without the floors or a comparison")
+
+    def against(self, champion: Version | None) -> Verdict:
+        unseen = self._unseen(self.challenger, range(len(self.dev)))
+        floors = self._floors(unseen)
+        if not floors.passed:
+            return floors
+        if champion is None:
+            return Verdict(True, f"{floors.reason}, and there was no champion to beat", floors.evidence)
+        duel = self._duel(champion, self._unseen(champion, unseen))
+        return Verdict(duel.passed, duel.reason, floors.evidence | duel.evidence)
+
+    def _floors(self, places: list[int]) -> Verdict:
+        gold, floors = [self.dev[place] for place in places], self.settings.floors
+        if floors and not any(gold):
+            return Verdict(False, "there is no dev sentence that it was not trained on, so the floors can't be checked")
+        scores = score(gold, self._answers(self.challenger, places))
+        evidence = {f"dev_{name}": scores[name] for name in (self.metric, *floors)}
+        missed = [name for name in floors if scores[name] < floors[name]]
+        clauses = [
+            f"its dev {name} of {scores[name]:.4f} {'is below' if missed else 'clears'} the floor of {floors[name]:g}"
+            for name in missed or floors
+        ]
+        return Verdict(not missed, " and ".join(clauses) or "no floors are set", evidence)
+
+    def _duel(self, champion: Version, places: list[int]) -> Verdict:
+        gold, settings = [self.dev[place] for place in places], self.settings
+        usable = sum(map(bool, gold))
+        evidence: dict[str, float] = {"compared": len(gold), "left_out": len(self.dev) - len(gold)}
+        if usable < settings.min_sentences:
+            reason = (
+                f"too few sentences to compare it with version {champion.number}: {usable} of the {len(self.dev)} in "
+                f"dev are new to both, and min_sentences is {settings.min_sentences}; add dev data or use --force"
+            )
+            return Verdict(False, reason, evidence)
+        new, old = self._answers(self.challenger, places), self._answers(champion, places)
+        share = paired_bootstrap(gold, new, old, self.metric, resamples=settings.resamples).share_better
+        ours, theirs = score(gold, new)[self.metric], score(gold, old)[self.metric]
+        passed = ours > theirs and share >= settings.confidence
+        reason = (
+            f"it {'beats' if passed else 'does not beat'} version {champion.number}: {self.metric} {ours:.4f} against "
+            f"{theirs:.4f} on {len(gold)} dev sentences new to both, ahead in {share:.1%} of resamples "
+            f"({settings.confidence * 100:g}% needed)"
+        )
+        return Verdict(passed, reason, evidence | {"challenger": ours, "champion": theirs, "share_better": share})
+
+    def _unseen(self, version: Version, places: Sequence[int]) -> list[int]:
+        fetch(self.store, version)
+        artifacts = self.store.artifacts(version.source)
+        if not any(file.path == TRAINED_ON for file in artifacts.list_artifacts("")):
+            raise DamagedModelError(f"{TRAINED_ON} of {version} is missing from {version.source}")
+        with tempfile.TemporaryDirectory() as folder:
+            seen = set(read_versioned(Path(artifacts.download_artifacts(TRAINED_ON, folder)))["keys"])
+        return [place for place in places if not self.dev[place] or sentence_key(self.dev[place]) not in seen]
+
+    def _answers(self, version: Version, places: list[int]) -> list[Sentence]:
+        if version.number not in self._answered:
+            log.info("Scoring %s on %d dev sentences", version, len(self.dev))
+            self._answered[version.number] = self._tag(version, self.dev)
+        return [self._answered[version.number][place] for place in places]
+
+    def _tag(self, version: Version, sentences: Sequence[Sentence]) -> list[Sentence]:
+        """Tag with the registry's own files. A last sentence is added, so that the model always has to answer."""
+        from spanflow.tagger.tagger import Tagger
+
+        folder = fetch(self.store, version)
+        verify(version, folder)
+        try:
+            return list(Tagger.load(folder).stream([*sentences, _PROBE]))[:-1]
+        except (InputError, OSError, ValueError, KeyError, IndexError, RuntimeError) as error:
+            cause = " ".join(str(error).split())[:500]
+            raise DamagedModelError(f"{version} does not answer after loading from the registry ({cause})") from error

@@ -1,0 +1,68 @@
+"""Turns the failures of MLflow, its database and its artifact store into one message each."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from spanflow.errors import InputError, ServiceError, SpanflowError
+
+_LIBRARIES = {"mlflow", "requests", "urllib3", "boto3", "botocore", "s3transfer", "sqlalchemy"}
+
+# MLflow wraps the causes of a failed request or download in plain text, so text is all there is to go by.
+_CAUSES: tuple[tuple[str, type[SpanflowError], str], ...] = (
+    (
+        r"InvalidAccessKeyId|SignatureDoesNotMatch|AccessDenied|ExpiredToken|InvalidToken|\(403\) when calling"
+        r"|Unable to locate credentials|Partial credentials",
+        InputError,
+        "S3, which holds the artifacts of the registry at {where}, needs other keys; "
+        "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+    ),
+    (
+        r"NoSuchBucket",
+        InputError,
+        "the S3 bucket for the artifacts of the registry at {where} does not exist; "
+        "create it, or check AWS_ENDPOINT_URL",
+    ),
+    (
+        r"UNAUTHENTICATED|PERMISSION_DENIED|error code 40[13]|40[13] Client Error",
+        InputError,
+        "the MLflow server at {where} denied access; check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD",
+    ),
+    (
+        r"to the endpoint URL|timeout on endpoint URL|from endpoint URL|\((SlowDown|InternalError|ServiceUnavailable|5\d\d)\)",
+        ServiceError,
+        "S3, which holds the artifacts of the registry at {where}, does not answer; "
+        "check that it is up, and AWS_ENDPOINT_URL, then run the command again",
+    ),
+    (
+        r"mlflow-artifacts.*too many 5\d\d|5\d\d Server Error",
+        ServiceError,
+        "the MLflow server at {where} can't use its artifact store; check that S3 is up, and the server's bucket "
+        "and keys, then run the command again",
+    ),
+    (
+        r"API request to \S+ failed with (timeout )?exception|error code 5\d\d|TEMPORARILY_UNAVAILABLE"
+        r"|OperationalError|Connection (broken|aborted)|Read timed out",
+        ServiceError,
+        "the registry at {where} does not answer; check that its server and database are up, "
+        "and MLFLOW_TRACKING_URI, then run the command again",
+    ),
+)
+
+
+def without_secrets(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
+@contextmanager
+def explained(uri: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(error).__mro__):
+            raise
+        where, text = without_secrets(uri), without_secrets(" ".join(str(error).split()))
+        for pattern, kind, message in _CAUSES:
+            if re.search(pattern, f"{getattr(error, 'error_code', '')} {text}"):
+                raise kind(message.format(where=where)) from error
+        raise SpanflowError(f"the registry at {where} failed: {text[:600]}") from error

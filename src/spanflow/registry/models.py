@@ -1,0 +1,108 @@
+"""From what a user calls a model to its folder on this machine."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from spanflow.errors import InputError, SpanflowError
+from spanflow.files import digest
+from spanflow.registry.embedded import EmbeddedStore
+from spanflow.registry.store import Store, open_store
+from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version, fingerprint_of, unknown_name
+
+_REFERENCE = re.compile(
+    r"(?:models:/)?(?P<name>[^/:@.~][^/:@]*)(?:/(?P<number>[0-9]{1,9})|(?:@|/(?=latest))(?P<alias>[\w-]+))?/?"
+)
+
+
+class DamagedModelError(SpanflowError):
+    """A version's files are missing, or are not the ones that were registered."""
+
+
+def resolve_model(model: str, state: Path | None) -> Path:
+    """The model folder for `NAME`, `models:/NAME/3`, `models:/NAME@alias`, or an MLflow model on disk."""
+    if (Path(model) / "MLmodel").is_file():
+        if not (Path(model) / TAGGER).is_dir():
+            raise InputError(f"{model} is an MLflow model, but not one that spanflow made")
+        return Path(model) / TAGGER
+    reference = _REFERENCE.fullmatch(model)
+    if reference is None:
+        raise InputError(
+            f"{model!r} is not a model. Give a model folder that exists, a registered name, "
+            "models:/NAME/VERSION or models:/NAME@ALIAS"
+        )
+    name = reference["name"]
+    if embedded := EmbeddedStore.chosen(state):
+        catalogue = embedded.catalogue(name)
+        if not catalogue.versions:
+            raise unknown_name(name, embedded.names(), str(embedded.folder))
+        version = _choose(catalogue, reference)
+        if version.local:
+            return _in_place(version, version.local)
+    elif not os.environ.get("MLFLOW_TRACKING_URI"):
+        raise InputError(
+            f"{model!r} is not a folder, and there is no registry to look in. "
+            "Change into the workspace that trained it, or set MLFLOW_TRACKING_URI"
+        )
+    with open_store(state) as store:
+        return fetch(store, _choose(store.known(name), reference))
+
+
+def fetch(store: Store, version: Version) -> Path:
+    """The version's model folder: where it lies if that is on this machine, else in the cache."""
+    if version.local:
+        return _in_place(version, version.local)
+    _require_ours(version)
+    folder = _cache(store.state) / f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.is_dir():
+                _download(store, version, folder)
+    return folder
+
+
+def verify(version: Version, folder: Path) -> None:
+    if fingerprint_of(folder) != version.fingerprint:
+        raise DamagedModelError(f"the files of {version} at {version.source} are not the ones that were registered")
+
+
+def _choose(catalogue: Catalogue, reference: re.Match[str]) -> Version:
+    if reference["number"]:
+        return catalogue.version(int(reference["number"]))
+    return catalogue.aliased(reference["alias"] or CHAMPION)
+
+
+def _require_ours(version: Version) -> None:
+    if version.fingerprint is None:
+        raise InputError(f"{version} was not registered by spanflow")
+
+
+def _in_place(version: Version, folder: Path) -> Path:
+    _require_ours(version)
+    if not (folder / TAGGER).is_dir():
+        raise DamagedModelError(f"the files of {version} are missing from {folder}")
+    return folder / TAGGER
+
+
+def _cache(state: Path | None) -> Path:
+    return (state or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spanflow") / "models"
+
+
+def _download(store: Store, version: Version, folder: Path) -> None:
+    # The draft has a fixed name, so that the next download clears what a killed one left.
+    draft = folder.with_suffix(".partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        artifacts = store.artifacts(version.source)
+        if not artifacts.list_artifacts(TAGGER):
+            raise DamagedModelError(f"the files of {version} are missing from {version.source}")
+        artifacts.download_artifacts(TAGGER, str(draft))
+        verify(version, draft / TAGGER)
+        (draft / TAGGER).replace(folder)
+    finally:
+        shutil.rmtree(draft)

@@ -1,0 +1,133 @@
+"""A connection to the registry, embedded or on a server."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from spanflow.errors import InputError
+from spanflow.files import digest
+from spanflow.registry.embedded import EmbeddedStore
+from spanflow.registry.faults import explained, without_secrets
+from spanflow.registry.quiet import quieten_mlflow
+from spanflow.registry.versions import Catalogue, Version, unknown_name
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
+
+_GREETING_SECONDS = 20
+
+
+@contextmanager
+def if_missing_or_taken() -> Iterator[None]:
+    """Leave the block if MLflow says that the thing asked for is missing, or that the name to create is taken."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"):
+            raise
+
+
+def _every_page(search: Any, *arguments: Any) -> Iterator[Any]:
+    page = search(*arguments)
+    yield from page
+    while page.token:
+        page = search(*arguments, page_token=page.token)
+        yield from page
+
+
+@dataclass(frozen=True)
+class Store:
+    client: "MlflowClient"
+    uri: str
+    state: Path | None
+
+    def experiment(self, name: str) -> str:
+        """The id of the experiment, which is made if need be."""
+        if self.client.get_experiment_by_name(name) is None:
+            with if_missing_or_taken():
+                embedded = EmbeddedStore.chosen(self.state)
+                self.client.create_experiment(name, embedded and f"{embedded.artifacts}/{digest(name)[:12]}")
+        found: Any = self.client.get_experiment_by_name(name)
+        if found.lifecycle_stage != "active":
+            raise InputError(
+                f"the MLflow experiment {name!r} was deleted. "
+                f"Bring it back with: mlflow experiments restore --experiment-id {found.experiment_id}"
+            )
+        return str(found.experiment_id)
+
+    def runs(self, experiment: str, tag: str, value: str) -> list["Run"]:
+        return list(_every_page(self.client.search_runs, [experiment], f"tags.`{tag}` = '{value}'"))
+
+    def artifacts(self, uri: str) -> "ArtifactRepository":
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(uri, tracking_uri=self.uri, registry_uri=self.uri)
+
+    def catalogue(self, name: str) -> Catalogue:
+        with if_missing_or_taken():
+            # Aliases first: a version is made before an alias can point at it.
+            aliases = {alias: int(number) for alias, number in self.client.get_registered_model(name).aliases.items()}
+            quote = '"' if "'" in name else "'"
+            versions = [
+                Version(name, int(found.version), found.run_id, found.source, found.tags.get(Version.FINGERPRINT))
+                for found in _every_page(self._search_versions, f"name = {quote}{name}{quote}")
+            ]
+            return Catalogue(name, {version.number: version for version in versions}, aliases)
+        return Catalogue(name)
+
+    def known(self, name: str) -> Catalogue:
+        """The catalogue of a name that has versions."""
+        catalogue = self.catalogue(name)
+        if not catalogue.versions:
+            names = [model.name for model in self.client.search_registered_models() if model.name != name]
+            raise unknown_name(name, names, without_secrets(self.uri))
+        return catalogue
+
+    def _search_versions(self, condition: str, page_token: str | None = None) -> Any:
+        return self.client.search_model_versions(condition, order_by=["version_number"], page_token=page_token)
+
+
+def local_lock(state: Path, purpose: str) -> FileLock:
+    """Keeps this workspace's processes from doing one job twice at once. A killed holder's lock frees itself."""
+    folder = state / "mlflow" / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / f"{digest(purpose)[:16]}.lock")
+
+
+@contextmanager
+def open_store(state: Path | None) -> Iterator[Store]:
+    """Connect. Within the block, a failure of MLflow or of S3 becomes a SpanflowError."""
+    from mlflow import MlflowClient
+
+    quieten_mlflow()
+    embedded = EmbeddedStore.chosen(state)
+    uri = embedded.uri if embedded else os.environ["MLFLOW_TRACKING_URI"]
+    with explained(uri):
+        if embedded:
+            embedded.prepare()
+        else:
+            _greet(uri)
+        yield Store(MlflowClient(uri, uri), uri, state)
+
+
+def _greet(uri: str) -> None:
+    """Find out soon that a server hangs. Later requests must be given long enough to upload a model."""
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    if "://" not in uri or uri.startswith("file:"):
+        raise InputError(
+            f"MLFLOW_TRACKING_URI is {uri!r}, which is no server or database. Set it to an address "
+            "such as http://127.0.0.1:5000, or unset it to use the workspace's own registry"
+        )
+    if uri.startswith(("http://", "https://")):
+        http_request(get_default_host_creds(uri), "/health", "GET", max_retries=0, timeout=_GREETING_SECONDS)

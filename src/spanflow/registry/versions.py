@@ -1,0 +1,85 @@
+"""A registered model's versions and aliases, and what a version's artifacts hold."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from spanflow.errors import InputError
+from spanflow.files import digest, sha256_of
+
+CHAMPION = "champion"
+CHALLENGER = "challenger"
+
+TAGGER = "tagger"
+"""The spanflow model folder inside an MLflow model."""
+TRAINED_ON = "trained_on.json"
+"""The keys of the training sentences, inside an MLflow model."""
+
+
+def fingerprint_of(folder: Path) -> str:
+    """A hash of a model folder's content, which includes its decoder."""
+    return digest(
+        {path.relative_to(folder).as_posix(): sha256_of(path) for path in folder.rglob("*") if path.is_file()}
+    )
+
+
+@dataclass(frozen=True)
+class Version:
+    FINGERPRINT: ClassVar[str] = "spanflow.fingerprint"
+
+    name: str
+    number: int
+    run_id: str
+    source: str
+    """Where the MLflow model is."""
+    fingerprint: str | None
+    """None when spanflow did not register it."""
+
+    def __str__(self) -> str:
+        return f"{self.name} version {self.number}"
+
+    @property
+    def local(self) -> Path | None:
+        """The MLflow model's folder, unless it is on a server."""
+        parts = urlparse(self.source)
+        if parts.scheme == "file":
+            return Path(url2pathname(parts.path))
+        return None if parts.scheme else Path(self.source)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What a registry holds under one name. It is empty if the name is unknown."""
+
+    name: str
+    versions: dict[int, Version] = field(default_factory=dict)
+    aliases: dict[str, int] = field(default_factory=dict)
+
+    def version(self, number: int) -> Version:
+        if number not in self.versions:
+            numbers = ", ".join(map(str, sorted(self.versions)[-10:]))
+            raise InputError(f"{self.name} has no version {number}. Its newest versions are: {numbers}")
+        return self.versions[number]
+
+    def aliased(self, alias: str) -> Version:
+        if alias in self.aliases:
+            return self.version(self.aliases[alias])
+        if alias == "latest":
+            return self.versions[max(self.versions)]
+        if alias != CHAMPION:
+            raise InputError(f"{self.name} has no alias {alias!r}. It has: {', '.join(sorted(self.aliases)) or 'none'}")
+        newest = f"models:/{self.name}" + (f"@{CHALLENGER}" if CHALLENGER in self.aliases else f"/{max(self.versions)}")
+        raise InputError(
+            f"{self.name} has no champion, because no version has passed promotion; `spanflow promote {self.name}` "
+            f"shows what the newest one lacks. To use that version as it is, pass --model {newest}, "
+            f"or make it champion with: spanflow promote {self.name} --force"
+        )
+
+
+def unknown_name(name: str, known: list[str], where: str) -> InputError:
+    advice = (
+        f"It has: {', '.join(known[:20])}" if known else "It is empty; train and register a model with: spanflow run"
+    )
+    return InputError(f"there is no model named {name!r} in the registry at {where}. {advice}")
