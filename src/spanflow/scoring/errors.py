@@ -8,7 +8,7 @@ from enum import StrEnum
 from spanflow.corpus.sentence import OUTSIDE, Sentence, Span, may_follow
 from spanflow.errors import Origin
 from spanflow.scoring.metrics import Hits, Tally
-from spanflow.scoring.pairs import Pair, pairs_of, plain_words
+from spanflow.scoring.pairs import Pair, are_word_groups, pairs_of, plain_words
 
 SPAN_LENGTHS = {"1": 1, "2–3": 3, "4+": float("inf")}
 SENTENCE_LENGTHS = {"up to 20": 20, "21–40": 40, "over 40": float("inf")}
@@ -16,7 +16,7 @@ LONGEST_PHRASE = 12
 
 
 class Kind(StrEnum):
-    """The first seven are about a span, the next three about a sentence's joins, the last two about its tags."""
+    """The first seven are about a span, the next three about the joins of word groups, the last two about a row."""
 
     MISSED = "missed"
     FRAGMENTED = "fragmented"
@@ -55,8 +55,9 @@ class Analysis:
 def analyse(gold: Sequence[Sentence], predicted: Sequence[Sentence], train: Iterable[Sentence] = ()) -> Analysis:
     seen = {phrase for sentence in train for phrase in _phrases(sentence, sentence.spans)}
     judged, span_lengths, sentence_lengths, novelty = [], Tally(), Tally(), Tally()
+    word_groups = are_word_groups(gold)
     for pair in pairs_of(gold, predicted):
-        judged.append(Judged(pair, tuple(_kinds(pair))))
+        judged.append(Judged(pair, tuple(_kinds(pair, word_groups))))
         band = [_band(len(pair.gold), SENTENCE_LENGTHS)]
         sentence_lengths.add(band if pair.exact else [], band, band)
         sides = ((pair.gold, pair.correct), (pair.gold, pair.gold_spans), (pair.predicted, pair.predicted_spans))
@@ -80,13 +81,13 @@ def _phrases(sentence: Sentence, spans: Iterable[Span]) -> list[tuple[str, ...]]
     return [words[span.start : span.end] for span in spans]
 
 
-def _kinds(pair: Pair) -> Iterator[Kind]:
-    if not pair.aligned:
+def _kinds(pair: Pair, word_groups: bool) -> Iterator[Kind]:
+    if pair.aligned:
+        yield from _span_kinds(pair)
+    else:
         yield Kind.OTHER_WORDS
         yield from [Kind.MISSED] * len(pair.gold_spans) + [Kind.SPURIOUS] * len(pair.predicted_spans)
-    elif not pair.exact:
-        yield from _span_kinds(pair)
-    if not pair.exact:
+    if word_groups and not pair.exact:
         surplus = sum(len(span) - 1 for span in pair.predicted_spans) - sum(len(span) - 1 for span in pair.gold_spans)
         yield Kind.OVER_MERGE if surplus > 0 else Kind.OVER_SPLIT if surplus < 0 else Kind.MOVED
     tags = pair.predicted.tags

@@ -9,6 +9,18 @@ from statistics import fmean
 from spanflow.corpus.sentence import OUTSIDE, Sentence, may_follow
 from spanflow.scoring.pairs import Pair, pairs_of
 
+TITLES = {
+    "exact_match": "Exact match",
+    "span_precision": "Span precision",
+    "span_recall": "Span recall",
+    "span_f1": "Span F1",
+    "macro_precision": "Macro precision",
+    "macro_recall": "Macro recall",
+    "macro_f1": "Macro-F1",
+    "invalid_transition_rate": "Invalid transitions",
+}
+"""The scores that are fractions, and what tables call them."""
+
 
 def ratio(part: float, whole: float) -> float:
     return part / whole if whole else 0.0

@@ -29,6 +29,10 @@ def same_words(first: Sentence, second: Sentence) -> bool:
     return len(first) == len(second) and plain_words(first) == plain_words(second)
 
 
+def are_word_groups(sentences: Sequence[Sentence]) -> bool:
+    return all(tag in ("B", "I", "O") for sentence in sentences for tag in sentence.tags)
+
+
 def _is_lone_group(span: Span) -> bool:
     return span.label == GROUP and len(span) == 1
 

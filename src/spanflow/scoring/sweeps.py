@@ -87,10 +87,12 @@ class SweepResult:
     baseline: dict[str, str]
     """The variant that the others in each block are tested against."""
     runs: list[RunScore]
+    credits: list[str] = field(default_factory=list)
+    """A line on each dataset's authors and terms, shown under the tables."""
 
     def save(self, path: Path) -> None:
         """Write JSON with one run a line, so that a new run is a small change under version control."""
-        head = {"format": FORMAT, "name": self.name, "command": self.command, "baseline": self.baseline}
+        head = {"format": FORMAT, **{name: value for name, value in vars(self).items() if name != "runs"}}
         runs = ",\n".join(json.dumps(asdict(run), ensure_ascii=False, separators=(",", ":")) for run in self.runs)
         write_text(path, f'{json.dumps(head, ensure_ascii=False)[:-1]}, "runs": [\n{runs}\n]}}\n')
 

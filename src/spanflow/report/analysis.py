@@ -1,0 +1,136 @@
+"""An experiment's scores and error analysis as tables, and the sentences to show."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from spanflow.report.formats import Cell, Table, percent
+from spanflow.report.view import ExperimentView
+from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
+from spanflow.scoring.metrics import TITLES, Hits, score, score_by_type
+from spanflow.scoring.pairs import are_word_groups
+
+CORRECT = "correct"
+SENTENCES_PER_KIND = 150
+PHRASES = 20
+
+_SPAN_KINDS = {
+    Kind.MISSED: "no predicted span touches the gold span",
+    Kind.FRAGMENTED: "two or more predicted spans share the gold span",
+    Kind.OVER_EXTENDED: "one predicted span covers it and more",
+    Kind.CUT_SHORT: "one predicted span covers only part of it",
+    Kind.SHIFTED: "one predicted span crosses one of its edges",
+    Kind.WRONG_TYPE: "the right words with another label",
+    Kind.SPURIOUS: "a predicted span touches no gold span",
+}
+_JOIN_KINDS = {
+    Kind.OVER_MERGE: "more joins than gold",
+    Kind.OVER_SPLIT: "fewer joins than gold",
+    Kind.MOVED: "as many joins, in other places",
+}
+
+
+@dataclass(frozen=True)
+class Browser:
+    """The sentences of a split that the page shows, with how many there are of each kind."""
+
+    sentences: list[Judged]
+    shown: Counter[str]
+    totals: dict[str, int]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class ExperimentReport:
+    view: ExperimentView
+    scores: dict[str, dict[str, float]]
+    score_table: Table
+    tables: dict[str, Table]
+    browsers: dict[str, Browser]
+
+
+def report_on(view: ExperimentView) -> ExperimentReport:
+    scores = {split: score(*sides) for split, sides in view.splits.items()}
+    analyses = {split: analyse(*sides, view.train) for split, sides in view.splits.items()}
+    gold = [*view.train, *(sentence for sentences, _ in view.splits.values() for sentence in sentences)]
+    tables = {"span-errors": _kind_table("Span errors", _SPAN_KINDS, analyses)}
+    if are_word_groups(gold):
+        tables["joins"] = _kind_table("Mismatched sentences", _JOIN_KINDS, analyses)
+    by_type = {split: score_by_type(*sides) for split, sides in view.splits.items()}
+    if any(len(types) > 1 for types in by_type.values()):
+        tables["types"] = _hits_table("Spans by type", "Type", by_type)
+    tables["span-length"] = _hits_table(
+        "Spans by length", "Words", {split: found.by_span_length for split, found in analyses.items()}
+    )
+    tables["seen"] = _hits_table(
+        "Expressions seen and unseen in train", "Spans", {split: found.by_novelty for split, found in analyses.items()}
+    )
+    tables["sentence-length"] = _sentence_length_table(analyses)
+    phrases = inconsistent_phrases(gold)
+    tables["inconsistent"] = Table(
+        f"Phrases labelled both ways in the gold data ({min(PHRASES, len(phrases))} of {len(phrases)})",
+        ["Phrase", "As a span", "Not in a span"],
+        [[one.phrase, one.marked, one.unmarked] for one in phrases[:PHRASES]],
+        notes=["Counted over all splits. An idiom's words that are meant literally show up here too, and rightly so."],
+    )
+    browsers = {split: _browser(found) for split, found in analyses.items()}
+    return ExperimentReport(view, scores, _score_table(scores), tables, browsers)
+
+
+def _score_table(scores: Mapping[str, Mapping[str, float]]) -> Table:
+    rows: list[list[Cell]] = [
+        [split, found["sentences"], *(percent(found[name]) for name in TITLES), found["invalid_starts"]]
+        for split, found in scores.items()
+    ]
+    return Table("Scores (%)", ["Split", "Sentences", *TITLES.values(), "Sentences starting with I"], rows)
+
+
+def _kind_table(caption: str, meanings: Mapping[Kind, str], analyses: Mapping[str, Analysis]) -> Table:
+    rows: list[list[Cell]] = [
+        [kind, meaning, *(found.kinds[kind] for found in analyses.values())] for kind, meaning in meanings.items()
+    ]
+    return Table(caption, ["Kind", "Meaning", *analyses], rows, labels=2)
+
+
+def _share(fraction: float, of: int) -> str | None:
+    return percent(fraction) if of else None
+
+
+def _hits_table(caption: str, label: str, splits: Mapping[str, Mapping[str, Hits]]) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *(split, name, hits.gold, hits.predicted),
+            *(_share(hits.precision, hits.predicted), _share(hits.recall, hits.gold)),
+            _share(hits.f1, hits.gold + hits.predicted),
+        ]
+        for split, classes in splits.items()
+        for name, hits in classes.items()
+    ]
+    return Table(caption, ["Split", label, "Gold", "Predicted", "Precision", "Recall", "F1"], rows, labels=2)
+
+
+def _sentence_length_table(analyses: Mapping[str, Analysis]) -> Table:
+    rows: list[list[Cell]] = [
+        [split, band, hits.gold, hits.correct, _share(hits.recall, hits.gold)]
+        for split, found in analyses.items()
+        for band, hits in found.by_sentence_length.items()
+    ]
+    header = ["Split", "Words", "Sentences", "Matched", "Exact match"]
+    return Table("Exact match by sentence length", header, rows, labels=2)
+
+
+def kinds_of(sentence: Judged) -> list[str]:
+    return list(dict.fromkeys(sentence.kinds)) or [CORRECT]
+
+
+def _browser(analysis: Analysis) -> Browser:
+    """Keep a sentence while one of its kinds has room, so that rare kinds are never crowded out."""
+    kept, shown, totals = [], Counter[str](), Counter[str]()
+    for sentence in analysis.sentences:
+        kinds = kinds_of(sentence)
+        totals.update(kinds)
+        if any(shown[kind] < SENTENCES_PER_KIND for kind in kinds):
+            kept.append(sentence)
+            shown.update(kinds)
+    ordered = {kind: totals[kind] for kind in (*Kind, CORRECT) if totals[kind]}
+    return Browser(kept, shown, ordered, len(analysis.sentences) - len(kept))
