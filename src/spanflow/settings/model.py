@@ -61,6 +61,7 @@ class FlowHead(Settings):
 
 class CrfHead(Settings):
     kind: Literal["crf"] = "crf"
+    rate_factor: Annotated[Number, Field(gt=0)] = 100.0
 
 
 Head = Annotated[SoftmaxHead | FlowHead | CrfHead, Field(discriminator="kind")]
@@ -83,6 +84,7 @@ class Training(Settings):
     frozen_layers: Count = 0
     batching: Literal["packed", "by_length", "padded"] = "packed"
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    compile: bool = False
 
 
 class Fit(Settings):
@@ -92,4 +94,13 @@ class Fit(Settings):
     subwords: Subwords = Subwords()
     head: Head = SoftmaxHead()
     training: Training = Training()
-    seed: Count = 1
+    seed: Annotated[Count, Field(lt=2**63)] = 1
+
+    @model_validator(mode="after")
+    def _crf_weighs_no_classes(self) -> Self:
+        if self.head.kind == "crf" and self.training.class_weights != "none":
+            raise ValueError(
+                "a CRF scores whole sentences, so it has no loss per word for class weights to scale; "
+                "set training.class_weights to none, or choose another head"
+            )
+        return self

@@ -1,0 +1,67 @@
+"""Viterbi and forward-backward for a whole batch of sentences whose words are laid end to end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanflow.tagger.subwords import Floats, Indices, starts_of
+
+
+@dataclass(frozen=True)
+class Chain:
+    """What a path scores for its first label, for each label after another, and for its last label."""
+
+    start: Floats  # (labels,)
+    transitions: Floats  # (from, to)
+    end: Floats  # (labels,)
+
+    def __add__(self, other: "Chain") -> "Chain":
+        return Chain(self.start + other.start, self.transitions + other.transitions, self.end + other.end)
+
+
+def walk(lengths: Indices) -> tuple[Indices, list[Indices], Indices]:
+    """The sentences' first words; their second words, their third and so on; and their last words."""
+    order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    firsts, sizes = starts_of(lengths)[order], lengths[order]
+    going_on = np.searchsorted(-sizes, -np.arange(1, sizes.max(initial=0)))
+    return firsts, [firsts[:count] + place for place, count in enumerate(going_on, 1)], firsts + sizes - 1
+
+
+def log_sum_exp(values: NDArray[np.floating], axis: int) -> NDArray[np.floating]:
+    top = values.max(axis, keepdims=True)
+    return (top + np.log(np.exp(values - top).sum(axis, keepdims=True))).squeeze(axis)
+
+
+def log_softmax(values: NDArray[np.floating]) -> Floats:
+    return (values - log_sum_exp(values, 1)[:, None]).astype(np.float32)
+
+
+def best_paths(logits: Floats, lengths: Indices, chain: Chain) -> Indices:
+    """Each word's label on its sentence's best path."""
+    firsts, steps, lasts = walk(lengths)
+    best = logits.astype(np.float64)  # (words, labels)
+    came_from = np.zeros(logits.shape, dtype=np.int64)
+    best[firsts] += chain.start
+    for words in steps:
+        arriving = best[words - 1, :, None] + chain.transitions  # (sentences, from, to)
+        came_from[words] = arriving.argmax(1)
+        best[words] += arriving.max(1)
+    path = np.zeros(len(logits), dtype=np.int64)
+    path[lasts] = (best[lasts] + chain.end).argmax(1)
+    for words in reversed(steps):
+        path[words - 1] = came_from[words, path[words]]
+    return path
+
+
+def log_marginals(logits: Floats, lengths: Indices, chain: Chain) -> Floats:
+    """The log probability of each label at each word, summed over all paths."""
+    firsts, steps, lasts = walk(lengths)
+    before, after = logits.astype(np.float64), np.zeros(logits.shape)
+    before[firsts] += chain.start
+    for words in steps:
+        before[words] += log_sum_exp(before[words - 1, :, None] + chain.transitions, 1)
+    after[lasts] = chain.end
+    for words in reversed(steps):
+        after[words - 1] = log_sum_exp((logits[words] + after[words])[:, None, :] + chain.transitions, 2)
+    return log_softmax(before + after)

@@ -1,0 +1,125 @@
+"""Word scores to tags, for a whole batch at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spanflow.corpus.sentence import OUTSIDE, Sentence, label_set, may_follow
+from spanflow.errors import InputError
+from spanflow.settings.base import Settings
+from spanflow.tagger.chains import Chain, best_paths, log_marginals, log_softmax
+from spanflow.tagger.subwords import Floats, Indices, starts_of
+
+
+class Grammar(Settings):
+    """The labels, and which sequences of them mean something."""
+
+    labels: tuple[str, ...]
+    one_word_spans: bool = True
+    """False for word groups, where a `B` with no `I` after it is no group."""
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sentence]) -> "Grammar":
+        labels = label_set(sentences)
+        groups = labels == ("B", "I", OUTSIDE) and all(len(span) > 1 for each in sentences for span in each.spans)
+        return cls(labels=labels, one_word_spans=not groups)
+
+    def iob2(self) -> Floats:
+        """1 where IOB2 lets the column's label follow the row's, else 0."""
+        return np.array([[may_follow(one, other) for other in self.labels] for one in self.labels], dtype=np.float32)
+
+    def constraints(self) -> Chain:
+        allowed = self.iob2() > 0
+        if not self.one_word_spans:
+            allowed[self.labels.index("B")] = [label == "I" for label in self.labels]
+        cost = np.where(allowed, 0, -np.inf).astype(np.float32)
+        outside = self.labels.index(OUTSIDE)
+        return Chain(cost[outside], cost, cost[:, outside])
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A head's output for sentences laid end to end. Only a CRF has a chain."""
+
+    logits: Floats  # (words, labels)
+    lengths: Indices  # (sentences,)
+    chain: Chain | None = None
+
+    @cached_property
+    def log_probabilities(self) -> Floats:
+        if self.chain is None:
+            return log_softmax(self.logits)
+        return log_marginals(self.logits, self.lengths, self.chain)
+
+    def later_words(self) -> Indices:
+        """The words that have a word before them in their sentence."""
+        return np.delete(np.arange(len(self.logits)), starts_of(self.lengths)[self.lengths > 0])
+
+
+def soft_mask(logits: Floats, later: Indices, allowed: Floats) -> Floats:
+    """`z[t] + log(softmax(z[t-1]) M)`; a sentence's first word keeps its logits."""
+    masked = logits.copy()
+    with np.errstate(divide="ignore"):
+        masked[later] += np.log(np.exp(log_softmax(logits[later - 1])) @ allowed)
+    return masked
+
+
+def _argmax(scores: Scores, grammar: Grammar) -> Indices:
+    return scores.log_probabilities.argmax(1)
+
+
+def _bio_mask(scores: Scores, grammar: Grammar) -> Indices:
+    return soft_mask(scores.log_probabilities, scores.later_words(), grammar.iob2()).argmax(1)
+
+
+def _viterbi(scores: Scores, grammar: Grammar) -> Indices:
+    constraints = grammar.constraints()
+    return best_paths(scores.logits, scores.lengths, constraints + scores.chain if scores.chain else constraints)
+
+
+DECODERS: dict[str, Callable[[Scores, Grammar], Indices]] = {
+    "argmax": _argmax,
+    "bio_mask": _bio_mask,
+    "viterbi": _viterbi,
+}
+
+
+def known_decoder(decoder: str) -> str:
+    if decoder not in DECODERS:
+        raise InputError(f"there is no decoder {decoder!r}; choose one of {', '.join(DECODERS)}")
+    return decoder
+
+
+def _drop_lone_begins(path: Indices, scores: Scores, labels: Sequence[str]) -> None:
+    later = scores.later_words()
+    lone = path == labels.index("B")
+    lone[later[path[later] == labels.index("I")] - 1] = False
+    path[lone] = labels.index(OUTSIDE)
+
+
+def _drop_stray_insides(path: Indices, scores: Scores, grammar: Grammar) -> None:
+    later = scores.later_words()
+    inside = np.array([label[0] == "I" for label in grammar.labels])[path]
+    continues = np.zeros(len(path), dtype=bool)
+    continues[later] = inside[later] & (grammar.iob2()[path[later - 1], path[later]] > 0)
+    run_start = np.maximum.accumulate(np.where(continues, 0, np.arange(len(path))))
+    path[inside[run_start]] = grammar.labels.index(OUTSIDE)
+
+
+def decode(
+    sentences: Sequence[Sentence], scores: Scores, grammar: Grammar, decoder: str, *, keep_stray: bool
+) -> list[Sentence]:
+    """The sentences with the decoder's tags and each tag's probability. A stray `I` is kept, or else reads as `O`."""
+    path = DECODERS[known_decoder(decoder)](scores, grammar)
+    if not grammar.one_word_spans:
+        _drop_lone_begins(path, scores, grammar.labels)
+    if not keep_stray:
+        _drop_stray_insides(path, scores, grammar)
+    tags = [grammar.labels[label] for label in path.tolist()]
+    chances = np.exp(scores.log_probabilities[np.arange(len(path)), path]).tolist()
+    return [
+        sentence.with_tags(tags[start : start + len(sentence)], chances[start : start + len(sentence)])
+        for sentence, start in zip(sentences, starts_of(scores.lengths).tolist(), strict=True)
+    ]

@@ -1,0 +1,33 @@
+"""A trained model's word scores on dev and test, stored so that decoding needs neither torch nor weights."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from safetensors.numpy import load_file, save
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.errors import InputError, Origin
+from spanflow.files import read_versioned, write_versioned
+from spanflow.tagger.chains import Chain
+from spanflow.tagger.decoders import Grammar, Scores, decode
+
+_GRAMMAR = "scores.json"
+
+
+def save_scores(out: Path, splits: Mapping[str, Scores], grammar: Grammar) -> None:
+    write_versioned(out / _GRAMMAR, grammar.model_dump())
+    for split, scores in splits.items():
+        chain = vars(scores.chain) if scores.chain else {}
+        (out / f"{split}.safetensors").write_bytes(save({"logits": scores.logits, "lengths": scores.lengths, **chain}))
+
+
+def decode_saved(out: Path, split: str, sentences: Sequence[Sentence], decoder: str) -> list[Sentence]:
+    """The split's sentences with the decoder's raw tags, a stray `I` included, and their probabilities."""
+    grammar = Grammar(**read_versioned(out / _GRAMMAR))
+    path = out / f"{split}.safetensors"
+    arrays = load_file(path)
+    logits, lengths = arrays.pop("logits"), arrays.pop("lengths")
+    if lengths.tolist() != [len(sentence) for sentence in sentences]:
+        raise InputError(f"these scores are for other sentences than the {split} split; train again", Origin(str(path)))
+    scores = Scores(logits, lengths, Chain(**arrays) if arrays else None)
+    return decode(sentences, scores, grammar, decoder, keep_stray=True)

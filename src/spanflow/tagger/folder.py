@@ -1,0 +1,62 @@
+"""A model folder: its files, and the manifest that says how to use them."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from spanflow.errors import InputError, Origin
+from spanflow.files import read_versioned, staged, write_versioned
+from spanflow.settings.base import Settings
+from spanflow.settings.model import Decoder, Head
+from spanflow.tagger.decoders import Grammar, known_decoder
+from spanflow.tagger.windows import Frame
+
+MANIFEST = "spanflow.json"
+TOKENIZER = "tokenizer.json"
+HEAD_WEIGHTS = "head.safetensors"
+ONNX_ENCODER = "encoder.onnx"
+
+
+class Manifest(Settings):
+    runtime: Literal["torch", "onnx"]
+    grammar: Grammar
+    head: Head
+    decoder: Decoder
+    normalise: bool
+    frame: Frame
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise InputError(
+                f"{folder} is not a spanflow model: it has no {MANIFEST}. "
+                "Give an experiment's name, a folder such as runs/NAME/trained/model, or an exported model"
+            )
+        try:
+            return cls(**read_versioned(path))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(map(str, fault["loc"]))
+            raise InputError(f"this file is damaged ({key}: {fault['msg']})", Origin(str(path))) from error
+
+    def write(self, folder: Path) -> None:
+        write_versioned(folder / MANIFEST, self.model_dump(mode="json"))
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(os.path.realpath(source), target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def copy_model(source: Path, target: Path, *, decoder: str) -> None:
+    """Make `target` the model in `source` with another default decoder, sharing its files where the disk can."""
+    manifest = Manifest.read(source).model_copy(update={"decoder": known_decoder(decoder)})
+    with staged(target) as draft:
+        shutil.copytree(source, draft, ignore=shutil.ignore_patterns(MANIFEST), copy_function=_link_or_copy)
+        manifest.write(draft)

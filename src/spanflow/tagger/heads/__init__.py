@@ -1,0 +1,1 @@
+"""Heads: torch modules that learn, and their numpy readouts that predict."""

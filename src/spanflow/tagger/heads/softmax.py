@@ -1,0 +1,43 @@
+"""The softmax head, which is also the form that every head has."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from spanflow.tagger.heads.readout import Readout, build_readout
+from spanflow.tagger.subwords import Indices
+
+
+def small_linear(inputs: int, outputs: int) -> nn.Linear:
+    """A linear layer that starts as those of Hugging Face's token classifiers do."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=0.02)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Softmax(nn.Module):
+    """Heads see words only: one state for each, with the batch's sentences laid end to end."""
+
+    def __init__(self, settings: Any, width: int, labels: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.classifier = small_linear(width, labels)
+
+    def start_epoch(self, epoch: int, epochs: int) -> None:
+        """Called before each epoch, which counts from 0."""
+
+    def rate_factors(self) -> dict[nn.Parameter, float]:
+        """The parameters that learn at a multiple of the learning rate."""
+        return {}
+
+    def loss(self, states: Tensor, lengths: Indices, gold: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The gold labels' negative log likelihood, summed over the words, and the head's own penalty."""
+        return functional.cross_entropy(self.classifier(states), gold, weights, reduction="sum"), states.new_zeros(())
+
+    @torch.no_grad()
+    def readout(self) -> Readout:
+        weights = {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+        return build_readout(self.settings, weights)

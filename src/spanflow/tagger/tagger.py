@@ -1,0 +1,120 @@
+"""A saved model, ready to tag."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from spanflow.corpus.record import Record, to_record
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.words import sentence_from_text
+from spanflow.errors import InputError, Origin
+from spanflow.tagger.decoders import Scores, decode, known_decoder
+from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_ENCODER, TOKENIZER, Manifest
+from spanflow.tagger.heads.readout import Readout, build_readout
+from spanflow.tagger.sources import read_tokenizer
+from spanflow.tagger.subwords import Floats, Splitter, starts_of
+from spanflow.tagger.windows import Window
+
+Text = str | Sequence[str]
+
+WORDS_PER_BATCH = 4096
+_WINDOWS_PER_CALL = 512
+
+
+class Encoder(Protocol):
+    def states(self, windows: Sequence[Window]) -> list[Floats]:
+        """For each window, the last layer's states at its rows."""
+
+
+def _load_encoder(folder: Path, manifest: Manifest) -> Encoder:
+    if manifest.runtime == "onnx":
+        from spanflow.tagger.onnx_encoder import OnnxEncoder
+
+        return OnnxEncoder(folder / ONNX_ENCODER)
+    from spanflow.tagger.devices import pick_device
+    from spanflow.tagger.encoder import TorchEncoder
+
+    return TorchEncoder(folder).to(pick_device())
+
+
+def _load_readout(path: Path, manifest: Manifest) -> Readout:
+    try:
+        return build_readout(manifest.head, load_file(path))
+    except (SafetensorError, KeyError, FileNotFoundError) as error:
+        raise InputError(f"these weights are missing or damaged ({error})", Origin(str(path))) from error
+
+
+def _as_sentence(text: object, place: int) -> Sentence:
+    if isinstance(text, str):
+        return sentence_from_text(text)
+    if not isinstance(text, list | tuple):
+        raise InputError(f"texts[{place}] is of type {type(text).__name__}; give a string or a list of words")
+    for index, word in enumerate(text):
+        if not isinstance(word, str) or not word.strip():
+            raise InputError(f"texts[{place}][{index}] is {word!r:.40}; a word is a string that is not blank")
+    return Sentence.from_words(text)
+
+
+def _batches(sentences: Iterable[Sentence], limit: int) -> Iterator[list[Sentence]]:
+    """Batches that double from one sentence up to `limit` words, so that the first result comes at once."""
+    batch, words, wanted = [], 0, 1
+    for sentence in sentences:
+        batch.append(sentence)
+        words += len(sentence) + 1
+        if words >= wanted:
+            yield batch
+            batch, words, wanted = [], 0, min(2 * words, limit)
+    if batch:
+        yield batch
+
+
+class Tagger:
+    """Tags sentences of any length. Calls change nothing in it, so threads may share one."""
+
+    def __init__(self, folder: Path, *, decoder: str | None = None) -> None:
+        self._manifest = manifest = Manifest.read(folder)
+        self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
+        self.labels = manifest.grammar.labels
+        self._readout = _load_readout(folder / HEAD_WEIGHTS, manifest)
+        self._splitter = Splitter(read_tokenizer(folder / TOKENIZER), normalise=manifest.normalise)
+        self._encoder = _load_encoder(folder, manifest)
+
+    @classmethod
+    def load(cls, model: Path | str, *, decoder: str | None = None) -> Self:
+        """Load the folder of a trained or an exported model. Only the first imports torch."""
+        return cls(Path(model), decoder=decoder)
+
+    def tag(self, texts: str | Iterable[Text]) -> list[Record]:
+        """A record for each text. A text is a raw string or a list of words; a string alone counts as one text."""
+        if isinstance(texts, str):
+            texts = [texts]
+        if not isinstance(texts, Iterable) or isinstance(texts, bytes | dict | set):
+            raise InputError(f"texts is of type {type(texts).__name__}; give a list of strings or of lists of words")
+        sentences = [_as_sentence(text, place) for place, text in enumerate(texts)]
+        return [to_record(sentence) for sentence in self.stream(sentences)]
+
+    def stream(self, sentences: Iterable[Sentence], *, batch_words: int = WORDS_PER_BATCH) -> Iterator[Sentence]:
+        """The sentences in their order, with valid IOB2 tags and scores. Reads about `batch_words` words ahead."""
+        for batch in _batches(sentences, batch_words):
+            yield from decode(batch, self._score(batch), self._manifest.grammar, self.decoder, keep_stray=False)
+
+    def probabilities(self, sentences: Iterable[Sentence]) -> list[Floats]:
+        """For each sentence, (words, labels). A CRF gives its marginals."""
+        found = []
+        for batch in _batches(sentences, WORDS_PER_BATCH):
+            scores = self._score(batch)
+            found += np.split(np.exp(scores.log_probabilities), starts_of(scores.lengths)[1:])
+        return found
+
+    def _score(self, sentences: Sequence[Sentence]) -> Scores:
+        frame = self._manifest.frame
+        windows = [window for sentence in sentences for window in frame.cut(self._splitter.split(sentence.words))]
+        features = [np.empty((0, self._readout.width), dtype=np.float32)]
+        for start in range(0, len(windows), _WINDOWS_PER_CALL):
+            features += map(self._readout.project, self._encoder.states(windows[start : start + _WINDOWS_PER_CALL]))
+        lengths = np.array([len(sentence) for sentence in sentences], dtype=np.int64)
+        return self._readout.scores(np.concatenate(features), lengths)

@@ -1,0 +1,79 @@
+"""Sentences with their windows and gold labels, and the batches that are made of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.tagger.subwords import Indices, Pieces, starts_of
+from spanflow.tagger.windows import Frame, Pack, Window
+
+_BATCHES_PER_POOL = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A sentence. Its windows' rows are its words' first pieces, with the later pieces too if those have labels."""
+
+    windows: list[Window]
+    gold: Indices  # (rows,)
+    rows_per_word: Indices  # (words,)
+
+    @property
+    def size(self) -> int:
+        return sum(len(window.ids) for window in self.windows)
+
+
+def make_examples(
+    sentences: Sequence[Sentence], pieces: Sequence[Pieces], labels: Sequence[str], frame: Frame, *, every_piece: bool
+) -> list[Example]:
+    """A tag that is not among the labels, which only dev and test can have, counts as `O` in the loss."""
+    index = {label: place for place, label in enumerate(labels)}
+    continued = np.array([index[label if label == OUTSIDE else "I" + label[1:]] for label in labels])
+    examples = []
+    for sentence, split in zip(sentences, pieces, strict=True):
+        tags = np.array([index.get(tag, index[OUTSIDE]) for tag in sentence.tags], dtype=np.int64)
+        counts = split.counts if every_piece else np.ones_like(split.counts)
+        gold = np.repeat(continued[tags], counts)
+        gold[starts_of(counts)] = tags
+        examples.append(Example(frame.cut(split, every_piece=every_piece), gold, counts))
+    return examples
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    pack: Pack
+    gold: Indices  # (rows,)
+    words: Indices  # the rows that are a word's first piece
+    lengths: Indices  # (sentences,), in words
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "Batch":
+        return cls(
+            Pack.of([window for example in examples for window in example.windows]),
+            np.concatenate([example.gold for example in examples]),
+            starts_of(np.concatenate([example.rows_per_word for example in examples])),
+            np.array([len(example.rows_per_word) for example in examples], dtype=np.int64),
+        )
+
+
+def shuffled(
+    examples: Sequence[Example], size: int, random: np.random.Generator, *, by_length: bool
+) -> list[list[Example]]:
+    """An epoch's batches. `by_length` sorts within pools of many batches, so that they still differ between epochs."""
+    order = [examples[index] for index in random.permutation(len(examples))]
+    if by_length:
+        pool = size * _BATCHES_PER_POOL
+        pools = (
+            sorted(order[start : start + pool], key=lambda each: each.size) for start in range(0, len(order), pool)
+        )
+        order = [example for sorted_pool in pools for example in sorted_pool]
+    batches = [order[start : start + size] for start in range(0, len(order), size)]
+    return [batches[index] for index in random.permutation(len(batches))] if by_length else batches
+
+
+def inverse_frequencies(examples: Sequence[Example], labels: int) -> list[float]:
+    """`N / (labels * count)` for each label; one that never occurs gets 1, and never weighs on the loss."""
+    counts = np.bincount(np.concatenate([example.gold for example in examples]), minlength=labels)
+    return [counts.sum() / (labels * count) if count else 1.0 for count in counts.tolist()]

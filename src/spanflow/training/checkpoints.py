@@ -1,0 +1,75 @@
+"""A run's state after each epoch. The tensors are written first and the file that names them last."""
+
+import logging
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from spanflow.errors import InputError
+from spanflow.files import read_versioned, staged, write_versioned
+from spanflow.training.history import History
+
+log = logging.getLogger(__name__)
+
+_KEY_LENGTH = 24
+_STATE = "state.json"
+
+
+class State(BaseModel):
+    history: History = Field(default_factory=History)
+    shrinkage: float = 1.0
+    """What weight decay has made of an embedding row that no gradient reached."""
+    kept_shrinkage: float = 1.0
+
+    @property
+    def kept(self) -> int:
+        """The kept epoch, counted through both phases."""
+        return len(self.history.first_phase) + self.history.kept_epoch
+
+
+class Checkpoints:
+    def __init__(self, root: Path, key: str) -> None:
+        """Those under `root` that were made with another key, a hash of the settings and the data, are removed."""
+        self._folder = root / key[:_KEY_LENGTH]
+        for other in root.glob("*"):
+            if other != self._folder and re.fullmatch(f"[0-9a-f]{{{_KEY_LENGTH}}}", other.name):
+                shutil.rmtree(other)
+
+    def _path(self, kind: str, epoch: int) -> Path:
+        return self._folder / f"{kind}-{epoch}.safetensors"
+
+    def _needed(self, state: State) -> set[Path]:
+        done = state.history.done
+        return {self._path("weights", done), self._path("moments", done), self._path("weights", state.kept)}
+
+    def latest(self) -> State | None:
+        if not (self._folder / _STATE).is_file():
+            return None
+        try:
+            state = State(**read_versioned(self._folder / _STATE))
+            for path in self._needed(state):
+                safe_open(path, "pt")
+        except (InputError, SafetensorError, FileNotFoundError) as error:
+            log.warning("the checkpoint is damaged (%s), so training starts anew", error)
+            return None
+        return state
+
+    def load(self, kind: str, epoch: int) -> dict[str, Tensor]:
+        return load_file(self._path(kind, epoch))
+
+    def save(self, state: State, weights: Mapping[str, Tensor], moments: Mapping[str, Tensor]) -> None:
+        for kind, tensors in (("weights", weights), ("moments", moments)):
+            with staged(self._path(kind, state.history.done)) as draft:
+                save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, draft)
+        write_versioned(self._folder / _STATE, state.model_dump())
+        for path in set(self._folder.iterdir()) - self._needed(state) - {self._folder / _STATE}:
+            path.unlink()
+
+    def remove(self) -> None:
+        shutil.rmtree(self._folder)

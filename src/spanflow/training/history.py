@@ -1,0 +1,47 @@
+"""What each epoch scored, which one is kept, and when to stop."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from spanflow.files import write_versioned
+from spanflow.settings.model import Training
+
+
+class Epoch(BaseModel):
+    epoch: int
+    """Counts from 1 within its phase."""
+    train_loss: float
+    dev_loss: float
+    dev_span_f1: float
+    dev_exact_match: float
+    dev_macro_f1: float
+
+
+class History(BaseModel):
+    kept_epoch: int = 0
+    epochs: list[Epoch] = Field(default_factory=list)
+    first_phase: list[Epoch] = Field(default_factory=list)
+
+    @property
+    def done(self) -> int:
+        return len(self.first_phase) + len(self.epochs)
+
+    def add(self, epoch: Epoch, training: Training) -> bool:
+        """Record an epoch on gold, and say whether it is the best so far. The lower dev loss breaks a tie."""
+        self.epochs.append(epoch)
+        best = max(self.epochs, key=lambda each: (getattr(each, f"dev_{training.select_metric}"), -each.dev_loss))
+        self.kept_epoch = best.epoch
+        return best is epoch
+
+    def is_over(self, training: Training) -> bool:
+        """Patience counts only from the first epoch that finds a span: rare spans can take several epochs."""
+        if len(self.epochs) >= training.epochs:
+            return True
+        first_find = next((each.epoch for each in self.epochs if each.dev_span_f1 > 0), None)
+        if training.patience is None or first_find is None:
+            return False
+        return len(self.epochs) - max(self.kept_epoch, first_find) >= training.patience
+
+    def write(self, path: Path) -> None:
+        write_versioned(path, self.model_dump())

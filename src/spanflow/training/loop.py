@@ -1,0 +1,131 @@
+"""The training loop."""
+
+import logging
+import math
+from collections.abc import Iterable
+from contextlib import closing
+
+import numpy as np
+import torch
+
+from spanflow.errors import InputError
+from spanflow.scoring.metrics import score
+from spanflow.settings.model import Fit
+from spanflow.tagger.decoders import decode
+from spanflow.tagger.devices import pick_device
+from spanflow.tagger.sources import locate_encoder
+from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
+from spanflow.training.checkpoints import Checkpoints, State
+from spanflow.training.history import Epoch
+from spanflow.training.network import Network
+from spanflow.training.optimiser import Optimiser, rate_at
+from spanflow.training.prepare import Prepared
+from spanflow.training.progress import Meter
+
+log = logging.getLogger(__name__)
+
+_PHASES = ("first_phase", "train")
+
+
+class Loop:
+    """Each epoch draws its order and its dropout from the seed and its own number, so a resumed run is the same."""
+
+    def __init__(self, prepared: Prepared, fit: Fit) -> None:
+        self.fit, self.training, self.grammar = fit, fit.training, prepared.grammar
+        self.examples: dict[str, list[Example]] = {"first_phase": []}
+        used = [np.array([*prepared.frame.prefix, *prepared.frame.suffix], dtype=np.int64)]
+        for split in prepared.splits:
+            sentences, pieces = prepared.load(split)
+            learned = split in _PHASES
+            every_piece = learned and fit.subwords.labels == "all"
+            examples = make_examples(sentences, pieces, self.grammar.labels, prepared.frame, every_piece=every_piece)
+            self.examples[split] = [example for example in examples if example.windows or not learned]
+            used += [each.ids for each in pieces]
+            if split == "dev":
+                self._dev = sentences
+        device = pick_device(self.training.device)
+        self.network = Network(locate_encoder(fit.encoder), fit, len(self.grammar.labels), np.concatenate(used), device)
+        self.optimiser = Optimiser(self.network, self.training)
+        self.state = State()
+
+    def _epochs(self, phase: str) -> int:
+        if phase == "train":
+            return self.training.epochs
+        return self.training.first_phase_epochs if self.examples[phase] else 0
+
+    def _steps(self, phase: str) -> int:
+        return math.ceil(len(self.examples[phase]) / self.training.batch_size)
+
+    def run(self, checkpoints: Checkpoints) -> None:
+        """Train until the epochs or the patience run out, and leave the network as it was after the best epoch."""
+        self._resume(checkpoints)
+        history = self.state.history
+        plan = [(phase, index) for phase in _PHASES for index in range(self._epochs(phase))][history.done :]
+        meter = Meter(sum(self._steps(phase) for phase, _ in plan))
+        for phase, index in plan:
+            if history.is_over(self.training):
+                log.info("Stopping early: no better dev score in %d epochs", self.training.patience)
+                break
+            title = f"{'Epoch' if phase == 'train' else 'First phase, epoch'} {index + 1}/{self._epochs(phase)}"
+            with closing(meter.track(self.start_epoch(phase, index), title)) as batches:
+                loss = self.learn(batches, phase, index)
+            epoch = self._validate(index + 1, loss)
+            if phase == "first_phase":
+                history.first_phase.append(epoch)
+            elif history.add(epoch, self.training):
+                self.state.kept_shrinkage = self.state.shrinkage
+            if history.is_over(self.training) or (phase == "first_phase" and index + 1 == self._epochs(phase)):
+                self.optimiser.forget()
+            checkpoints.save(self.state, self.network.state_dict(), self.optimiser.moments())
+            meter.report(title, epoch)
+        self.network.load_state_dict(checkpoints.load("weights", self.state.kept))
+        log.info("Keeping epoch %d", history.kept_epoch)
+
+    def _resume(self, checkpoints: Checkpoints) -> None:
+        if state := checkpoints.latest():
+            self.state = state
+            self.network.load_state_dict(checkpoints.load("weights", state.history.done))
+            self.optimiser.restore(checkpoints.load("moments", state.history.done))
+            log.info("Resuming from the checkpoint after epoch %d", state.history.done)
+
+    def start_epoch(self, phase: str, index: int) -> list[list[Example]]:
+        """Set the network up for the epoch, and give its batches. A first phase is as the first epoch on gold."""
+        random = np.random.default_rng([self.fit.seed, _PHASES.index(phase), index])
+        torch.manual_seed(int(random.integers(1 << 62)))
+        self.network.train()
+        self.network.head.start_epoch(index if phase == "train" else 0, self.training.epochs)
+        by_length = self.training.batching != "padded" and self.network.encoder.anatomy is None
+        return shuffled(self.examples[phase], self.training.batch_size, random, by_length=by_length)
+
+    def learn(self, batches: Iterable[list[Example]], phase: str, index: int) -> float:
+        """Take a step on each batch, and give the mean loss. On a GPU nothing waits for a result before the end."""
+        network, steps, weights = self.network, self._steps(phase), None
+        if self.training.class_weights == "inverse_frequency":
+            found = inverse_frequencies(self.examples[phase], len(self.grammar.labels))
+            weights = torch.tensor(found, dtype=torch.float32, device=network.device)
+        decay = self.training.weight_decay if network.table.weight.requires_grad else 0.0
+        total = torch.zeros((), device=network.device)
+        for step, examples in enumerate(batches, index * steps):
+            rate = rate_at(step, steps * self._epochs(phase), self.training)
+            loss = network.loss(Batch.of(examples), weights)
+            self.optimiser.step(loss, rate)
+            self.state.shrinkage *= 1 - rate * decay
+            total += loss.detach()
+            if not total.is_cuda:
+                self._require_finite(float(total))
+        return self._require_finite(float(total) / steps)
+
+    def _require_finite(self, loss: float) -> float:
+        if not math.isfinite(loss):
+            raise InputError(
+                f"training diverged: the loss is {loss}. Lower training.learning_rate "
+                f"(now {self.training.learning_rate:g}), and keep training.clip_norm above 0"
+            )
+        return loss
+
+    def _validate(self, number: int, train_loss: float) -> Epoch:
+        scores, loss = self.network.evaluate(self.examples["dev"])
+        self._require_finite(loss)
+        found = score(self._dev, decode(self._dev, scores, self.grammar, self.training.select_decoder, keep_stray=True))
+        metrics = {f"dev_{name}": found[name] for name in ("span_f1", "exact_match", "macro_f1")}
+        return Epoch(epoch=number, train_loss=train_loss, dev_loss=loss, **metrics)

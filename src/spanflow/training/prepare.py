@@ -1,0 +1,110 @@
+"""Checks the tokenizer and splits every word into pieces, once for all the runs that share them."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.store import load_sentences, save_sentences
+from spanflow.errors import InputError
+from spanflow.files import read_versioned, staged, write_versioned
+from spanflow.settings.model import Subwords
+from spanflow.tagger.decoders import Grammar
+from spanflow.tagger.folder import TOKENIZER
+from spanflow.tagger.inspection import TokenizerFindings, examine, open_encoder
+from spanflow.tagger.subwords import Pieces, Splitter
+from spanflow.tagger.windows import Frame
+
+log = logging.getLogger(__name__)
+
+_SUMMARY = "prepared.json"
+_NOTABLE_UNKNOWN_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class Prepared:
+    folder: Path
+    splits: list[str]
+    grammar: Grammar
+    frame: Frame
+    normalise: bool
+
+    @classmethod
+    def read(cls, folder: Path) -> "Prepared":
+        stored = read_versioned(folder / _SUMMARY)
+        return cls(
+            folder, stored["splits"], Grammar(**stored["grammar"]), Frame(**stored["frame"]), stored["normalise"]
+        )
+
+    def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
+        sentences = load_sentences(self.folder / f"{split}.jsonl")
+        arrays = load_file(self.folder / f"{split}.safetensors")
+        counts = np.split(arrays["counts"], np.cumsum([len(sentence) for sentence in sentences], dtype=np.int64))[:-1]
+        ids = np.split(arrays["ids"], np.cumsum([each.sum() for each in counts], dtype=np.int64))[:-1]
+        return sentences, list(map(Pieces, ids, counts))
+
+
+def prepare(splits: Mapping[str, Sequence[Sentence]], encoder: str, subwords: Subwords, out: Path) -> None:
+    """`splits` has train, dev and test, and may have first_phase: sentences to learn from before train."""
+    splits = {name: sentences for name, sentences in splits.items() if name != "first_phase" or any(sentences)}
+    grammar = _grammar(splits)
+    splitter, frame = open_encoder(encoder, subwords)
+    _judge(examine(splitter, frame, splits["train"]), encoder, frame)
+    with staged(out) as draft:
+        draft.mkdir()
+        splitter.tokenizer.save(str(draft / TOKENIZER), pretty=False)
+        for name, sentences in splits.items():
+            save_sentences(draft / f"{name}.jsonl", sentences)
+            _save_pieces(draft / f"{name}.safetensors", sentences, splitter)
+        summary = {"grammar": grammar.model_dump(), "frame": frame.model_dump(), "normalise": subwords.normalise}
+        write_versioned(draft / _SUMMARY, {"splits": sorted(splits), **summary})
+
+
+def _save_pieces(path: Path, sentences: Sequence[Sentence], splitter: Splitter) -> None:
+    pieces = splitter.split([word for sentence in sentences for word in sentence.words])
+    path.write_bytes(save({"ids": pieces.ids, "counts": pieces.counts}))
+
+
+def _grammar(splits: Mapping[str, Sequence[Sentence]]) -> Grammar:
+    for name in ("train", "dev"):
+        if not any(splits[name]):
+            raise InputError(f"the {name} split has no words; training needs sentences in both train and dev")
+    if not any(sentence.spans for sentence in splits["train"]):
+        raise InputError("the train split has no spans, so there is nothing to learn; check its tag column")
+    grammar = Grammar.of([*splits["train"], *splits.get("first_phase", ())])
+    for name in ("dev", "test"):
+        tags = [tag for sentence in splits.get(name, ()) for tag in sentence.tags]
+        if unseen := [tag for tag in tags if tag not in grammar.labels]:
+            log.warning(
+                "%d words of %s have tags that train lacks (%s); the model can't give them, so they count as misses",
+                len(unseen),
+                name,
+                ", ".join(sorted(set(unseen))),
+            )
+    return grammar
+
+
+def _judge(findings: TokenizerFindings, encoder: str, frame: Frame) -> None:
+    if findings.strips_vowel_signs:
+        raise InputError(
+            f"the tokenizer of {encoder} strips Devanagari vowel signs, so it can't tell के from क. "
+            "Choose a cased encoder, such as xlm-r, muril or mbert"
+        )
+    if findings.unknown_share >= _NOTABLE_UNKNOWN_SHARE:
+        log.warning(
+            "%.1f%% of the pieces in train are unknown to the tokenizer of %s (as in %s); "
+            "an encoder that knows the script, such as xlm-r or muril, will do better",
+            100 * findings.unknown_share,
+            encoder,
+            ", ".join(findings.unknown_examples),
+        )
+    if findings.over_window:
+        log.info(
+            "%d sentences of train are longer than %d pieces and are read in overlapping windows",
+            len(findings.over_window),
+            frame.max_length,
+        )

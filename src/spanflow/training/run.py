@@ -1,0 +1,73 @@
+"""One training run, from prepared data to a model folder."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from spanflow.errors import SpanflowError
+from spanflow.files import digest, sha256_of, staged
+from spanflow.settings.model import Fit
+from spanflow.tagger.emissions import save_scores
+from spanflow.tagger.folder import TOKENIZER, Manifest
+from spanflow.tagger.sources import locate_encoder
+from spanflow.training.checkpoints import Checkpoints
+from spanflow.training.loop import Loop
+from spanflow.training.prepare import Prepared
+from spanflow.version import __version__
+
+
+def train(prepared: Path, fit: Fit, out: Path, checkpoints: Path, *, keep_weights: bool = True) -> None:
+    """Write history.json, the kept epoch's scores on dev and test, and, if `keep_weights`, model/ into `out`.
+
+    `checkpoints` is this run's own folder. The same data, settings and number of threads give the same bytes on a CPU.
+    """
+    data = Prepared.read(prepared)
+    saved = Checkpoints(checkpoints, _run_key(prepared, fit))
+    with _naming_memory_settings(fit), staged(out) as draft:
+        loop = Loop(data, fit)
+        loop.run(saved)
+        loop.state.history.write(draft / "history.json")
+        held_out = [split for split in ("dev", "test") if split in loop.examples]
+        save_scores(draft, {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}, data.grammar)
+        if keep_weights:
+            _save_model(loop, data, draft / "model")
+    saved.remove()
+
+
+def _run_key(prepared: Path, fit: Fit) -> str:
+    data = {path.name: sha256_of(path) for path in prepared.iterdir()}
+    files = {path.name: path.stat() for path in locate_encoder(fit.encoder).iterdir() if path.is_file()}
+    encoder = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in files.items()}
+    return digest([__version__, fit.model_dump(), data, encoder])
+
+
+def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
+    loop.network.save(folder, loop.state.kept_shrinkage)
+    shutil.copyfile(data.folder / TOKENIZER, folder / TOKENIZER)
+    Manifest(
+        runtime="torch",
+        grammar=data.grammar,
+        head=loop.fit.head,
+        decoder=loop.training.select_decoder,
+        normalise=data.normalise,
+        frame=data.frame,
+    ).write(folder)
+    for weights in folder.glob("*.safetensors"):
+        shutil.copymode(folder / TOKENIZER, weights)  # safetensors makes files that only their owner can read
+
+
+@contextmanager
+def _naming_memory_settings(fit: Fit) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # torch gives the CPU's shortage no class of its own.
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            raise
+        raise SpanflowError(
+            f"training ran out of memory. Lower training.batch_size (now {fit.training.batch_size}) or "
+            f"subwords.max_length (now {fit.subwords.max_length}), or choose a smaller encoder"
+        ) from error

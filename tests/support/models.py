@@ -1,0 +1,60 @@
+"""Toy corpora that the tiny encoder learns in a second, and models trained on them."""
+
+import random
+from pathlib import Path
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.settings.model import Fit
+
+NOUNS = ["राम", "सीता", "मोहन", "गीता", "घर", "बाज़ार", "स्कूल", "गाँव", "किताब", "दोस्त", "नदी", "पहाड़"]
+POSTPOSITIONS = ["ने", "को", "से", "में", "पर"]
+FILLERS = ["आज", "कल", "फिर", "बहुत", "और", "लेकिन", "वह", "यह", "हम", "नहीं"]
+VERBS = ["जा", "आ", "खा", "पढ़", "देख"]
+IDIOMS = [["नौ", "दो", "ग्यारह"], ["हवा", "हवाई"], ["चूना", "लगाया"], ["टाँग", "खींची"]]
+QUICK = {"epochs": 4, "learning_rate": 5e-3, "patience": None}
+
+
+def _phrase(chance, task):
+    """Some words, and the suffix of their tags if they are a span."""
+    draw = chance.random()
+    if draw < 0.45:
+        return [chance.choice(FILLERS)], None
+    if task == "slang":
+        return (chance.choice(IDIOMS), "-INF") if draw < 0.6 else ([chance.choice(NOUNS + VERBS)], None)
+    if draw < 0.8:
+        return [chance.choice(NOUNS), chance.choice(POSTPOSITIONS)], "" if task == "groups" else "-NP"
+    return [chance.choice(VERBS), "रहा", "है"], "" if task == "groups" else "-VP"
+
+
+def toy_splits(task="groups", *, train=96, dev=24, test=24, seed=0):
+    """Splits that share no sentence. `groups` has bare tags, `slang` has INF spans, and `chunks` NP and VP spans."""
+    chance, found = random.Random(seed), {}
+    while len(found) < train + dev + test:
+        words, tags = [], []
+        for _ in range(chance.randint(3, 6)):
+            phrase, suffix = _phrase(chance, task)
+            words += phrase
+            tags += ["O"] if suffix is None else ["B" + suffix] + ["I" + suffix] * (len(phrase) - 1)
+        found[tuple(words)] = Sentence.from_words([*words, "।"], [*tags, "O"])
+    sentences = list(found.values())
+    return {"train": sentences[:train], "dev": sentences[train : train + dev], "test": sentences[train + dev :]}
+
+
+def tiny_fit(encoder, *, head="softmax", subwords=None, seed=1, **training):
+    """`head` is a kind or a head's settings; other keywords are training settings."""
+    head = {"kind": head} if isinstance(head, str) else head
+    return Fit(encoder=str(encoder), head=head, subwords=subwords or {}, training={**QUICK, **training}, seed=seed)
+
+
+def train_tiny_model(folder, encoder, splits=None, **settings):
+    """Train in `folder` on `splits` (toy word groups by default), with `tiny_fit`'s keywords.
+
+    Returns the model folder. Its parent is `train`'s output, with history.json and the saved scores.
+    """
+    from spanflow.training.prepare import prepare
+    from spanflow.training.run import train
+
+    folder, fit = Path(folder), tiny_fit(encoder, **settings)
+    prepare(splits or toy_splits(), fit.encoder, fit.subwords, folder / "prepared")
+    train(folder / "prepared", fit, folder / "trained", folder / "checkpoints")
+    return folder / "trained" / "model"
