@@ -14,8 +14,6 @@ import psutil
 
 from spanflow.files import read_versioned, write_versioned
 
-_GRACE_SECONDS = 30
-
 
 @dataclass(frozen=True)
 class Launch:
@@ -63,16 +61,16 @@ class Background:
                 return process
         return None
 
-    def stop(self, request: signal.Signals) -> None:
+    def stop(self, request: signal.Signals, grace_seconds: float) -> None:
         """Ask the process to end, then kill what is left of it and its descendants."""
         if process := self.running():
             family = [process, *process.children(recursive=True)]
             process.send_signal(request)
-            _wait_for([process])
+            _wait_for([process], grace_seconds)
             for member in family:
                 with suppress(psutil.NoSuchProcess):
                     member.kill()
-            _wait_for(family)
+            _wait_for(family, 30)
         self._record.unlink(missing_ok=True)
 
 
@@ -88,7 +86,7 @@ def _started(process: psutil.Process) -> float:
     return process.create_time() - psutil.boot_time()
 
 
-def _wait_for(processes: Sequence[psutil.Process]) -> None:
-    deadline = time.monotonic() + _GRACE_SECONDS
+def _wait_for(processes: Sequence[psutil.Process], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while any(map(alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.1)

@@ -22,6 +22,8 @@ _START_SECONDS = 600
 class Stack:
     """Services whose data, logs and secrets are in one folder. A service that starts again has its old port."""
 
+    grace_seconds = 30
+
     def __init__(self, folder: Path, usual_ports: Mapping[str, int] | None = None) -> None:
         self.site = Site(folder, usual_ports or {})
         self._services = {name: kind(self.site) for name, kind in SERVICES.items()}
@@ -44,7 +46,7 @@ class Stack:
         """Stop exactly the named services. Their data stays."""
         for name in reversed(SERVICES):
             if name in names:
-                self.processes[name].stop(SERVICES[name].stop_signal)
+                self.processes[name].stop(SERVICES[name].stop_signal, self.grace_seconds)
 
     def destroy(self) -> None:
         """Stop everything and delete its data."""

@@ -1,6 +1,6 @@
 """Real Postgres, S3, MLflow and Prefect servers for tests.
 
-A test module gets the fixtures with `pytest_plugins = ["tests.support.stack"]`.
+A test module gets the fixtures with `pytest_plugins = ["tests.support.stack"]`. PYTEST_DONT_REWRITE
 """
 
 import os
@@ -37,6 +37,8 @@ def wait_for(condition, what, seconds=600, pause=0.5):
 
 
 class SkippingStack(Stack):
+    grace_seconds = 3  # SeaweedFS can take half a minute to leave by itself
+
     def start(self, *names):
         try:
             return super().start(*names)
