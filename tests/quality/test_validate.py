@@ -63,10 +63,11 @@ def test_every_check_has_a_fault_that_fails_it():
 def test_a_clean_corpus_has_only_its_numbers_reported(capfd):
     findings = validate(clean_splits(), Validation(labels=["PER", "LOC"]))
     assert {each.check: each.data for each in findings} == {
-        "split_sizes": dict.fromkeys(
-            ("train", "dev", "test"), {"sentences": 30, "words": 210, "spans": 60, "median_words": 7, "max_words": 7}
-        ),
-        "label_distribution": dict.fromkeys(("train", "dev", "test"), {"LOC": 30, "PER": 30}),
+        "split_sizes": {
+            key: {"sentences": 30, "words": 210, "spans": 60, "median_words": 7, "max_words": 7}
+            for key in ("train", "dev", "test")
+        },
+        "label_distribution": {key: {"LOC": 30, "PER": 30} for key in ("train", "dev", "test")},
         "span_length_distribution": {"1": 90, "2": 90},
     }
     assert capfd.readouterr() == ("", "")

@@ -3,17 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import regex
-
+from spanflow.corpus.splitting import splits_named
 from spanflow.errors import InputError, Origin
 from spanflow.quality.tables import TRAIN
 
-_NAME_PARTS = regex.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ROLES = {
-    TRAIN: regex.compile(r"train(ing)?(set|data)?"),
-    "dev": regex.compile(r"(dev(el(opment)?)?|val(id(ation)?)?)(set|data)?"),
-    "test": regex.compile(r"test(ing)?(set|data)?"),
-}
+_ROLES = (TRAIN, "dev", "test")
 
 
 def name_splits(files: Sequence[Path]) -> dict[str, Path]:
@@ -33,8 +27,7 @@ def name_splits(files: Sequence[Path]) -> dict[str, Path]:
 
 
 def _role(file: Path) -> str | None:
-    parts = [part.lower() for part in _NAME_PARTS.findall(file.name)]
-    said = [role for role, pattern in _ROLES.items() if any(map(pattern.fullmatch, parts))]
+    said = splits_named(file.name)
     return said[0] if len(said) == 1 else None
 
 
