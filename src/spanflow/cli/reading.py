@@ -1,0 +1,76 @@
+"""The flags that every command which reads corpus files shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from spanflow.errors import InputError
+from spanflow.settings.reading import Format, Gaps, Offsets, ReadOptions, Repair, Scheme
+
+_FLAGS: dict[str, tuple[Any, str | None, str]] = {
+    "format": (Format, None, "The input's format, if its extension and contents don't tell."),
+    "encoding": (str, "NAME", "The input's encoding, if not UTF-8."),
+    "delimiter": (str, "CHAR", "What separates a table's cells."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "header_line": (int, "LINE", "The line of a table's header; 0 if it has none."),
+    "word_column": (str, "COLUMN", "The column or key of the words: a name, or a number from 1."),
+    "tag_column": (str, "COLUMN", "The column or key of the tags, or of the spans' offsets."),
+    "text_column": (str, "COLUMN", "The column or key of the sentence."),
+    "grouped_column": (str, "COLUMN", "The column or key of the sentence with its groups joined by __."),
+    "phrase_column": (str, "COLUMN", "The column or key of the phrase to find in the sentence."),
+    "id_column": (str, "COLUMN", "The column of the sentence id, in a table with a word per row."),
+    "already_split": (bool, None, "Split text into words at white space only."),
+    "tag_names": (str, "O,B-X,...", "The tags that the numbers 0, 1, ... stand for."),
+    "scheme": (Scheme, None, "The input's tag scheme."),
+    "repair": (Repair, None, "Keep an invalid run of tags as a span (begin), or make it O (discard)."),
+    "offsets": (Offsets, None, "What character offsets count."),
+    "gaps": (Gaps, None, "What becomes of a .cupt expression with a gap (default: cover)."),
+    "relabel": (list[str], "OLD=NEW", "Rename a span type; NEW may be O. Repeatable."),
+    "one_type": (str, "TYPE", "Give every span this type."),
+}
+_PREFIX = "reading_"
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _parameter(key: str) -> inspect.Parameter:
+    kind, metavar, text = _FLAGS[key]
+    option = typer.Option(_flag(key), help=text, metavar=metavar, show_default=False, rich_help_panel="Reading")
+    return inspect.Parameter(
+        _PREFIX + key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
+
+
+def _options(flags: dict[str, Any]) -> ReadOptions:
+    given = {key: value for key, value in flags.items() if value not in (None, [])}
+    if "relabel" in given:
+        if not all("=" in pair for pair in given["relabel"]):
+            raise InputError("--relabel takes OLD=NEW, as in --relabel LVC.full=LVC")
+        given["relabel"] = dict(pair.split("=", 1) for pair in given["relabel"])
+    try:
+        return ReadOptions(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{_flag(str(first['loc'][0]))}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `options: ReadOptions` by a flag for each of its keys."""
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        options = _options({key: arguments.pop(_PREFIX + key) for key in _FLAGS})
+        command(**arguments, options=options)
+
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [each for each in signature.parameters.values() if each.name != "options"]
+    parameters += map(_parameter, _FLAGS)
+    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_flags

@@ -1,0 +1,79 @@
+"""The rows of a file with a word on each line and empty lines between sentences."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from spanflow.corpus.limits import MAX_SENTENCE_WORDS, check_sentence_words
+from spanflow.corpus.notes import Notes
+from spanflow.corpus.source import Source, open_source
+from spanflow.corpus.tags import is_tag
+from spanflow.errors import Origin
+from spanflow.settings.reading import ReadOptions
+
+_KEY_AND_VALUE = re.compile(r"# *([^\s=]+(?: [^\s=]+)?) *= ?(.*)")
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    origin: Origin
+
+
+class Block(NamedTuple):
+    """A sentence's rows, and the `# key = value` comments above them."""
+
+    rows: list[Row]
+    comments: dict[str, str]
+
+
+def split_cells(line: str) -> list[str]:
+    """Tabs part the cells of a line that has any, else spaces do. Quotes mean nothing."""
+    if line.isspace():
+        return []
+    line = line.rstrip("\r\n\t ")
+    if "\t" not in line:
+        return [cell for cell in line.split(" ") if cell]
+    cells = line.split("\t")
+    return [cell.strip(" ") for cell in cells] if " " in line else cells
+
+
+def is_comment(line: str, *, within_sentence: bool = False) -> bool:
+    """`#` and hashtags are words too, so a line that starts with `#` is a comment only if it can't be a row."""
+    if not line.startswith("#"):
+        return False
+    line = line.rstrip()
+    cells = split_cells(line)
+    tagged = any(map(is_tag, cells[1:])) or (len(cells) == 2 and cells[1].isdecimal())
+    if "\t" in line:
+        return " " in cells[0] and not tagged
+    if _KEY_AND_VALUE.match(line) and (" = " in line or not tagged):
+        return True
+    is_hashtag = len(cells) <= 2 and line[1:2].isalpha() and not cells[0].isascii()
+    return not (tagged or within_sentence or is_hashtag)
+
+
+def read_blocks(source: Source) -> Iterator[Block]:
+    block = Block([], {})
+    for number, line in source.lines():
+        cells = split_cells(line)
+        if not cells or cells[0].upper() == "-DOCSTART-":
+            if block.rows:
+                yield block
+                block = Block([], {})
+        elif line[0] == "#" and is_comment(line, within_sentence=bool(block.rows)):
+            if match := _KEY_AND_VALUE.match(line.rstrip("\r\n\t")):
+                block.comments[match[1]] = match[2]
+        else:
+            block.rows.append(Row(cells, Origin(source.name, number)))
+            if len(block.rows) > MAX_SENTENCE_WORDS:
+                check_sentence_words(len(block.rows), block.rows[0].origin)
+    if block.rows:
+        yield block
+
+
+def read_columns(path: Path | str) -> Iterator[list[Row]]:
+    """The sentences of a UTF-8 CoNLL file, with all their columns."""
+    with open_source(path, ReadOptions(), "gold", Notes()) as source:
+        for block in read_blocks(source):
+            yield block.rows

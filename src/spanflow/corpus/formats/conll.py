@@ -1,0 +1,152 @@
+"""CoNLL columns: a word and its tag on each line."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TextIO
+
+from spanflow.corpus.columns import Block, Row, is_comment, read_blocks, split_cells
+from spanflow.corpus.formats.fields import choose_fields, find_column, missing_column, named_columns, recognise
+from spanflow.corpus.formats.records import sentence_from_words
+from spanflow.corpus.notes import Notes, quote
+from spanflow.corpus.schemes import Tagged, tags_of
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.source import BOM, Source
+from spanflow.corpus.tags import is_tag
+from spanflow.errors import InputError
+from spanflow.settings.reading import Scheme
+
+_SPREADSHEET_QUOTE = '""""'
+
+
+def _is_header(row: Row, source: Source) -> bool:
+    if source.options.header_line is not None:
+        return source.options.header_line == row.origin.line
+    if any(isinstance(column, str) for column in named_columns(source.options).values()):
+        return True
+    return (
+        len(row.cells) > 1
+        and bool(recognise(tuple(row.cells)))
+        and not any(map(is_tag, row.cells))
+        and (not row.cells[-1].isdecimal())
+    )
+
+
+def _default_word_column(blocks: Sequence[Block], source: Source) -> int:
+    """The first column, unless it plainly numbers the words or the sentences."""
+    rows = [row for block in blocks for row in block.rows]
+    if len(rows) < 2 or len(rows[0].cells) < 3:
+        return 0
+    firsts = [[row.cells[0] for row in block.rows] for block in blocks]
+    counting = all(
+        cells[0].isdecimal() and len(cells[0]) < 10 and cells == [str(int(cells[0]) + n) for n in range(len(cells))]
+        for cells in firsts
+    )
+    if counting:
+        source.notes.add("word-numbers", rows[0].origin, "column 1 numbers the words, so they are read from column 2")
+        return 1
+    if all(row.cells[0].isdecimal() for row in rows) or (
+        len(rows) > len(blocks) and all(len(set(cells)) == 1 and cells[0].isascii() for cells in firsts)
+    ):
+        raise InputError(
+            "column 1 looks like an id. Name the words' column with --word-column; "
+            "if only the id parts the sentences, pass --format tsv",
+            rows[0].origin,
+        )
+    return 0
+
+
+def _columns(head: list[Block], source: Source) -> tuple[int, int | None]:
+    """The indices of the word and the tag; None for the last cell. Takes a header row off the first block."""
+    first = head[0].rows[0]
+    if _is_header(first, source):
+        head[0].rows.pop(0)
+        fields = choose_fields(first.cells, source, first.origin)
+        words = fields.get("words") or fields.get("text")
+        word = words[0] if words else _default_word_column([block for block in head if block.rows], source)
+        return word, fields["tags"][0] if "tags" in fields else None
+    indices: dict[str, int] = {}
+    nameless = [""] * max(len(row.cells) for row in head[0].rows)
+    for field, column in named_columns(source.options).items():
+        if (index := find_column(column, nameless)) is None:
+            raise missing_column(field, column, nameless, first.origin)
+        indices[field] = index
+    return indices["words"] if "words" in indices else _default_word_column(head, source), indices.get("tags")
+
+
+def _check_width(row: Row, model: Row, needed: int) -> None:
+    if len(row.cells) < needed:
+        raise InputError(f"the word {quote(row.cells[0])} has no tag. Give it one: O if it is in no span", row.origin)
+    if sum(map(bool, row.cells)) != sum(map(bool, model.cells)):
+        raise InputError(
+            f"this line has {len(row.cells)} columns, but line {model.origin.line} has {len(model.cells)}. "
+            "If a word holds a space, separate the columns with tabs",
+            row.origin,
+        )
+
+
+def _word(row: Row, column: int, source: Source) -> str:
+    word = row.cells[column] if column < len(row.cells) else ""
+    if not word:
+        raise InputError(f"this line has no word in column {column + 1}", row.origin)
+    if word == _SPREADSHEET_QUOTE:
+        source.notes.add("quoted-quote", row.origin, f'{word} is read as the word ", which spreadsheets save so')
+        return '"'
+    return word
+
+
+def read_conll(source: Source) -> Iterator[Sentence | Tagged]:
+    blocks = read_blocks(source)
+    head = list(islice(blocks, 3))
+    if not head:
+        return
+    word, tag = _columns(head, source)
+    rows = [row for block in head for row in block.rows]
+    labelled = source.role != "text" and any(len(row.cells) > 1 for row in rows)
+    if rows and not labelled:
+        cause = "the lines have no tags. Put each word's tag after it, with a tab or a space between"
+        if any(separator in rows[0].cells[0][1:-1] for separator in ",;|"):
+            raise InputError(f"{cause}; for other separators, pass --format csv", rows[0].origin)
+        source.without_labels(cause, rows[0].origin)
+    needed = max(2, word + 1, (tag or 0) + 1)
+    for block in chain(head, blocks):
+        if not block.rows:
+            continue
+        origins = [row.origin for row in block.rows]
+        words = [_word(row, word, source) for row in block.rows]
+        sentence = sentence_from_words(words, block.comments.get("text"), origins[0], source)
+        if not labelled:
+            if source.role != "text" and (wide := [row for row in block.rows if len(row.cells) > 1]):
+                _check_width(wide[0], rows[0], 1)
+            yield sentence
+            continue
+        for row in block.rows:
+            if len(row.cells) != len(rows[0].cells) or len(row.cells) < needed:
+                _check_width(row, rows[0], needed)
+        yield Tagged.read(sentence, [row.cells[-1 if tag is None else tag] for row in block.rows], origins, source)
+
+
+def check_cell(word: str, sentence: Sentence) -> None:
+    """Refuse a word that would not come back from a line of tab-separated cells."""
+    line = f"{word}\tO"
+    readable = split_cells(line) == [word, "O"] and not is_comment(line) and word != _SPREADSHEET_QUOTE
+    if not readable or any(character in word for character in "\r\n\0") or word.upper() == "-DOCSTART-":
+        raise InputError(f"CoNLL can't hold the word {quote(word)}. Write jsonl instead", sentence.origin)
+
+
+def with_words(sentences: Iterable[Sentence], notes: Notes) -> Iterator[Sentence]:
+    for sentence in sentences:
+        if len(sentence):
+            yield sentence
+        else:
+            notes.add("empty-sentence", sentence.origin, "CoNLL can't hold a sentence with no words; it is left out")
+
+
+def write_conll(sentences: Iterable[Sentence], out: TextIO, notes: Notes, scheme: Scheme = "iob2") -> None:
+    for index, sentence in enumerate(with_words(sentences, notes)):
+        words = sentence.words
+        tags = sentence.tags if scheme == "iob2" else tags_of(sentence.spans, len(sentence), scheme)
+        for word in words:
+            check_cell(word, sentence)
+        # At the very start of a file, U+FEFF would be taken for a byte order mark.
+        shield = "\n" if index == 0 and words[0].startswith(BOM) else ""
+        out.write(shield + "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n")

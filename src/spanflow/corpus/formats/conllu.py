@@ -1,0 +1,189 @@
+"""CoNLL-U, and PARSEME's .cupt, which adds a column of multiword expressions."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from typing import TextIO
+
+from spanflow.corpus.columns import Block, Row, read_blocks
+from spanflow.corpus.extents import with_spans
+from spanflow.corpus.formats.conll import check_cell, with_words
+from spanflow.corpus.formats.fields import find_column, missing_column
+from spanflow.corpus.formats.records import sentence_from_words
+from spanflow.corpus.notes import Notes, quote
+from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
+from spanflow.corpus.source import Source
+from spanflow.corpus.tags import is_tag
+from spanflow.errors import InputError, Origin
+
+_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_MWE = "PARSEME:MWE"
+_MISC_KEYS = ("tag", "ner", "ne", "name", "bio", "label", "span", "slang", "chunk")
+_NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
+_CODE = re.compile(r"([0-9]+)(?::(\S.*))?")
+_LOOKAHEAD = 200
+
+
+def _word_rows(block: Block, names: Sequence[str]) -> list[Row]:
+    """Without the ranges of multiword tokens (1-2) and the empty nodes (1.1)."""
+    rows = []
+    for row in block.rows:
+        if len(row.cells) != len(names) or not all(row.cells):
+            filled = sum(map(bool, row.cells))
+            raise InputError(f"this line has {filled} filled columns, where {len(names)} are expected", row.origin)
+        if names[0] != "ID" or row.cells[0] == str(len(rows) + 1):
+            rows.append(row)
+        elif not _NOT_A_WORD.fullmatch(row.cells[0]):
+            raise InputError(
+                f"word {len(rows) + 1} has the id {quote(row.cells[0])}. Is a word, or an empty line between "
+                "sentences, missing, or has a spreadsheet made a date of the id?",
+                row.origin,
+            )
+    return rows
+
+
+def _expressions(rows: Sequence[Row], column: int, source: Source) -> list[tuple[str, list[int]]]:
+    """The category and the words of each expression."""
+    found: dict[str, tuple[str, list[int]]] = {}
+    for index, row in enumerate(rows):
+        cell = row.cells[column]
+        if cell == "_":
+            raise InputError(f"_ in {_MWE} means not annotated. A word in no expression has *", row.origin)
+        for code in () if cell == "*" else cell.split(";"):
+            match = _CODE.fullmatch(code)
+            if not match or (match[1] not in found and not match[2]):
+                raise InputError(f"{quote(code)} neither opens an expression (1:VID) nor continues one", row.origin)
+            if match[1] not in found:
+                found[match[1]] = source.span_type(match[2], row.origin), []
+            found[match[1]][1].append(index)
+    return list(found.values())
+
+
+def _expression_spans(rows: Sequence[Row], column: int, source: Source) -> Iterator[Span]:
+    expressions, rule = _expressions(rows, column, source), source.options.gaps
+    for index, count in Counter(index for _, words in expressions for index in set(words)).items():
+        if count > 1:
+            source.notes.add("shared-word", rows[index].origin, "a word is in more than one expression")
+    for label, words in expressions:
+        steps = groupby(enumerate(sorted(set(words))), key=lambda pair: pair[1] - pair[0])
+        pieces = [[index for _, index in piece] for _, piece in steps]
+        if len(pieces) > 1:
+            outcome = {"cover": "its span covers the gap", "split": "each piece is a span", "drop": "it is left out"}
+            source.notes.add("gap", rows[words[0]].origin, f"an expression has a gap; {outcome[rule]} (see --gaps)")
+            pieces = {"cover": [words], "split": pieces, "drop": []}[rule]
+        yield from (Span(piece[0], piece[-1] + 1, label) for piece in pieces)
+
+
+def _misc(cell: str) -> dict[str, str]:
+    """MISC's values by key. A value with no key is under the empty one."""
+    return {key.casefold(): value for key, _, value in (item.rpartition("=") for item in cell.split("|"))}
+
+
+def _misc_tags(rows: Sequence[Row], column: int, key: str) -> list[str]:
+    values = [_misc(row.cells[column]).get(key, OUTSIDE) for row in rows]
+    if key != "chunkid":
+        return [OUTSIDE if value in ("_", "*") else value for value in values]
+    # The Hindi treebank gives the words of a chunk one id, such as NP2.
+    return [
+        value if value == OUTSIDE else f"{'I' if value == before else 'B'}-{value.rstrip('0123456789')}"
+        for before, value in zip([OUTSIDE, *values], values, strict=False)
+    ]
+
+
+def _tag_place(
+    rows: Sequence[Row], names: Sequence[str], source: Source, origin: Origin
+) -> tuple[int, str | None] | None:
+    """The column of the labels, and their key if they are in MISC."""
+    wanted = source.options.tag_column
+    misc = names.index("MISC") if "MISC" in names else None
+    pairs = [pair for row in rows for pair in _misc(row.cells[misc]).items()] if misc is not None else []
+    if wanted is not None:
+        index = find_column(wanted, names)
+        if index is not None and index != misc:
+            return index, None
+        if misc is not None and str(wanted).casefold() in dict(pairs):
+            return misc, str(wanted).casefold()
+        if index is None:
+            raise missing_column("tags", wanted, names, origin)
+    elif _MWE in names:
+        index = names.index(_MWE)
+        return (index, None) if any(row.cells[index] != "_" for row in rows) else None
+    elif names[-1] not in _COLUMNS:
+        return len(names) - 1, None
+    tagged = {key for key, value in pairs if is_tag(value)}
+    key = next((key for key in (*_MISC_KEYS, "") if key in tagged), None)
+    return None if misc is None or key is None else (misc, key)
+
+
+def _column_names(head: Sequence[Block]) -> Sequence[str]:
+    if names := head[0].comments.get("global.columns", "").upper().split():
+        return names
+    first = head[0].rows[0].cells
+    if len(first) != len(_COLUMNS) + 1:
+        return _COLUMNS
+    return (*_COLUMNS, "TAG" if is_tag(first[-1]) else _MWE)
+
+
+def read_conllu(source: Source) -> Iterator[Sentence | Tagged]:
+    blocks = read_blocks(source)
+    head = list(islice(blocks, _LOOKAHEAD))
+    if not head:
+        return
+    names, top = _column_names(head), head[0].rows[0].origin
+    wanted = source.options.word_column or "FORM"
+    if (word := find_column(wanted, names)) is None:
+        raise missing_column("words", wanted, names, top)
+    place = None
+    if source.role != "text":
+        place = _tag_place([row for block in head for row in _word_rows(block, names)], names, source, top)
+        if place is None:
+            source.without_labels(
+                "no labels were found, in an eleventh column or in MISC (as NER=B-X). "
+                "Name their column or MISC key with --tag-column",
+                top,
+            )
+    for block in chain(head, blocks):
+        rows, origin = _word_rows(block, names), block.rows[0].origin
+        words = [row.cells[word] for row in rows]
+        text = block.comments.get("text") if len(rows) == len(block.rows) else None
+        sentence = sentence_from_words(words, text, origin, source)
+        if place is None:
+            yield sentence
+        elif names[place[0]] == _MWE:
+            yield with_spans(sentence, _expression_spans(rows, place[0], source), origin, source)
+        else:
+            column, key = place
+            cells = [row.cells[column] for row in rows] if key is None else _misc_tags(rows, column, key)
+            yield Tagged.read(sentence, cells, [row.origin for row in rows], source)
+
+
+def _write(sentence: Sentence, last_cells: Sequence[str], out: TextIO) -> None:
+    lines = ["# text = " + re.sub(r"[\r\n\t]", " ", sentence.text)]
+    for number, (word, last) in enumerate(zip(sentence.words, last_cells, strict=True), 1):
+        check_cell(word, sentence)
+        lines.append("\t".join([str(number), word, *"_______", last]))
+    out.write("\n".join(lines) + "\n\n")
+
+
+def _check_types(sentence: Sentence, separators: str) -> None:
+    for span in sentence.spans:
+        if set(span.label) & set(separators):
+            raise InputError(f"this format can't hold the type {quote(span.label)}; see --relabel", sentence.origin)
+
+
+def write_conllu(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
+    for sentence in with_words(sentences, notes):
+        _check_types(sentence, "|=")
+        _write(sentence, [f"Tag={tag}" for tag in sentence.tags], out)
+
+
+def write_cupt(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
+    out.write(f"# global.columns = {' '.join(_COLUMNS)} {_MWE}\n")
+    for sentence in with_words(sentences, notes):
+        _check_types(sentence, ";")
+        codes = ["*"] * len(sentence)
+        for number, span in enumerate(sentence.spans, 1):
+            codes[span.start : span.end] = [f"{number}:{span.label}"] + [str(number)] * (len(span) - 1)
+        _write(sentence, [f"_\t{code}" for code in codes], out)

@@ -1,0 +1,101 @@
+"""CSV and TSV."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import TextIO
+
+from spanflow.corpus.columns import Row
+from spanflow.corpus.formats.headers import Layout, find_layout
+from spanflow.corpus.formats.tables import read_table
+from spanflow.corpus.limits import MAX_LINE_CHARACTERS
+from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.source import Source
+from spanflow.errors import InputError, Origin
+
+_DELIMITERS = "\t,;|"
+_EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+
+
+def _parse(lines: Iterable[str], delimiter: str) -> list[str]:
+    """The first record of the lines. It takes as many of them as it needs."""
+    return next(csv.reader(lines, delimiter=delimiter, strict=True), [])
+
+
+def _tab_cells(line: str, width: int | None) -> list[str] | None:
+    """TSV is written both with CSV's quotes and with none, where `"` is a word. None if a quoted cell goes on."""
+    literal = line.rstrip("\r\n").split("\t")
+    try:
+        quoted = _parse([line], "\t")
+    except csv.Error as error:
+        goes_on = "end of data" in str(error) and '"' not in literal and len(literal) != width
+        return None if goes_on else literal
+    return literal if len(literal) == width != len(quoted) or literal[0] == '"' else quoted
+
+
+def _rows(lines: Iterator[tuple[int, str]], delimiter: str, source: Source) -> Iterator[Row]:
+    width = None
+    for number, line in lines:
+        cells: list[str] | None = None
+        if number == 1 and _EXCEL_HINT.fullmatch(line):
+            continue
+        if line.isspace() and delimiter not in line:
+            cells = []
+        elif '"' not in line:
+            cells = line.rstrip("\r\n").split(delimiter)
+        elif delimiter == "\t":
+            cells = _tab_cells(line, width)
+        if cells is None:
+            if delimiter != "\t" and f'{delimiter} "' in line:
+                line = _without_space_before_quotes(line, delimiter)
+            try:
+                cells = _parse(chain([line], (more for _, more in lines)), delimiter)
+            except csv.Error as error:
+                raise InputError(
+                    f'the quotes of this row are not closed, or its cell is too long ({error}). A cell that holds " '
+                    'must be within quotes, with each " doubled',
+                    source.at(number),
+                ) from None
+        width = len(cells) or width
+        yield Row(cells, source.at(number))
+
+
+def _without_space_before_quotes(line: str, delimiter: str) -> str:
+    """`a, "b"` as people type it. The csv module's own option would also strip the spaces of unquoted cells."""
+    return re.sub(rf'("[^"]*(?:"|\Z))|(?<={re.escape(delimiter)}) (?=")', lambda match: match[1] or "", line)
+
+
+def _head_rows(delimiter: str, source: Source) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(InputError):  # another delimiter may do better; if not, reading the rows reports it
+        rows.extend(_rows(enumerate(source.head, 1), delimiter, source))
+    return rows
+
+
+def best_layout(source: Source) -> tuple[Layout, str]:
+    """The delimiter under which the table makes the most sense."""
+    hint = _EXCEL_HINT.fullmatch(source.head[0]) if source.head else None
+    delimiters = source.options.delimiter or (hint[1] if hint else _DELIMITERS)
+    heads = {delimiter: _head_rows(delimiter, source) for delimiter in delimiters}
+
+    def rank(found: tuple[Layout, str]) -> tuple[int, bool]:
+        layout, delimiter = found
+        widths = {len(row.cells) for row in heads[delimiter] if row.cells}
+        return layout.certainty, layout.header is None and len(widths) == 1 and widths != {1}
+
+    return max(((find_layout(rows, source.options), delimiter) for delimiter, rows in heads.items()), key=rank)
+
+
+def read_delimited(source: Source) -> Iterator[Sentence | Tagged]:
+    layout, delimiter = best_layout(source)
+    return read_table(_rows(source.lines(), delimiter, source), layout, source)
+
+
+def write_delimited(rows: Iterable[tuple[Sequence[str], Origin | None]], out: TextIO, delimiter: str) -> None:
+    writer = csv.writer(out, delimiter=delimiter)
+    writer.writerows(cells for cells, _ in rows)

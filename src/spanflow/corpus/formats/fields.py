@@ -1,0 +1,134 @@
+"""What the columns of a table, or the keys of a JSON record, are called."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import regex
+
+from spanflow.corpus.notes import quote
+from spanflow.corpus.source import Source
+from spanflow.errors import InputError, Origin
+from spanflow.settings.reading import ReadOptions
+
+# Where a file has several names of one field, the earliest here wins.
+_NAMES = {
+    "input": "inputsentence input inputtext inputsentences",
+    "text": "text sentence sentences hindisentence sentencetext rawtext content tweet utterance example source data "
+    "hindi वाक्य",
+    "grouped": "outputsentence groupedsentence groupedoutput grouped output outputtext outputsentences wordgroups",
+    "words": "words tokens word token form शब्द",
+    "tags": "tags nertags biotags iobtags labels tag nertag biotag iobtag label ner bio iob nerlabels biolabels "
+    "slangtags chunktags chunktag chunk टैग लेबल",
+    "spans": "spans entities ents annotations",
+    "phrase": "phrase phrases slangphrase slangphrases slangterm slangword slangwords slangspan idiom idioms "
+    "expression slang span मुहावरा वाक्यांश",
+    "type": "type spantype phrasetype category",
+    "start": "start startoffset startchar charstart spanstart begin",
+    "end": "end endoffset endchar charend spanend",
+    "id": "sentenceid sentid sentence# sent# sentenceno sentno sentencenumber sentencenum sentenceidx sentenceindex "
+    "sentidx sid sent",
+    "document": "docid documentid doc document",
+    "number": "id wordid tokenid index idx no sno srno # unnamed0",
+}
+_FIELDS = {name: (field, rank) for field, names in _NAMES.items() for rank, name in enumerate(names.split())}
+_OPTIONS = {
+    "words": "word_column",
+    "tags": "tag_column",
+    "text": "text_column",
+    "grouped": "grouped_column",
+    "phrase": "phrase_column",
+    "id": "id_column",
+}
+_DECORATION = regex.compile(r"[^\p{L}\p{M}\p{N}#]+")
+_NUMBERED = re.compile(r"(phrase|idiom|slang|expression|span)[0-9]+")
+
+CONTENT = ("input", "text", "words", "grouped")
+LABELS = ("grouped", "tags", "spans", "phrase", "start")
+NAME_THEM = (
+    "Name the columns with --word-column and --tag-column, or --text-column and one of --tag-column, "
+    "--phrase-column and --grouped-column"
+)
+
+Fields = dict[str, list[int]]
+"""The columns that could be each field, the likeliest first."""
+
+
+def plain_name(name: str) -> str:
+    return _DECORATION.sub("", name[:200]).casefold()
+
+
+def named_columns(options: ReadOptions) -> dict[str, int | str]:
+    return {field: column for field, key in _OPTIONS.items() if (column := getattr(options, key)) is not None}
+
+
+@lru_cache(maxsize=256)
+def recognise(names: tuple[str, ...]) -> Fields:
+    plain = [_NUMBERED.sub(r"\1", plain_name(name)) for name in names]
+    fields: Fields = {}
+    for (field, _), index in sorted((_FIELDS[name], index) for index, name in enumerate(plain) if name in _FIELDS):
+        fields.setdefault(field, []).append(index)
+    return fields
+
+
+def find_column(column: int | str, names: Sequence[str]) -> int | None:
+    if isinstance(column, int):
+        return (column - 1 if column > 0 else len(names) + column) if abs(column) <= len(names) else None
+    if column in names:
+        return names.index(column)
+    plain = plain_name(column)
+    return next((index for index, name in enumerate(names) if plain and plain_name(name) == plain), None)
+
+
+def missing_column(field: str, column: int | str, names: Sequence[str], origin: Origin) -> InputError:
+    flag = "--" + _OPTIONS[field].replace("_", "-")
+    there = listing(names) if any(names) else f"{len(names)}, with no header"
+    return InputError(f"{flag} is {column!r}, but there is no such column. There are {there}", origin)
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(map(quote, names[:12])) + (", …" if len(names) > 12 else "")
+
+
+def choose_fields(names: Sequence[str], source: Source, origin: Origin, guessed: Fields | None = None) -> Fields:
+    """The recognised columns, overruled by those that the options name."""
+    chosen: Fields = {}
+    for field, column in named_columns(source.options).items():
+        if (index := find_column(column, names)) is not None:
+            chosen[field] = [index]
+        elif source.role != "text" or field in ("words", "text"):
+            raise missing_column(field, column, names, origin)
+    used = {index for (index,) in chosen.values()}
+    overruled = set(chosen)
+    if overruled & set(LABELS):
+        overruled |= set(LABELS) - ({"tags"} if "phrase" in chosen else set())
+    known = recognise(tuple(names)) if guessed is None else guessed
+    if "text" in chosen:
+        overruled |= {"input"} | ({"words"} - set(chosen))
+        if chosen["text"][0] in known.get("input", ()):
+            chosen["input"] = chosen.pop("text")
+    for field, indices in known.items():
+        if field not in overruled and (free := [index for index in indices if index not in used]):
+            chosen[field] = free
+    return chosen
+
+
+def check_fields(fields: Fields, names: Sequence[str], source: Source, origin: Origin) -> None:
+    """Refuse columns that hold no sentence or no labels, and say when one of several had to be picked."""
+    if not any(field in fields for field in CONTENT):
+        raise InputError(f"none of {listing(names)} is known to hold the sentence. {NAME_THEM}", origin)
+    if source.role == "text":
+        rivals = ["text", "input", "words"]
+    else:
+        rivals = ["text", "input", "words", "grouped", "tags", "spans"]
+        if not any(field in fields for field in LABELS):
+            cause = f"none of {listing(names)} is known to hold labels. {NAME_THEM}"
+            if sum(map(bool, names)) > sum(map(len, fields.values())) or "type" in fields:
+                raise InputError(cause, origin)
+            source.without_labels(cause, origin)
+    for field in rivals:
+        if len(fields.get(field, ())) > 1:
+            first, second = (names[index] for index in fields[field][:2])
+            if plain_name(first) == plain_name(second):
+                raise InputError(f"two columns are called {quote(first)}. Rename one, or give it by number", origin)
+            source.notes.add(f"several-{field}", origin, f"{quote(first)} is read, and {quote(second)} is not")

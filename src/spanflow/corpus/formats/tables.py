@@ -1,0 +1,146 @@
+"""The rows of a CSV file or a sheet, as sentences."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from spanflow.corpus.columns import Row
+from spanflow.corpus.formats.fields import CONTENT, NAME_THEM, Fields, check_fields, choose_fields, listing
+from spanflow.corpus.formats.headers import Layout
+from spanflow.corpus.formats.jsons import to_json
+from spanflow.corpus.formats.lines import note_what_groups_lose
+from spanflow.corpus.formats.records import Entry, read_entries
+from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
+from spanflow.corpus.groups import JOIN, grouped_pair
+from spanflow.corpus.notes import Notes, quote
+from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.source import BOM, Source
+from spanflow.errors import InputError, Origin
+
+HEAD_ROWS = 200
+_SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#N/A", "#NUM!", "#ERROR!"}
+
+
+class Converted(str):
+    """A cell that a spreadsheet has stored as something other than text."""
+
+    kind: str
+
+
+def _is_empty(row: Row) -> bool:
+    return not any(cell.strip() for cell in row.cells)
+
+
+def _check_cell(cell: str, origin: Origin, source: Source) -> None:
+    kind = cell.kind if isinstance(cell, Converted) else None
+    if kind == "date" or cell in _SPREADSHEET_ERRORS:
+        raise InputError(
+            f"a spreadsheet has turned a cell into {quote(str(cell))}, and what was typed is lost. "
+            "Format the column as text and type it again",
+            origin,
+        )
+    if kind:
+        source.notes.add(f"{kind}-cell", origin, f"a cell is stored as a {kind}, and is read as the text {quote(cell)}")
+
+
+def _entries(rows: Iterable[Row], names: Sequence[str], fields: Fields, source: Source) -> Iterator[Entry]:
+    """An entry for each row. An empty row has just the value `empty`, which is false for a line with no cells."""
+    width = max((index + 1 for index, name in enumerate(names) if name.strip()), default=len(names))
+    width = max(width, *(indices[0] + 1 for indices in fields.values()))
+    checked = [fields[field][0] for field in (*CONTENT, "phrase") if field in fields]
+    header = [name.strip() for name in names]
+    for row in rows:
+        cells = row.cells
+        if _is_empty(row):
+            yield Entry({"empty": bool(cells)}, row.origin)
+        elif len(header) > 1 and [cell.strip(BOM + " ") for cell in cells] == header:
+            source.notes.add("repeated-header", row.origin, "the header is repeated here, and is skipped")
+        elif any(cell.strip() for cell in cells[width:]):
+            raise InputError(
+                f"this row has {len(cells)} cells, but the table has {width} columns. "
+                "A cell that holds the delimiter must be in double quotes",
+                row.origin,
+            )
+        else:
+            cells = cells + [""] * (len(names) - len(cells))
+            for index in checked:
+                _check_cell(cells[index], row.origin, source)
+            yield Entry.pick(cells, fields, row.origin)
+
+
+def _without_spacers(entries: Iterable[Entry], fields: Fields, source: Source) -> Iterator[Entry]:
+    """The shared task's scorer counts an empty row of a grouping table, so between two sentences it is one too."""
+    keeps_rows = "input" in fields or "grouped" in fields
+    pending: list[Origin] | None = None
+    for entry in entries:
+        if "empty" not in entry.values:
+            for origin in pending or ():
+                source.notes.add("empty-row", origin, "an empty row is kept as a sentence with no words")
+                yield Entry({"grouped": ""}, origin)
+            pending = []
+            yield entry
+        elif keeps_rows and pending is not None and entry.values["empty"]:
+            pending.append(entry.origin)
+
+
+def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
+    """The fields of a table in which nothing was recognised: it is readable only if it has one column."""
+    first = filled[0]
+    if any(sum(bool(cell.strip()) for cell in row.cells) > 1 for row in filled):
+        widest = max(filled[:30], key=lambda row: sum(map(bool, row.cells)))
+        raise InputError(
+            f"no known header was found; the cells here are {listing(widest.cells)}. {NAME_THEM}", widest.origin
+        )
+    if source.role in ("gold", "predicted", "optional") and not any(
+        JOIN in cell for row in filled for cell in row.cells
+    ):
+        raise InputError(
+            f"no known header was found, and only one column. Pass --delimiter, or: {NAME_THEM}", first.origin
+        )
+    column = next(index for index, cell in enumerate(first.cells) if cell.strip())
+    return {"text" if source.role == "text" else "grouped": [column]}
+
+
+def read_table(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Sentence | Tagged]:
+    head = list(islice(rows, HEAD_ROWS))
+    filled = [row for row in head if not _is_empty(row)]
+    if not filled:
+        if row := next((row for row in rows if not _is_empty(row)), None):
+            raise InputError(f"the table must start within the first {HEAD_ROWS} rows", row.origin)
+        return
+    if layout.header:
+        names, origin = layout.header
+        above = [row for row in head if (row.origin.line or 0) < (origin.line or 0)]
+        for row in above:
+            if not _is_empty(row):
+                source.notes.add("title-row", row.origin, f"a row above the header (line {origin.line}) is skipped")
+        head = head[len(above) + 1 :]
+        fields = choose_fields(names, source, origin)
+        check_fields(fields, names, source, origin)
+    else:
+        names, origin = [""] * len(filled[0].cells), filled[0].origin
+        guessed = _lone_column(filled, source) if layout.guessed is None else layout.guessed
+        fields = choose_fields(names, source, origin, guessed)
+        check_fields(fields, names, source, origin)
+        if guessed:
+            found = ", ".join(f"{field} in column {indices[0] + 1}" for field, indices in fields.items())
+            source.notes.add("no-header", origin, f"there is no header, so the table is read as {found}")
+    entries = _entries(chain(head, rows), names, fields, source)
+    first = list(islice(entries, HEAD_ROWS))
+    if has_a_word_per_row(first):
+        yield from read_word_rows(first, entries, source)
+    else:
+        yield from read_entries(_without_spacers(chain(first, entries), fields, source), source)
+
+
+def table_rows(
+    sentences: Iterable[Sentence], grouped: bool, notes: Notes
+) -> Iterator[tuple[Sequence[str], Origin | None]]:
+    """The header and the rows to write, each with the origin of its sentence."""
+    yield ("Input Sentence", "Output Sentence") if grouped else ("text", "words", "tags"), None
+    for sentence in sentences:
+        if grouped:
+            note_what_groups_lose(sentence, notes)
+            yield grouped_pair(sentence), sentence.origin
+        else:
+            yield (sentence.text, to_json(sentence.words), to_json(sentence.tags)), sentence.origin

@@ -1,0 +1,110 @@
+"""Tables with a word and its tag on each row."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+
+from spanflow.corpus.formats.records import Entry, sentence_from_words
+from spanflow.corpus.limits import check_sentence_words
+from spanflow.corpus.notes import quote
+from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.source import Source
+from spanflow.corpus.tags import is_tag, tag_number
+from spanflow.errors import InputError
+
+
+def _filled(entries: Iterable[Entry]) -> list[Entry]:
+    return [entry for entry in entries if "empty" not in entry.values]
+
+
+def _word_field(entry: Entry) -> str:
+    return "words" if "words" in entry.values else "text"
+
+
+def has_a_word_per_row(head: Sequence[Entry]) -> bool:
+    rows = _filled(head)
+    if not rows or rows[0].values.keys() & {"grouped", "input", "phrase", "spans", "start"}:
+        return False
+    values, field = rows[0].values, _word_field(rows[0])
+    words = [row.values[field].strip() for row in rows]
+    if 2 * sum(bool(re.search(r"""\s|^\[['"]""", word)) for word in words) >= len(words):
+        return False
+    if "tags" not in values:
+        return field == "words"
+    tags = [row.values["tags"].strip() for row in rows]
+    if any(len(parts := tag.split()) > 1 and all(map(is_tag, parts)) for tag in tags):
+        return False
+    return 2 * sum(is_tag(tag) or tag_number(tag) is not None for tag in tags) >= len(tags)
+
+
+def _id_field(rows: Sequence[Entry]) -> str | None:
+    """A column called just `id` or `sentence` is the sentence's id if it repeats, or is left blank, down the rows."""
+    values = rows[0].values
+    if "id" in values:
+        return "id"
+    for field in ("number", "text") if "words" in values else ("number",):
+        ids = [row.values[field].strip() for row in rows] if field in values else []
+        if any(ids) and any(one == other or not other for one, other in pairwise(ids)):
+            return field
+    return None
+
+
+def _by_id(entries: Iterable[Entry], field: str, source: Source) -> Iterator[tuple[bool, Entry]]:
+    """Each word, and whether it starts a sentence. A blank id continues the sentence above."""
+    current: dict[str, str] = {}
+    seen: set[int] = set()
+    for entry in entries:
+        if "empty" in entry.values:
+            continue
+        ids = {name: cell for name in ("document", field) if (cell := entry.values.get(name, "").strip())}
+        starts = not ids.items() <= current.items()
+        current |= ids
+        if starts and source.role != "text":
+            if (key := hash(frozenset(current.items()))) in seen:
+                source.notes.add("repeated-id", entry.origin, "a sentence id comes back; its rows are a new sentence")
+            seen.add(key)
+        yield starts, entry
+
+
+def _by_gaps(entries: Iterable[Entry]) -> Iterator[tuple[bool, Entry]]:
+    """Without ids, a sentence starts after an empty row, or where the words' numbers start again."""
+    starts, previous = True, None
+    for entry in entries:
+        if "empty" in entry.values:
+            starts = True
+            continue
+        number = tag_number(entry.values.get("number"))
+        yield starts or (number is not None and previous is not None and number <= previous), entry
+        starts, previous = False, number
+
+
+def _sentence(rows: Sequence[Entry], source: Source) -> Sentence | Tagged:
+    words = [row.values[_word_field(row)].strip(" ") for row in rows]
+    for word, row in zip(words, rows, strict=True):
+        if not word:
+            raise InputError("this row has no word. Note that pandas saves words such as NA and null so", row.origin)
+        if "\n" in word or "\r" in word:
+            raise InputError(f'the word {quote(word)} runs over lines. In CSV, the word " is written """"', row.origin)
+    sentence = sentence_from_words(words, None, rows[0].origin, source)
+    if source.role == "text" or "tags" not in rows[0].values:
+        return sentence
+    return Tagged.read(sentence, [row.values["tags"].strip() for row in rows], [row.origin for row in rows], source)
+
+
+def read_word_rows(head: Sequence[Entry], rest: Iterable[Entry], source: Source) -> Iterator[Sentence | Tagged]:
+    field = _id_field(_filled(head))
+    entries = chain(head, rest)
+    rows: list[Entry] = []
+    parted = field is not None
+    for starts, entry in _by_id(entries, field, source) if field else _by_gaps(entries):
+        if starts and rows:
+            yield _sentence(rows, source)
+            rows, parted = [], True
+        rows.append(entry)
+        check_sentence_words(len(rows), rows[0].origin)
+    if not parted and len(rows) > 1:
+        source.notes.add(
+            "one-sentence", rows[0].origin, "no id (--id-column) or empty row parts the rows: they are one sentence"
+        )
+    yield _sentence(rows, source)

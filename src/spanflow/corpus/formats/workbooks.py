@@ -1,0 +1,142 @@
+"""xlsx, through openpyxl, which is imported only when a workbook is met."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice
+from typing import Any, BinaryIO
+
+from spanflow.corpus.columns import Row
+from spanflow.corpus.formats.fields import listing
+from spanflow.corpus.formats.headers import Layout, find_layout
+from spanflow.corpus.formats.tables import HEAD_ROWS, Converted, read_table
+from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_ROWS, MIB
+from spanflow.corpus.notes import quote
+from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.source import Source
+from spanflow.errors import InputError, Origin
+
+_MAX_CELL_UNITS = 32_767
+# A workbook spells a character that XML can't hold as _x000D_, and the underscore of such text as _x005F_.
+_ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+
+
+@contextmanager
+def _reading(source: Source) -> Iterator[None]:
+    """A damaged workbook makes openpyxl, zipfile and the XML parser raise errors of any kind."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"this is no readable xlsx workbook ({quote(str(error))}). Save it again as xlsx, without a password",
+            source.at(),
+        ) from error
+
+
+def _open(source: Source) -> Any:
+    import openpyxl
+
+    binary = source.binary
+    if not binary.seekable():
+        binary = io.BytesIO(binary.read(MAX_DOCUMENT_BYTES + 1))
+    if binary.seek(0, io.SEEK_END) > MAX_DOCUMENT_BYTES:
+        raise source.too_big(MAX_DOCUMENT_BYTES)
+    with _reading(source), zipfile.ZipFile(binary) as archive, warnings.catch_warnings(action="ignore"):
+        if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
+            limit = f"{MAX_DOCUMENT_BYTES // MIB} MiB"
+            raise InputError(f"unpacked, this workbook is over the limit of {limit}. Save it as CSV", source.at())
+        return openpyxl.load_workbook(binary, read_only=True, keep_links=False)
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, str) and cell.data_type != "f":
+        return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        text, kind = str(value), "date"
+    elif isinstance(value, bool):
+        text, kind = str(value).upper(), "boolean"
+    elif isinstance(value, int | float):
+        text, kind = f"{value * 100:.15g}%" if "%" in cell.number_format else f"{value:.15g}", "number"
+    else:
+        text, kind = str(getattr(value, "text", value)), "formula"
+    converted = Converted(text)
+    converted.kind = kind
+    return converted
+
+
+def _rows(sheet: Any, source: Source) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table short
+    with _reading(source):
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            if number > MAX_SHEET_ROWS:
+                raise InputError(f"this sheet is over the limit of {MAX_SHEET_ROWS:,} rows", source.at())
+            yield Row([_text(cell) for cell in cells] or [""], source.at(number))
+
+
+def _layout(sheet: Any, source: Source) -> Layout:
+    head = list(islice(_rows(sheet, source), HEAD_ROWS))
+    width = max((len(row.cells) for row in head), default=0)
+    return find_layout([Row(row.cells + [""] * (width - len(row.cells)), row.origin) for row in head], source.options)
+
+
+def _choose_sheet(book: Any, source: Source) -> tuple[Any, Layout]:
+    """The named sheet, or the only visible one with a table. Of several, one may be train and another test."""
+    wanted = source.options.sheet
+    sheets = [
+        sheet
+        for sheet in book.worksheets
+        if (sheet.sheet_state == "visible" if wanted is None else sheet.title.casefold() == wanted.casefold())
+    ]
+    if not sheets:
+        raise InputError(f"name one of the sheets {listing(book.sheetnames)} with --sheet", source.at())
+    found = [(sheet, _layout(sheet, source)) for sheet in sheets]
+    tables = [sheet.title for sheet, layout in found if layout.certainty > 0]
+    if len(tables) > 1:
+        raise InputError(f"the sheets {listing(tables)} each hold a table. Name one with --sheet", source.at())
+    chosen = max(found, key=lambda pair: pair[1].certainty)
+    for sheet, layout in found:
+        if sheet is not chosen[0] and layout.certainty == 0:
+            source.notes.add(
+                "other-sheet", source.at(), f"the sheet {sheet.title!r} has no known header and is skipped"
+            )
+    return chosen
+
+
+def read_workbook(source: Source) -> Iterator[Sentence | Tagged]:
+    with closing(_open(source)) as book:
+        sheet, layout = _choose_sheet(book, source)
+        yield from read_table(_rows(sheet, source), layout, source)
+
+
+def write_workbook(rows: Iterable[tuple[Sequence[str], Origin | None]], out: BinaryIO) -> None:
+    """Every cell is stored as text, so that one starting with = is no formula."""
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("corpus")
+    try:
+        for number, (texts, origin) in enumerate(rows, 1):
+            texts = [_TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text) for text in texts]
+            if number > MAX_SHEET_ROWS or any(len(text.encode("utf-16-le")) > 2 * _MAX_CELL_UNITS for text in texts):
+                limits = f"{MAX_SHEET_ROWS:,} rows and {_MAX_CELL_UNITS:,} characters in a cell"
+                raise InputError(f"xlsx holds at most {limits}. Write csv or jsonl instead", origin)
+            cells = [WriteOnlyCell(sheet, text) for text in texts]
+            for cell in cells:
+                cell.data_type, cell.number_format = "s", "@"
+            sheet.append(cells)
+    except BaseException:
+        sheet.close()
+        raise
+    book.save(out)

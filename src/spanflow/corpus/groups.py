@@ -1,0 +1,131 @@
+"""The grouped notation: `a__b__c` is one group, tagged B I I, and a word alone is O."""
+
+import re
+from collections.abc import Sequence
+from unicodedata import normalize
+
+from spanflow.corpus.notes import quote
+from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.source import Source
+from spanflow.corpus.words import sentence_from_text, split_at_spaces, split_words
+from spanflow.errors import InputError, Origin
+
+JOIN = "__"
+_SPACE = re.compile(r"\s*")
+
+
+def _parts(chunk: str) -> list[str] | None:
+    """The words of a group; None where the underscores can be read in more than one way."""
+    if not chunk.strip("_"):
+        return [chunk]
+    parts = chunk.split(JOIN)
+    return None if "___" in chunk or not all(parts) else parts
+
+
+def parse_grouped(grouped: str, origin: Origin, *, strict: bool = True) -> Sentence:
+    """Read grouped text on its own. The sentence's text has a space for each join, and the rest of its spacing."""
+    pieces: list[str] = []
+    tags: list[str] = []
+    reached = 0
+    for start, end in split_at_spaces(grouped):
+        chunk = grouped[start:end]
+        parts = _parts(chunk)
+        if parts is None and strict:
+            raise InputError(f"{quote(chunk)} is ambiguous: a group is words joined by exactly two underscores", origin)
+        parts = parts or [chunk]
+        pieces += [grouped[reached:start], " ".join(parts)]
+        tags += ["B"] + ["I"] * (len(parts) - 1) if len(parts) > 1 else [OUTSIDE]
+        reached = end
+    return sentence_from_text("".join(pieces) + grouped[reached:], origin, already_split=True).with_tags(tags)
+
+
+def _tags_for(words: Sequence[str], grouped: str) -> list[str]:
+    """The tags of as many of the words as the grouped text has in order; one too many if it goes on after them."""
+    grouped = grouped.strip()
+    tags: list[str] = []
+    reached = 0
+    for word in words:
+        joined = bool(tags) and grouped.startswith(JOIN, reached)
+        start = reached + len(JOIN) if joined else _SPACE.match(grouped, reached).end()  # type: ignore[union-attr]
+        if not grouped.startswith(word, start) or (tags and start == reached):
+            return tags
+        if joined and tags[-1] == OUTSIDE:
+            tags[-1] = "B"
+        tags.append("I" if joined else OUTSIDE)
+        reached = start + len(word)
+    return tags if reached == len(grouped) else [*tags, OUTSIDE]
+
+
+def read_pair(text: str, grouped: str, origin: Origin, source: Source) -> Sentence:
+    """Read a sentence with its grouped form. Knowing the words, this copes with any underscores in them."""
+    spaced = sentence_from_text(text, origin, already_split=True)
+    if len(tags := _tags_for(spaced.words, grouped)) == len(spaced):
+        return spaced.with_tags(tags)
+    raw = sentence_from_text(text, origin)
+    if len(tags := _tags_for(raw.words, grouped)) == len(raw):
+        return raw.with_tags(tags)
+    if source.role == "text":
+        return spaced
+    output = parse_grouped(grouped, origin, strict=False)
+    if source.role == "predicted":
+        source.notes.add("words-differ", origin, "the output's words are not the input's; the output is read")
+        return output
+    if same := _same_words_in_other_form(spaced, output):
+        source.notes.add("unicode-form", origin, "input and output differ in Unicode form; the input's is kept")
+        return same
+    raise InputError(_difference(spaced.words, output.words), origin)
+
+
+def _same_words_in_other_form(given: Sentence, output: Sentence) -> Sentence | None:
+    same = [normalize("NFC", word) for word in given.words] == [normalize("NFC", word) for word in output.words]
+    return given.with_tags(output.tags) if same else None
+
+
+def _difference(given: Sequence[str], output: Sequence[str]) -> str:
+    if not output:
+        return "the grouped output is empty. Fill it in, or remove the row"
+    pairs = enumerate(zip(given, output, strict=False))
+    index = next((index for index, (one, other) in pairs if one != other), min(len(given), len(output)))
+    one, other = (quote(words[index]) if index < len(words) else "missing" for words in (given, output))
+    return (
+        f"the output's words differ from the input's: word {index + 1} is {one} in the input but {other} in the "
+        f"output. The output must have the same words, with groups joined by {JOIN}"
+    )
+
+
+def _rebuild(sentence: Sentence, joined: set[int]) -> str:
+    """The sentence's own text, with a join before each word in `joined` and a space between words that touch."""
+    pieces, reached = [], 0
+    for index, (start, end) in enumerate(sentence.offsets):
+        word, gap = sentence.text[start:end], sentence.text[reached:start]
+        if word.split() != [word]:
+            raise InputError(
+                f"the word {quote(word)} holds white space, which grouped text can't keep", sentence.origin
+            )
+        pieces += [JOIN if index in joined else gap if gap.isspace() else " " * bool(index), word]
+        reached = end
+    rest = sentence.text[reached:]
+    return "".join(pieces) + (rest if rest.isspace() else "")
+
+
+def _joined_words(sentence: Sentence) -> set[int]:
+    return {index for span in sentence.spans for index in range(span.start + 1, span.end)}
+
+
+def grouped_pair(sentence: Sentence) -> tuple[str, str]:
+    """The input and output cells of a grouping table."""
+    findable = sentence.offsets in (split(sentence.text) for split in (split_at_spaces, split_words))
+    return sentence.text if findable else _rebuild(sentence, set()), _rebuild(sentence, _joined_words(sentence))
+
+
+def grouped_line(sentence: Sentence) -> str:
+    """Grouped text that can be read without its input. A word that would not come back is refused."""
+    joined = _joined_words(sentence)
+    for index, word in enumerate(sentence.words):
+        touches = (index in joined and word[0] == "_") or (index + 1 in joined and word[-1] == "_")
+        if touches or _parts(word) != [word]:
+            raise InputError(
+                f"the underscores of the word {quote(word)} would be read as a join. Write csv or jsonl instead",
+                sentence.origin,
+            )
+    return _rebuild(sentence, joined)
