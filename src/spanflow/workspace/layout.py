@@ -6,6 +6,7 @@ from pathlib import Path
 from spanflow.errors import InputError
 
 SPLITS = ("train", "dev", "test")
+SCORED = ("dev", "test")
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,82 @@ class Workspace:
     def report(self) -> Path:
         return self.root / "report"
 
-    def data(self, name: str) -> Path:
-        return self.root / "data" / name
+    def data(self, name: str) -> "DataFolder":
+        return DataFolder(self.root / "data" / name)
 
-    def run(self, name: str) -> Path:
-        return self.root / "runs" / name
+    def run(self, name: str) -> "RunFolder":
+        return RunFolder(self.root / "runs" / name)
+
+    def outcome(self, name: str) -> Path:
+        return self.results / "experiments" / f"{name}.json"
+
+    @property
+    def sweep_results(self) -> Path:
+        return self.results / "sweeps"
+
+
+@dataclass(frozen=True)
+class StageFolder:
+    path: Path
+
+    def plan(self, stage: str) -> Path:
+        return self.path / "plan" / f"{stage}.json"
+
+    @property
+    def pipeline(self) -> Path:
+        """The stages of dvc.yaml for something that is not a default experiment."""
+        return self.path / "dvc.yaml"
+
+
+class DataFolder(StageFolder):
+    @property
+    def raw(self) -> Path:
+        return self.path / "raw"
+
+    def corpus(self, split: str) -> Path:
+        return self.path / "corpus" / f"{split}.jsonl"
+
+    @property
+    def notes(self) -> Path:
+        return self.path / "corpus" / "notes.json"
+
+    @property
+    def findings(self) -> Path:
+        return self.path / "findings.json"
+
+    @property
+    def augmented(self) -> Path:
+        return self.path / "augmented.jsonl"
+
+    @property
+    def prepared(self) -> Path:
+        return self.path / "prepared"
+
+    @property
+    def trained_on(self) -> Path:
+        return self.path / "trained-on.json"
+
+
+class RunFolder(StageFolder):
+    @property
+    def trained(self) -> Path:
+        return self.path / "trained"
+
+    @property
+    def history(self) -> Path:
+        return self.trained / "history.json"
+
+    def predictions(self, split: str, decoder: str = "") -> Path:
+        return self.path / "predictions" / decoder / f"{split}.jsonl"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.json"
+
+    @property
+    def plots(self) -> Path:
+        return self.path / "plots"
+
+    @property
+    def registration(self) -> Path:
+        return self.path / "registration.json"

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: run test lint bench stack-up stack-down
+
+run: .venv/.installed
+	$(BIN)/spanflow run --skip-unavailable $(ARGS)
+
+test: lint
+	infra/install-tools.sh
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+stack-up: .venv/.installed-dev
+	infra/install-tools.sh
+	$(BIN)/python -m infra.stack up
+
+stack-down: .venv/.installed-dev
+	$(BIN)/python -m infra.stack down
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing spanflow into .venv; the first time takes a few minutes."
+	$(PIP) --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing spanflow and its development tools into .venv; the first time takes a few minutes."
+	$(PIP) --editable '.[dev,servers]'
+	@touch $@ .venv/.installed

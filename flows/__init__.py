@@ -1,0 +1,1 @@
+"""Prefect flows. They run the stages of dvc.yaml and restate none of them."""

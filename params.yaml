@@ -1,0 +1,217 @@
+# Every setting of this workspace. docs/settings.md in the spanflow repository describes the keys.
+format: 1
+
+# What `spanflow run` and `dvc repro` run. Run any other experiment by name: `spanflow run NAME`.
+default_experiments: [indicwg, slang-sample]
+
+# A folder with copies of the public files, tried before their addresses. SPANFLOW_MIRROR overrides it.
+mirror: ../shared/data
+
+recipes:
+  default:
+    encoder: minilm  # quick on a laptop; for real work use xlm-r or muril
+    decoder: viterbi
+    training: {epochs: 10, batch_size: 8, learning_rate: 1e-4, schedule: linear, warmup: 0.1, patience: 3}
+
+  hi-semflow:  # Ravikiran et al. 2026, section 4.3
+    encoder: muril
+    decoder: argmax
+    subwords: {max_length: 128}
+    head:
+      kind: flow
+      generators: 8
+      strength_min: 0.1
+      strength_max: 0.5
+      exponential: taylor
+      regularisation: 0.1
+      orthogonality: 0.01
+      temporal: 0.01
+    training:
+      epochs: 10
+      batch_size: 32
+      learning_rate: 2e-5
+      weight_decay: 0.01
+      schedule: constant
+      warmup: 0
+      clip_norm: 1.0
+      patience: 3  # the paper stops early but gives no patience
+      select_metric: macro_f1
+      select_decoder: argmax
+
+  horizon:  # Dhamecha et al. 2025, Table 1; where it is silent, the defaults of Hugging Face's Trainer
+    encoder: muril
+    decoder: argmax
+    subwords: {max_length: 512}
+    training:
+      epochs: 20
+      batch_size: 8
+      learning_rate: 3e-5
+      weight_decay: 0.01
+      schedule: linear
+      warmup: 0
+      class_weights: inverse_frequency
+      patience: null
+      select_metric: exact_match
+      select_decoder: argmax
+
+# An experiment is a dataset, a recipe and any keys of the recipe that it changes.
+experiments:
+  indicwg:
+    dataset: indicwg
+    recipe: default
+    promotion: {floors: {exact_match: 0.25}}
+  slang-sample:
+    dataset: slang-sample
+    recipe: default
+    head: {kind: flow}
+  grouping-sample: {dataset: grouping-sample, recipe: default}
+  hislang: {dataset: hislang, recipe: hi-semflow}
+  parseme: {dataset: parseme, recipe: default}
+  hiner: {dataset: hiner, recipe: default}
+  ltrc-chunks: {dataset: ltrc, recipe: default}
+
+# A version becomes champion if it clears the floors on dev and beats the champion there with this confidence.
+promotion:
+  floors: {span_f1: 0.1}
+  confidence: 0.9
+
+# Each check is an error, which stops the run before training, a warning, or off. A dataset may have its own block.
+validation:
+  grades: {leaks: error, empty_splits: error, sentence_length: warning, label_share: warning}
+
+datasets:
+  slang-sample:
+    train: sample:slang/train.conll
+    dev: sample:slang/dev.conll
+    test: sample:slang/test.conll
+    credit: Bundled with spanflow. Model-written and model-labelled; scores on it are not HiSlang scores.
+  grouping-sample:
+    train: sample:grouping/train.csv
+    dev: sample:grouping/dev.csv
+    test: sample:grouping/test.csv
+    metric: exact_match
+    credit: Bundled with spanflow. Model-written and model-labelled; scores on it are not IndicWG scores.
+  hislang:
+    files: sources/hislang
+    metric: macro_f1
+    credit: HiSlang-4.9k, by Tiwari, Gupta, Ravikiran and Saluja, 2025.
+    licence: The terms that its authors give with it.
+    how_to_get: HiSlang-4.9k is given out by its authors on request; docs/data.md says how to ask.
+  indicwg:
+    metric: exact_match
+    credit: BHASHA 2025 task 2 (IndicWG), by the task's organisers; copy from Team Horizon's repository.
+    licence: None stated.
+    train:
+      path: indicwg/train.csv
+      url: https://raw.githubusercontent.com/manavdhamecha77/IndicWG2025/b5bcbeb037ab2410bfaa2b6f29ecb813cab08a20/GOOGLE-MURIL/train.csv
+      sha256: f7347050eafbfad9e917450182a715081fca42d238787c79cb3753c351fb3718
+    dev:
+      path: indicwg/dev.csv
+      url: https://raw.githubusercontent.com/manavdhamecha77/IndicWG2025/b5bcbeb037ab2410bfaa2b6f29ecb813cab08a20/GOOGLE-MURIL/dev.csv
+      sha256: f806cc7401c681001d6edcb4fb36ef01127162b6ca3cb773f721a891c122cc6c
+    test:
+      path: indicwg/test.csv
+      url: https://raw.githubusercontent.com/manavdhamecha77/IndicWG2025/b5bcbeb037ab2410bfaa2b6f29ecb813cab08a20/GOOGLE-MURIL/test.csv
+      sha256: b7587fd38c1b2cd754da343961ab929965d9585e48065dbca00b5a466db31411
+  parseme:
+    credit: PARSEME 1.1 Hindi verbal multiword expressions, annotated by Archna Bhatia.
+    licence: CC BY-NC-SA 4.0, which forbids commercial use.
+    train:
+      path: parseme-hi/train.cupt
+      url: https://raw.githubusercontent.com/shivaat/VMWE-Identification/16e18c6f1772a1d91b3d93130dc890de9bf561e2/DATA/HI/train.cupt
+      sha256: 60320965072a2f3727313abd5ec8341193894113059aa1171f811c00bee34f6f
+  hiner:
+    credit: The validation part of HiNER, by Murthy et al. 2022, CFILT, IIT Bombay.
+    licence: CC BY-SA 4.0.
+    train:
+      path: hiner/validation.conll
+      url: https://raw.githubusercontent.com/cfiltnlp/HiNER/5e12e796a7a4b7b8880b2e876adb27894501a8e9/data/collapsed/validation.conll
+      sha256: 9b8f162a254dc389b3eb051b7eee6419e3ef7dff5dc8695942caf97e2803d3b7
+  ltrc:
+    credit: Hindi shallow parsing data, by Mishra, Mujadia and Sharma 2024, LTRC, IIIT Hyderabad.
+    licence: None stated; citation requested.
+    train:
+      - path: ltrc-hindi/hindi-news-dev.txt
+        url: https://raw.githubusercontent.com/ltrc/shallow_parsing_in_indian_languages/d0cefb22440b3b7187d43788ec20a120a87cc57c/data/Hindi/hindi-news-dev.txt
+        sha256: 96d24de45ff897497930230c0642916ea5e88a32927ec773d0fb16a01196387e
+      - path: ltrc-hindi/hindi-news-test.txt
+        url: https://raw.githubusercontent.com/ltrc/shallow_parsing_in_indian_languages/d0cefb22440b3b7187d43788ec20a120a87cc57c/data/Hindi/hindi-news-test.txt
+        sha256: d1a62cd8cefcc921765cc4bc9f03f4288801333e6f3f59a5522a2c93cb41568f
+      - path: ltrc-hindi/hindi-tourism-test.txt
+        url: https://raw.githubusercontent.com/ltrc/shallow_parsing_in_indian_languages/d0cefb22440b3b7187d43788ec20a120a87cc57c/data/Hindi/hindi-tourism-test.txt
+        sha256: c9146f864710a81ca84cbc478e22e70f95b2af88d8b24d85eca01288a33b811e
+      - path: ltrc-hindi/hindi-entertainment-test.txt
+        url: https://raw.githubusercontent.com/ltrc/shallow_parsing_in_indian_languages/d0cefb22440b3b7187d43788ec20a120a87cc57c/data/Hindi/hindi-entertainment-test.txt
+        sha256: 265637c0feb6306621471905f32a392e6330f25db62632585fe6d9341fc26c2e
+      - path: ltrc-hindi/hindi-agriculture-test.txt
+        url: https://raw.githubusercontent.com/ltrc/shallow_parsing_in_indian_languages/d0cefb22440b3b7187d43788ec20a120a87cc57c/data/Hindi/hindi-agriculture-test.txt
+        sha256: af73a35e4e97c23724c52bf5f1253514c9eed87cbfaee41db7089547a9204c82
+
+# A sweep runs its base experiment, changed by `set`, at every point of the grid and every seed.
+# The first value of each axis is the baseline that the others are tested against.
+sweeps:
+  encoders:  # flow paper, Tables 1 and 2
+    base: hislang
+    set: {recipe: hi-semflow}
+    grid:
+      encoder: &six [muril, indicbert-v2, xlm-r, mbert, bert, indicbert]
+      head.kind: [softmax, flow]
+  generators:  # Table 3
+    base: hislang
+    set: &flow {recipe: hi-semflow, head.kind: flow}
+    grid:
+      encoder: *six
+      head.generators: [8, 2, 4, 16, 32]
+  curriculum:  # Table 4
+    base: hislang
+    set: *flow
+    grid:
+      encoder: *six
+      curriculum:
+        medium: {head.strength_min: 0.1, head.strength_max: 0.5}
+        weak: {head.strength_min: 0.05, head.strength_max: 0.3}
+        strong: {head.strength_min: 0.2, head.strength_max: 0.7}
+        very-strong: {head.strength_min: 0.3, head.strength_max: 0.9}
+  constraints:  # Tables 5 and 7
+    base: hislang
+    set: {recipe: hi-semflow}
+    grid:
+      encoder: *six
+      head.kind: [softmax, flow]
+      decoder: [argmax, bio_mask]
+  freezing:  # Table 6
+    base: hislang
+    set: {recipe: hi-semflow, head.kind: flow, training.epochs: 50, training.patience: null}
+    grid:
+      encoder: *six
+      head.freeze_after: [null, 10, 20, 30, 40]
+  regularisers:  # Table 11
+    base: hislang
+    set: *flow
+    grid:
+      encoder: [muril, indicbert-v2, mbert]
+      regularisers:
+        all: {}
+        no-magnitude: {head.magnitude: 0}
+        no-orthogonality: {head.orthogonality: 0}
+        no-temporal: {head.temporal: 0}
+  grouping:  # grouping paper, Table 3 and section 6.3
+    base: indicwg
+    set: {recipe: horizon}
+    grid:
+      encoder: [muril, xlm-r, indicbert-v2]
+      method:
+        plain: {training.class_weights: none}
+        class-weights: {training.class_weights: inverse_frequency}
+        rules-mixed: {augment.use: mixed}
+        rules-first: {augment.use: first}
+        rules-alone: {augment.use: alone}
+  heads:  # flow against the CRF that it is meant to replace
+    base: parseme
+    seeds: [1, 2, 3, 4, 5]
+    grid:
+      head.kind: [softmax, flow, crf]
+      decoder: [viterbi, argmax, bio_mask]
+
+operations:
+  retries: 3

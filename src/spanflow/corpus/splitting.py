@@ -1,0 +1,62 @@
+"""Seeded splits in which a sentence's place depends on its text alone."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Mapping, Sequence
+
+from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.sentence import Sentence
+from spanflow.settings.data import Split
+
+log = logging.getLogger(__name__)
+
+_NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SPLIT_WORDS = {
+    "train": re.compile(r"train(ing)?(set|data)?"),
+    "dev": re.compile(r"(dev(el(opment)?)?|val(id(ation)?)?)(set|data)?"),
+    "test": re.compile(r"test(ing)?(set|data)?"),
+}
+
+
+def splits_named(name: str) -> list[str]:
+    """The splits that a file's name mentions: `hi_valid.csv` and `DevSet.xlsx` say dev, `contest.csv` says none."""
+    parts = [part.lower() for part in _NAME_PARTS.findall(name)]
+    return [split for split, word in _SPLIT_WORDS.items() if any(map(word.fullmatch, parts))]
+
+
+def _draw(sentence: Sentence, salt: str) -> float:
+    """A number in [0, 1) that is the same for every copy of the sentence."""
+    return int.from_bytes(hashlib.sha256(f"{salt} {sentence_key(sentence)}".encode()).digest()[:6]) / 2**48
+
+
+def _limit(draws: Sequence[float], share: float, reserve: int) -> float:
+    """`share`, moved just enough to take one of the sorted draws and leave `reserve` of them, if there are enough."""
+    if len(draws) <= reserve or draws[0] <= share < draws[-reserve]:
+        return share
+    return draws[0] if share < draws[0] else draws[-reserve - 1]
+
+
+def complete_splits(given: Mapping[str, Sequence[Sentence]], settings: Split) -> dict[str, list[Sentence]]:
+    """Take each of test and dev that is not given out of train. More data never moves a sentence already there.
+
+    The one exception is a corpus so small that a split would be empty.
+    """
+    splits = {name: list(sentences) for name, sentences in given.items()}
+    missing = {name: share for name, share in (("test", settings.test), ("dev", settings.dev)) if name not in splits}
+    for done, (name, share) in enumerate(missing.items()):
+        drawn = [(_draw(sentence, f"{settings.seed} {name}"), sentence) for sentence in splits["train"]]
+        limit = _limit(sorted({draw for draw, sentence in drawn if len(sentence)}), share, len(missing) - done)
+        if limit != share:
+            log.warning("the corpus is too small for %s to get its share; the split may change as it grows", name)
+        splits[name] = [sentence for draw, sentence in drawn if draw <= limit]
+        splits["train"] = [sentence for draw, sentence in drawn if draw > limit]
+    return splits
+
+
+def sample(sentences: Sequence[Sentence], count: int | None) -> list[Sentence]:
+    """At most `count` of the sentences, in their order. A smaller sample is part of every larger one."""
+    if count is None:
+        return list(sentences)
+    chosen = sorted(range(len(sentences)), key=lambda index: _draw(sentences[index], "sample"))[:count]
+    return [sentences[index] for index in sorted(chosen)]

@@ -1,0 +1,59 @@
+"""Settings of a dataset: where its files are, how to read them and how to split them."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from spanflow.settings.base import Count, Metric, Settings, Share
+from spanflow.settings.reading import ReadOptions
+from spanflow.settings.validation import Validation
+
+
+class PinnedFile(Settings):
+    """A public file: its path in the mirror folder, its address and its hash."""
+
+    path: str
+    url: Annotated[str, Field(pattern=r"^https?://")]
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+
+
+Source = Annotated[
+    Annotated[str, Field(min_length=1), Tag("path")] | Annotated[PinnedFile, Tag("pinned")],
+    Discriminator(lambda value: "pinned" if isinstance(value, dict | PinnedFile) else "path"),
+]
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Sources = Annotated[tuple[Source, ...], BeforeValidator(_as_list)]
+
+
+class Split(Settings):
+    """The shares taken for a split that has no files: `test` of everything, then `dev` of the rest."""
+
+    seed: Count = 1
+    test: Annotated[Share, Field(gt=0, lt=1)] = 0.2
+    dev: Annotated[Share, Field(gt=0, lt=1)] = 0.1
+
+
+class Dataset(Settings):
+    train: Sources = ()
+    dev: Sources = ()
+    test: Sources = ()
+    files: Sources = ()
+    """Sources whose file names say which split each belongs to."""
+    read: ReadOptions = ReadOptions()
+    split: Split = Split()
+    validation: Validation = Validation()
+    metric: Metric = "span_f1"
+    credit: str = ""
+    licence: str = ""
+    how_to_get: str = ""
+
+    @model_validator(mode="after")
+    def _has_files(self) -> Self:
+        if not self.train and not self.files:
+            raise ValueError("needs `train` or `files`")
+        return self

@@ -1,0 +1,66 @@
+"""params.yaml as a whole, with recipes already merged into the experiments that name them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from spanflow.settings.augment import Augment
+from spanflow.settings.base import Count, Positive, Settings
+from spanflow.settings.data import Dataset
+from spanflow.settings.model import Decoder, Fit
+from spanflow.settings.operations import Operations
+from spanflow.settings.promotion import Promotion
+from spanflow.settings.validation import Validation
+
+
+def check_name(name: str) -> str:
+    """Names end up in paths, shell commands and model URIs, so they are kept plain."""
+    if not (name.isascii() and name[:1].isalpha() and name.replace("-", "").replace("_", "").isalnum()):
+        raise ValueError("a name starts with a Latin letter and goes on with letters, digits, - and _")
+    return name
+
+
+Name = Annotated[str, Field(max_length=64), AfterValidator(check_name)]
+
+
+class Recipe(Fit):
+    """How to make a model, whatever the data."""
+
+    decoder: Decoder = "viterbi"
+    augment: Augment = Augment()
+    train_sentences: Positive | None = None
+
+    @property
+    def fit(self) -> Fit:
+        return Fit(**{key: getattr(self, key) for key in Fit.model_fields})
+
+
+class Experiment(Recipe):
+    dataset: str
+    recipe: str | None = None
+    promotion: Promotion = Promotion()
+
+
+Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
+"""The values of one setting, or named bundles of settings. The first is the baseline."""
+
+
+class Sweep(Settings):
+    base: str
+    set: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, Axis]
+    seeds: Annotated[list[Count], Field(min_length=1)] = Field(default_factory=lambda: [1, 2, 3])
+    keep_weights: bool = False
+
+
+class Params(Settings):
+    format: Literal[1] = 1
+    mirror: str = "../shared/data"
+    default_experiments: Annotated[list[Name], Field(min_length=1)]
+    validation: Validation = Validation()
+    promotion: Promotion = Promotion()
+    recipes: dict[Name, Recipe] = Field(default_factory=dict)
+    datasets: dict[Name, Dataset]
+    experiments: dict[Name, Experiment]
+    sweeps: dict[Name, Sweep] = Field(default_factory=dict)
+    operations: Operations = Operations()

@@ -1,0 +1,43 @@
+"""Settings before they are typed: nested dicts, merged and overridden."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from spanflow.errors import InputError
+
+Tree = dict[str, Any]
+
+
+def merge(base: Any, over: Any) -> Any:
+    """`over` laid on `base`, key by key. Naming another `kind` starts afresh, since kinds have different keys."""
+    if not isinstance(base, dict) or not isinstance(over, dict):
+        return over
+    if "kind" in over and over["kind"] != base.get("kind", over["kind"]):
+        return over
+    return base | {key: merge(base.get(key), value) for key, value in over.items()}
+
+
+def nest(dotted: Mapping[str, Any]) -> Tree:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`."""
+    tree: Tree = {}
+    for key, value in dotted.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        tree = merge(tree, value)
+    return tree
+
+
+def parse_overrides(overrides: Iterable[str]) -> Tree:
+    """`KEY=VALUE` arguments by their dotted keys. A value is YAML, as it would be in params.yaml."""
+    parsed = {}
+    for override in overrides:
+        key, equals, value = (part.strip() for part in override.partition("="))
+        if not key or not equals:
+            raise InputError(f"--set {override}: write KEY=VALUE, such as --set training.epochs=3")
+        try:
+            parsed[key] = YAML(typ="safe").load(value)
+        except (YAMLError, ValueError, RecursionError) as error:
+            raise InputError(f"--set {override}: the value is not valid YAML; a list is written [a, b]") from error
+    return parsed

@@ -1,0 +1,25 @@
+"""What the model will learn from, aligned to the encoder's subwords."""
+
+from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.splitting import sample
+from spanflow.corpus.store import load_sentences
+from spanflow.files import write_versioned
+from spanflow.training.prepare import prepare
+from spanflow.workspace.experiments import load_splits
+from spanflow.workspace.layout import Workspace
+from spanflow.workspace.plan import PreparePlan
+
+
+def run(workspace: Workspace, name: str) -> None:
+    data = workspace.data(name)
+    plan, splits = PreparePlan.load(data), load_splits(data)
+    gold, rules = sample(splits["train"], plan.train_sentences), load_sentences(data.augmented)
+    taught = {
+        "none": {"train": gold},
+        "alone": {"train": rules},
+        "mixed": {"train": gold + rules},
+        "first": {"first_phase": rules, "train": gold},
+    }[plan.augment_use]
+    prepare(splits | taught, plan.encoder, plan.subwords, data.prepared)
+    keys = {sentence_key(sentence) for sentences in taught.values() for sentence in sentences}
+    write_versioned(data.trained_on, {"keys": sorted(keys)})

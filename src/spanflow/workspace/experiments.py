@@ -1,0 +1,47 @@
+"""What an experiment's stages have left in the workspace."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.store import load_sentences
+from spanflow.errors import InputError
+from spanflow.files import read_versioned, write_versioned
+from spanflow.settings.base import Metric
+from spanflow.settings.loading import Configuration
+from spanflow.settings.promotion import Promotion
+from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where an experiment ended: results/experiments/NAME.json. It holds no corpus text."""
+
+    name: str
+    metric: Metric
+    scores: dict[str, dict[str, float]]
+    version: int
+    champion: int | None
+    decision: str
+    details: str
+    """A hash of the findings and predictions, so that the report follows them."""
+
+    def save(self, workspace: Workspace) -> None:
+        write_versioned(workspace.outcome(self.name), asdict(self))
+
+    @classmethod
+    def load(cls, workspace: Workspace, name: str) -> Self:
+        return cls(**read_versioned(workspace.outcome(name)))
+
+
+def load_splits(data: DataFolder) -> dict[str, list[Sentence]]:
+    return {split: load_sentences(data.corpus(split)) for split in SPLITS}
+
+
+def promotion_inputs(workspace: Workspace, name: str) -> tuple[list[Sentence], Metric, Promotion]:
+    """The current dev split, the headline metric and the gate of the experiment that registers as `name`."""
+    configuration = Configuration.load(workspace.params)
+    experiment, dev = configuration.experiment(name), workspace.data(name).corpus("dev")
+    if not dev.is_file():
+        raise InputError(f"{name} has no dev split in this workspace yet; run `spanflow run {name}` or `dvc pull`")
+    return load_sentences(dev), configuration.params.datasets[experiment.dataset].metric, experiment.promotion

@@ -1,0 +1,25 @@
+"""Loads a workspace's Prefect flows, to run them from the command line."""
+
+import importlib
+import os
+import sys
+from types import ModuleType
+
+from spanflow.errors import InputError
+from spanflow.workspace.layout import Workspace
+
+
+def load_flows(workspace: Workspace, name: str) -> ModuleType:
+    """Import flows/NAME.py. Without PREFECT_API_URL, Prefect starts its own server on the workspace's state."""
+    if not (workspace.root / "flows" / f"{name}.py").is_file():
+        raise InputError(f"{workspace.root} has no flows/{name}.py; copy flows/ from a new workspace (spanflow init)")
+    if not os.environ.get("PREFECT_API_URL"):
+        workspace.state.mkdir(exist_ok=True)
+        os.environ.setdefault("PREFECT_HOME", str(workspace.state / "prefect"))
+        os.environ.setdefault("PREFECT_SERVER_ALLOW_EPHEMERAL_MODE", "true")
+        os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "300")
+    # Prefect would print a traceback for each failed task. Its server still gets the log.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.chdir(workspace.root)
+    sys.path.insert(0, str(workspace.root))
+    return importlib.import_module(f"flows.{name}")

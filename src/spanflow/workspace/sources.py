@@ -1,0 +1,154 @@
+"""Finds a dataset's files, says what is in them without reading them as a corpus, and fetches them."""
+
+import http.client
+import logging
+import os
+import shutil
+import urllib.error
+import urllib.request
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from spanflow.corpus.splitting import splits_named
+from spanflow.errors import InputError, Origin, UnavailableError
+from spanflow.files import sha256_of, staged
+from spanflow.settings.base import Settings
+from spanflow.settings.data import Dataset, PinnedFile
+from spanflow.workspace.layout import SPLITS, Workspace
+
+log = logging.getLogger(__name__)
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+DOWNLOAD_TIMEOUT_SECONDS = 30
+_SAMPLE, _S3 = "sample:", "s3://"
+
+
+class SourceFile(Settings):
+    split: str
+    name: str
+    """A path, a `sample:` name or an `s3://` address. For a pinned file, its path in the mirror folder."""
+    fingerprint: str
+    """SHA-256, or the ETag of an S3 object."""
+    url: str | None = None
+
+
+def locate(workspace: Workspace, dataset: Dataset) -> list[SourceFile]:
+    """Every file of the dataset. A folder or a prefix stands for the corpus files under it."""
+    try:
+        return [
+            SourceFile(split=_split_of(name) if key == "files" else key, name=name, fingerprint=fingerprint, url=url)
+            for key in (*SPLITS, "files")
+            for source in getattr(dataset, key)
+            for name, fingerprint, url in _expand(workspace, source)
+        ]
+    except UnavailableError as error:
+        raise UnavailableError(f"{error} {dataset.how_to_get}".strip()) from error
+
+
+def fetch_all(workspace: Workspace, files: Sequence[SourceFile], mirror: str, folder: Path) -> list[Path]:
+    """Copy the files into `folder`, numbered so that two of one name stay apart."""
+    targets = [folder / f"{number}-{PurePosixPath(file.name).name}" for number, file in enumerate(files, 1)]
+    for file, target in zip(files, targets, strict=True):
+        _fetch(workspace, file, mirror, target)
+    return targets
+
+
+def _fetch(workspace: Workspace, file: SourceFile, mirror: str, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if file.url is not None:
+        shutil.copyfile(_pinned(workspace, file, file.url, mirror), target)
+    elif file.name.startswith(_S3):
+        from spanflow.storage import s3
+
+        s3.download(file.name, target)
+    elif (path := _local(workspace, file.name)).is_file():
+        shutil.copyfile(path, target)
+    else:
+        raise UnavailableError(f"{file.name}: there is no such file; put it at {path}")
+
+
+def _local(workspace: Workspace, name: str) -> Path:
+    if name.startswith(_SAMPLE):
+        return SAMPLES / name.removeprefix(_SAMPLE)
+    return workspace.root / Path(name).expanduser()
+
+
+def _expand(workspace: Workspace, source: str | PinnedFile) -> Iterator[tuple[str, str, str | None]]:
+    if isinstance(source, PinnedFile):
+        yield source.path, source.sha256.lower(), source.url
+    elif source.startswith(_S3):
+        from spanflow.storage import s3
+
+        etags = {found.uri: found.etag for found in s3.list_objects(source)}
+        yield from ((uri, etags[uri], None) for uri in _corpus_files(source, list(etags)))
+    else:
+        path = _local(workspace, source)
+        inside = [
+            f"{source.rstrip('/')}/{each.relative_to(path)}" for each in sorted(path.rglob("*")) if each.is_file()
+        ]
+        if not inside and not path.is_file():
+            raise UnavailableError(f"{source}: nothing is there; put the data at {path}.")
+        for name in _corpus_files(source, inside or [source]):
+            yield name, sha256_of(_local(workspace, name)), None
+
+
+def _corpus_files(source: str, names: list[str]) -> list[str]:
+    """The source itself if it is one file. Otherwise its files, less hidden ones and those that hold no corpus."""
+    from spanflow.corpus.reading import EXTENSIONS
+
+    if names == [source]:
+        return names
+    kept = []
+    for name in names:
+        inner = PurePosixPath(name.removeprefix(source.rstrip("/") + "/"))
+        if any(part.startswith((".", "~$", "__MACOSX")) for part in inner.parts):
+            continue
+        if inner.suffix.lower() in EXTENSIONS and inner.stem.lower() not in ("readme", "license", "licence"):
+            kept.append(name)
+        else:
+            log.warning("%s: left out, as its name is not that of a corpus file; list it by name to read it", name)
+    if not kept:
+        raise UnavailableError(f"{source}: holds no file that ends in {', '.join(sorted(EXTENSIONS))}.")
+    return kept
+
+
+def _split_of(name: str) -> str:
+    """The split that a file's name, or else its folder's name, mentions. With none it is train."""
+    path = PurePosixPath(name)
+    for part in (path.stem, path.parent.name):
+        named = splits_named(part)
+        if len(named) > 1:
+            raise InputError(f"its name mentions {' and '.join(named)}; list it under train, dev or test", Origin(name))
+        if named:
+            return named[0]
+    return "train"
+
+
+def _pinned(workspace: Workspace, file: SourceFile, url: str, mirror: str) -> Path:
+    mirrored = (_local(workspace, os.environ.get("SPANFLOW_MIRROR") or mirror) / file.name).resolve()
+    downloaded = workspace.state / "downloads" / file.fingerprint
+    if mirrored.is_file():
+        _check_hash(mirrored, file, str(mirrored))
+        return mirrored
+    if not downloaded.is_file():
+        log.info("downloading %s", url)
+        with staged(downloaded) as draft:
+            try:
+                with urllib.request.urlopen(url, timeout=DOWNLOAD_TIMEOUT_SECONDS) as response, draft.open("wb") as out:
+                    shutil.copyfileobj(response, out)
+            except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError) as error:
+                raise UnavailableError(
+                    f"{file.name}: could not download {url} ({getattr(error, 'reason', error)}). "
+                    f"Put the file in {mirrored.parent}, or set SPANFLOW_MIRROR to a folder that holds {file.name}."
+                ) from error
+            _check_hash(draft, file, url)
+    return downloaded
+
+
+def _check_hash(path: Path, file: SourceFile, where: str) -> None:
+    if (found := sha256_of(path)) != file.fingerprint:
+        raise InputError(
+            f"its SHA-256 is {found}, but params.yaml pins {file.fingerprint}. "
+            "Get the original file, or pin the new hash if the change is meant.",
+            Origin(where),
+        )

@@ -1,0 +1,148 @@
+"""One run of a sweep: its variants as DVC stages named by their content, and their scores as they come."""
+
+import logging
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from spanflow.corpus.store import load_sentences, save_sentences
+from spanflow.errors import SpanflowError
+from spanflow.files import digest, read_versioned
+from spanflow.scoring.sweeps import RunScore, SweepResult
+from spanflow.settings.grid import Cell, Grid, expand
+from spanflow.settings.loading import Configuration
+from spanflow.settings.model import ENCODERS
+from spanflow.settings.params import Params
+from spanflow.workspace.graph import Stage, read_stages, write_pipeline
+from spanflow.workspace.layout import SCORED, Workspace
+from spanflow.workspace.plan import Plan, Planner, TrainPlan
+
+log = logging.getLogger(__name__)
+
+FOLDER = "_sweeps"
+"""Under data/ and runs/. No experiment can have this name."""
+_SHORT_NAMES = {full: short for short, full in ENCODERS.items()}
+
+
+def block_of(cell: Cell) -> dict[str, str]:
+    encoder = cell.experiment.encoder
+    return {"dataset": cell.experiment.dataset, "encoder": _SHORT_NAMES.get(encoder, encoder)}
+
+
+def describe(cell: Cell) -> str:
+    return " ".join(f"{k}={v}" for k, v in {**block_of(cell), **cell.variant, "seed": cell.experiment.seed}.items())
+
+
+def _item(plans: Sequence[Plan]) -> str:
+    content = [plan.model_dump(mode="json", exclude={"release", "mirror"}) for plan in plans]
+    return f"{FOLDER}/{digest(content)[:12]}"
+
+
+@dataclass
+class Job:
+    """One training, and the cells that it serves: those that differ only in their decoder."""
+
+    item: str
+    plan: TrainPlan
+    cells: list[Cell] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
+    """Its data stages, which other jobs share, and last its training."""
+
+
+@dataclass
+class SweepRun:
+    workspace: Workspace
+    params: Params
+    grid: Grid
+    overrides: Sequence[str]
+    jobs: list[Job] = field(default_factory=list)
+    scores: dict[str, list[RunScore]] = field(default_factory=dict)
+
+    @classmethod
+    def plan(cls, workspace: Workspace, name: str, overrides: Sequence[str] = ()) -> Self:
+        """Call this under `only_run`: it writes the plans and the stages of every run."""
+        configuration = Configuration.load(workspace.params, overrides)
+        run = cls(workspace, configuration.params, expand(configuration, name), overrides)
+        planner = Planner(workspace, run.params)
+        jobs: dict[str, Job] = {}
+        data: dict[str, list[Plan]] = {}
+        for cell in run.grid.cells:
+            plans = planner.data_plans(cell.experiment)
+            train = planner.train_plan(cell.experiment, _item(plans), keep_weights=run.grid.keep_weights)
+            data[train.data] = plans
+            jobs.setdefault(_item([train]), Job(_item([train]), train)).cells.append(cell)
+        run.jobs = list(jobs.values())
+        run._write_stages(data)
+        return run
+
+    def _write_stages(self, data: dict[str, list[Plan]]) -> None:
+        for item, plans in data.items():
+            for plan in plans:
+                plan.save(self.workspace.data(item))
+            write_pipeline(self.workspace, self.workspace.data(item), item, [plan.stage for plan in plans])
+        for job in self.jobs:
+            job.plan.save(self.workspace.run(job.item))
+            write_pipeline(self.workspace, self.workspace.run(job.item), job.item, [job.plan.stage], job.plan.data)
+        stages = read_stages(self.workspace, [*data, *(job.item for job in self.jobs)])
+        for job in self.jobs:
+            job.stages = [stage for stage in stages if stage.item in (job.plan.data, job.item)]
+
+    @property
+    def path(self) -> Path:
+        """Each way of narrowing a sweep has its own file, so that none overwrites another's scores."""
+        narrowed = f"-{digest(sorted(self.overrides))[:6]}" if self.overrides else ""
+        return self.workspace.sweep_results / f"{self.grid.name}{narrowed}.json"
+
+    def result(self) -> SweepResult:
+        flags = [part for override in self.overrides for part in ("--set", override)]
+        runs = [score for job in self.jobs for score in self.scores.get(job.item, ())]
+        return SweepResult(
+            self.grid.name, shlex.join(["spanflow", "sweep", self.grid.name, *flags]), self.grid.baseline, runs
+        )
+
+    def announce(self, job: Job) -> None:
+        log.info("[%d/%d] %s", self.jobs.index(job) + 1, len(self.jobs), describe(job.cells[0]))
+
+    def record(self, job: Job, error: SpanflowError | None = None) -> None:
+        """Score a job that has trained, or note why it failed, and save the scores so far."""
+        if error is None:
+            self.scores[job.item] = [self._measure(job, cell) for cell in job.cells]
+        else:
+            log.warning("%s failed: %s", describe(job.cells[0]), error)
+            self.scores[job.item] = [RunScore.failed(**self._about(job, cell), error=str(error)) for cell in job.cells]
+        self.result().save(self.path)
+
+    def finish(self) -> SweepResult:
+        """Log the runs to MLflow under one parent."""
+        from spanflow.registry.sweeps import log_sweep
+
+        done = [job for job in self.jobs if any(score.error is None for score in self.scores.get(job.item, ()))]
+        log_sweep(
+            self.workspace.state,
+            self.result(),
+            {Path(job.item).name: job.plan.fit.model_dump(mode="json") for job in self.jobs},
+            {Path(job.item).name: read_versioned(self.workspace.run(job.item).history) for job in done},
+        )
+        return self.result()
+
+    def _about(self, job: Job, cell: Cell) -> dict[str, Any]:
+        return {
+            "block": block_of(cell),
+            "variant": cell.variant,
+            "seed": cell.experiment.seed,
+            "run_id": Path(job.item).name,
+            "metric": self.params.datasets[cell.experiment.dataset].metric,
+        }
+
+    def _measure(self, job: Job, cell: Cell) -> RunScore:
+        from spanflow.tagger.emissions import decode_saved
+
+        run, decoder, splits = self.workspace.run(job.item), cell.experiment.decoder, {}
+        for split in SCORED:
+            gold = load_sentences(self.workspace.data(job.plan.data).corpus(split))
+            predicted = decode_saved(run.trained, split, gold, decoder)
+            save_sentences(run.predictions(split, decoder), predicted)
+            splits[split] = gold, predicted
+        return RunScore.measure(**self._about(job, cell), splits=splits)

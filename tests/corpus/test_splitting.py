@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.splitting import complete_splits, sample, splits_named
+from spanflow.settings.data import Split
+
+
+def corpus(count):
+    return [Sentence.from_words(["वाक्य", str(number)]) for number in range(count)]
+
+
+def test_the_shares_are_a_fifth_for_test_and_a_tenth_of_the_rest_for_dev():
+    splits = complete_splits({"train": corpus(5000)}, Split())
+    assert {name: len(found) / 5000 for name, found in splits.items()} == pytest.approx(
+        {"train": 0.72, "dev": 0.08, "test": 0.2}, abs=0.015
+    )
+    assert splits != complete_splits({"train": corpus(5000)}, Split(seed=2))
+
+
+@given(st.integers(0, 1000), st.randoms())
+def test_more_data_in_any_order_moves_no_sentence(seed, random):
+    more = corpus(260)
+    random.shuffle(more)
+    before, after = (complete_splits({"train": each}, Split(seed=seed)) for each in (corpus(200), more))
+    assert all(set(before[name]) <= set(after[name]) for name in before)
+    assert sum(map(len, after.values())) == 260
+
+
+def test_two_spellings_of_a_sentence_share_a_split():
+    spellings = [Sentence.from_words([word, str(n)]) for n in range(200) for word in ("\u095bरा", "\u091c\u093cरा")]
+    for sentences in complete_splits({"train": spellings}, Split()).values():
+        assert [each.words[1] for each in sentences[::2]] == [each.words[1] for each in sentences[1::2]]
+
+
+def test_a_given_split_is_left_alone():
+    splits = complete_splits({"train": corpus(100), "test": corpus(3)}, Split())
+    assert (splits["test"], len(splits["train"]) + len(splits["dev"])) == (corpus(3), 100)
+
+
+@given(st.integers(0, 1000), st.integers(3, 12))
+def test_no_split_of_a_tiny_corpus_is_empty(seed, count):
+    assert all(complete_splits({"train": corpus(count)}, Split(seed=seed)).values())
+
+
+def test_a_smaller_sample_is_part_of_a_larger_one():
+    small, large = sample(corpus(50), 10), sample(corpus(50), 20)
+    assert (len(small), len(large)) == (10, 20)
+    assert set(small) < set(large)
+
+
+@pytest.mark.parametrize(
+    ("name", "splits"),
+    [("hi_valid", ["dev"]), ("DevSet", ["dev"]), ("TEST2", ["test"]), ("contest", []), ("train+dev", ["train", "dev"])],
+)
+def test_file_names_that_mention_a_split(name, splits):
+    assert splits_named(name) == splits

@@ -1,0 +1,58 @@
+"""Workspaces on a toy corpus and the tiny encoder, and the real commands run in them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from spanflow.corpus.writing import write_corpus
+from spanflow.settings.tree import merge, nest
+from spanflow.workspace.create import create_workspace
+from spanflow.workspace.pipeline import PipelineRun
+from tests.support.models import QUICK, toy_splits
+
+BIN = Path(sys.executable).parent
+
+
+def make_workspace(folder, encoder, name="mine", splits=None):
+    """A workspace whose one experiment trains in a second. Its corpus is sources/{train,dev,test}.conll."""
+    files = {split: Path(folder) / "sources" / f"{split}.conll" for split in splits or toy_splits()}
+    for split, sentences in (splits or toy_splits()).items():
+        write_corpus(sentences, files[split])
+    workspace = create_workspace(Path(folder), files, name=name, encoder=str(encoder))
+    edit_params(workspace, {"recipes.default.training": QUICK, "validation.min_sentences": 5})
+    return workspace
+
+
+def edit_params(workspace, settings):
+    """Write dotted settings into params.yaml."""
+    yaml = YAML(typ="safe")
+    yaml.sort_base_mapping_type_on_output = False
+    yaml.dump(merge(yaml.load(workspace.params), nest(settings)), workspace.params)
+
+
+def command(folder, program, *arguments, status=0, stdin="", binaries=BIN, **variables):
+    """Run one of the virtual environment's programs, without activating it, and check its exit status."""
+    done = subprocess.run(
+        [binaries / program, *map(str, arguments)],
+        cwd=folder,
+        env={**os.environ, **variables},
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=1200,
+        check=False,
+    )
+    assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
+    return done
+
+
+def run_stages(workspace, *names, overrides=(), until=None):
+    """Run DVC's stages as the flow does, but without starting Prefect. Returns the run."""
+    run = PipelineRun.plan(workspace, names, overrides)
+    kinds = [stage.kind for stage in run.stages]
+    for stage in run.stages[: len(kinds) - kinds[::-1].index(until) if until else None]:
+        run.execute(stage)
+    return run
