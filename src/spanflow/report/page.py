@@ -1,12 +1,13 @@
 """The report: one HTML page, and its tables as files."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from spanflow.files import staged, write_text
+from spanflow.files import digest, staged, write_text
 from spanflow.report.analysis import CORRECT, ExperimentReport, kinds_of, report_on
 from spanflow.report.formats import Table, percent, to_csv, to_latex, to_markdown
 from spanflow.report.highlight import templates
@@ -49,14 +50,17 @@ def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Se
             percent=percent,
         )
     )
+    names = Counter(result.name for result in sweeps)
     with staged(folder / "tables") as tables:
         tables.mkdir()
         for report in reports:
             _export_experiment(tables, report)
         for result, splits in summaries:
+            # A sweep that was narrowed in several ways has a result for each.
+            stem = result.name if names[result.name] == 1 else f"{result.name}-{digest(result.command)[:6]}"
             for split in splits:
                 table = replace(split.table, notes=(METHOD, *result.credits))
-                _export(tables, f"sweep-{result.name}-{split.name}", table, split.numbers)
+                _export(tables, f"sweep-{stem}-{split.name}", table, split.numbers)
     write_text(folder / "index.html", page)
 
 

@@ -42,15 +42,19 @@ class Curves:
 
 
 def learning_curves(history: Mapping[str, Any]) -> list[Curves]:
+    first_phase = history.get("first_phase", [])
+    rows = [*({**row, "epoch": row["epoch"] - len(first_phase)} for row in first_phase), *history["epochs"]]
+    remark = "; up to epoch 0 on rule-labelled sentences" if first_phase else ""
     plots = []
     for title, names, scale in (("Loss", _LOSSES, 1), ("Dev scores (%)", _DEV_SCORES, 100)):
         lines = {
-            label: [(row["epoch"], scale * row[key]) for row in history["epochs"] if _is_number(row.get(key))]
+            label: [(row["epoch"], scale * row[key]) for row in rows if _is_number(row.get(key))]
             for key, label in names.items()
         }
         if points := [point for line in lines.values() for point in line]:
             epochs, values = zip(*points, strict=True)
-            plots.append(Curves(title, lines, history["kept_epoch"], Axis.over(epochs, whole=True), Axis.over(values)))
+            axes = Axis.over(epochs, whole=True), Axis.over(values)
+            plots.append(Curves(title + remark, lines, history["kept_epoch"], *axes))
     return plots
 
 

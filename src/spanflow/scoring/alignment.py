@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Sequence
 
+from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError
 from spanflow.scoring.pairs import Pair, are_word_groups, pairs_of, plain_words, same_words
+from spanflow.settings.reading import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -13,10 +15,17 @@ _ADVICE = "Predictions need one row for each gold row, in the same order and wit
 _LONGEST_QUOTE = 40
 
 
-def check_alignment(gold: Sequence[Sentence], predicted: Sequence[Sentence], gold_file: str) -> None:
+def read_aligned(gold_file: str, predicted_file: str, options: ReadOptions) -> tuple[list[Sentence], list[Sentence]]:
     """Refuse files that are out of step or hold other text. Warn of single rows that differ."""
-    if not gold:
-        raise InputError("there are no sentences to score against", Origin(gold_file))
+    if gold_file == predicted_file == "-":
+        raise InputError("only one of the two files can be standard input. Give a path for the other")
+    gold = read_corpus(gold_file, options, "gold").sentences
+    predicted = read_corpus(predicted_file, options, "predicted").sentences
+    _check_alignment(gold, predicted)
+    return gold, predicted
+
+
+def _check_alignment(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> None:
     if len(gold) != len(predicted):
         raise _different_lengths(gold, predicted)
     pairs = list(pairs_of(gold, predicted))

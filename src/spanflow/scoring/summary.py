@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.significance import ALPHA, Difference, Spread, holm, paired_difference, spread_of
 from spanflow.scoring.sweeps import RunScore, SplitScore, SweepResult
 from spanflow.settings.base import Metric
@@ -56,12 +57,13 @@ def _grouped(runs: Iterable[RunScore], field: str) -> list[list[RunScore]]:
 
 
 def _scores_by_seed(runs: Iterable[RunScore], split: str) -> dict[int, SplitScore]:
-    return {run.seed: run.splits[split] for run in runs if split in run.splits}
+    scored = (run for run in runs if split in run.splits and run.splits[split].metrics["sentences"])
+    return {run.seed: run.splits[split] for run in scored}
 
 
 def _describe(runs: list[RunScore], scores: list[SplitScore]) -> VariantSummary:
     failed = sum(run.error is not None for run in runs)
-    names = scores[0].metrics if scores else {}
+    names = TITLES if scores else {}
     spreads = {name: spread_of([split.metrics[name] for split in scores]) for name in names}
     first = runs[0]
     verdict = "failed" if failed else "no scores"

@@ -15,7 +15,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest, read_versioned, write_text
 from spanflow.scoring.counts import Counts, sentence_counts
-from spanflow.scoring.metrics import score
+from spanflow.scoring.metrics import TITLES, score
 from spanflow.settings.base import Metric
 
 FORMAT = 1
@@ -29,6 +29,11 @@ class SplitScore:
     classes: int
     counts: str
     """The headline metric's counts: little-endian int32 of shape (3, classes, sentences), zlib, base64."""
+
+    def __post_init__(self) -> None:
+        if not self.metrics.keys() >= TITLES.keys():
+            raise ValueError("a score is missing")
+        self.sentence_counts()
 
     @classmethod
     def measure(cls, gold: Sequence[Sentence], predicted: Sequence[Sentence], metric: Metric) -> Self:
@@ -100,11 +105,7 @@ class SweepResult:
     def load(cls, path: Path) -> Self:
         stored = read_versioned(path, FORMAT)
         try:
-            result = TypeAdapter(cls).validate_python(stored)
-            for run in result.runs:
-                for split in run.splits.values():
-                    split.sentence_counts()
+            return TypeAdapter(cls).validate_python(stored)
         except (ValueError, KeyError, zlib.error) as error:
             message = "these are not a sweep's scores, or they are damaged. Remove the file and run the sweep again"
             raise InputError(message, Origin(str(path))) from error
-        return result

@@ -1,0 +1,36 @@
+import io
+
+from hypothesis import given
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.report.highlight import pieces, write_tagged_html
+from tests.support.scoring import gold_and_predicted, tagged
+
+
+@given(gold_and_predicted())
+def test_pieces_are_the_whole_text_with_each_span_marked(sides):
+    for sentence in sides[1]:
+        found = list(pieces(sentence))
+        assert "".join(piece.text for piece in found) == sentence.text
+        assert [piece.text for piece in found if piece.style == "span"] == list(map(sentence.phrase, sentence.spans))
+
+
+def test_text_and_labels_are_escaped_and_spacing_is_kept():
+    out = io.StringIO()
+    sentence = Sentence(" <b>  घर&", ((1, 4), (6, 8), (8, 9)), ("O", 'B-"><i>', "O"), scores=(1, 0.75, 1))
+    write_tagged_html([sentence, tagged("")], out)
+    mark = '<mark class="span" data-label="&#34;&gt;&lt;i&gt;" title="score 0.75">घर</mark>'
+    assert f'lang="hi"> &lt;b&gt;  {mark}&amp;</span>' in out.getvalue()
+    assert out.getvalue().count("<li>") == 2
+
+
+def test_a_sentence_is_written_before_the_rest_are_read():
+    out = io.StringIO()
+
+    def sentences():
+        yield tagged("B I", "घर में")
+        assert "घर में" in out.getvalue()
+        yield tagged("O")
+
+    write_tagged_html(sentences(), out)
+    assert out.getvalue().endswith("</html>\n")

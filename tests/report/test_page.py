@@ -1,0 +1,148 @@
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from spanflow.errors import Origin
+from spanflow.quality.findings import Example, Finding
+from spanflow.report.analysis import SENTENCES_PER_KIND
+from spanflow.report.page import write_report
+from spanflow.report.plots import Axis, interval_plots, learning_curves
+from spanflow.scoring.summary import summarise
+from tests.conftest import ROOT
+from tests.support.browser import ask_chromium
+from tests.support.scoring import failed_run, heads_sweep, published, run_with, sweep_of, tagged, view_of
+
+MARKUP = "\"><script>document.title='changed'</script><img/src=x>"
+GOLD = [tagged("B I O", words) for words in ("घर में है", "छत पर है", "उस ने कहा")]
+PREDICTED = [GOLD[0], GOLD[1].with_tags("OOO"), GOLD[2].with_tags("BII")]
+
+
+def page_of(folder, experiments=(), sweeps=()):
+    write_report(folder, experiments, sweeps)
+    return (folder / "index.html").read_text(encoding="utf-8")
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_the_page_has_every_part_and_no_outside_asset(tmp_path):
+    finding = Finding("lengths", "warning", "7 sentences are long", 7, (Example(Origin("train.csv", 4), "300 words"),))
+    view = view_of(GOLD, PREDICTED, findings=[finding], decision="Version 2 is the champion.")
+    page = page_of(tmp_path, [view], [heads_sweep()])
+    for part in (
+        *("Model-written and model-labelled.", "A model-labelled toy.", "Version 2 is the champion.", "head.kind"),
+        *("7 sentences are long", "train.csv:4", "The first 1 of 7 cases", "no detectable difference"),
+        *("Spans by length", "over-merge", "Exact match by sentence length", "seen and unseen", "labelled both ways"),
+    ):
+        assert part in page
+    assert page.count("<svg") == 4
+    assert not re.search(r"src=|href=\"[^#]|url\(|@import|<link|<script", page)
+
+
+def test_tables_are_exported_with_their_credit_and_old_ones_go(tmp_path):
+    write_report(tmp_path, [view_of(GOLD, PREDICTED)], [heads_sweep()])
+    for suffix in ("md", "csv", "tex"):
+        assert "no detectable difference" in (tmp_path / f"tables/sweep-heads-test.{suffix}").read_text("utf-8")
+    assert "model-labelled" in (tmp_path / "tables/experiment-toy.scores.tex").read_text("utf-8")
+    assert "Nothing has run yet" in page_of(tmp_path)
+    assert not list((tmp_path / "tables").iterdir())
+
+
+def test_two_results_of_one_sweep_keep_their_own_tables(tmp_path):
+    whole = heads_sweep([1])
+    write_report(tmp_path, [], [whole, replace(whole, command=f"{whole.command} --set encoder=bert")])
+    assert len(list((tmp_path / "tables").glob("sweep-heads-*-dev.csv"))) == 2
+
+
+def test_another_process_writes_the_same_bytes(tmp_path):
+    write_report(tmp_path / "here", [view_of(GOLD, PREDICTED)], [heads_sweep()])
+    script = (
+        "import pathlib, sys; from tests.report.test_page import *;"
+        "write_report(pathlib.Path(sys.argv[1]), [view_of(GOLD, PREDICTED)], [heads_sweep()])"
+    )
+    environment = {**os.environ, "PYTHONHASHSEED": "7"}
+    subprocess.run([sys.executable, "-c", script, tmp_path / "there"], check=True, cwd=ROOT, env=environment)
+    assert files_in(tmp_path / "here") == files_in(tmp_path / "there")
+
+
+def test_the_known_answer_reaches_the_tables(tmp_path, mirror):
+    write_report(tmp_path, [view_of(*published(mirror))], [])
+    rows = (tmp_path / "tables/experiment-toy.joins.csv").read_text("utf-8").splitlines()
+    assert [row.rsplit(",", 1)[1] for row in rows] == ["dev", "51", "54", "10"]
+
+
+def test_a_cap_says_how_many_are_left_out_and_keeps_rare_kinds(tmp_path):
+    many = SENTENCES_PER_KIND + 25
+    page = page_of(tmp_path, [view_of([GOLD[1]] * many + GOLD[2:], [PREDICTED[1]] * many + PREDICTED[2:])])
+    assert f"25 of {many + 1} sentences are left out" in page
+    assert page.count('data-kinds="over-extended over-merge"') == 1
+
+
+def test_runs_with_little_in_them_still_give_a_page(tmp_path):
+    history = {"kept_epoch": 1, "epochs": [{"epoch": 1, "train_loss": float("nan"), "dev_loss": 0.0}]}
+    view = view_of([], [], history=history, splits={"dev": ([tagged("")], [tagged("")]), "test": ([], [])})
+    sweeps = [sweep_of([]), sweep_of([failed_run("crf", 1)]), heads_sweep([1])]
+    page = page_of(tmp_path, [view], sweeps)
+    assert "not tested: one seed" in page
+    assert "out of memory" in page
+    assert not re.search(r"\bnan\b", page)
+
+
+def test_plots_hold_the_figures_of_the_tables():
+    rows = summarise(heads_sweep(), "dev")
+    scores, differences = interval_plots(rows)[0].panels
+    assert scores.estimates[0].interval == pytest.approx([100 * end for end in rows[0].scores["exact_match"].interval])
+    assert [one and one.value for one in differences.estimates] == [None, *(100 * row.difference for row in rows[1:])]
+    assert differences.axis.ticks[0] <= differences.estimates[3].interval[0]
+    history = {**view_of(GOLD, GOLD).history, "first_phase": [{"epoch": 1, "dev_span_f1": 0.125}]}
+    assert learning_curves(history)[1].lines["Span F1"] == [(0, 12.5), (1, 25), (2, 50), (3, 75)]
+    assert Axis([0, 10, 20]).place(5, 200, 100) == 175
+
+
+@pytest.fixture(scope="module")
+def seen_in_chromium(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    odd = replace(tagged(f"O B-{MARKUP} O", f"{MARKUP} {MARKUP} ठीक"), origin=Origin(MARKUP, 1))
+    finding = Finding(MARKUP, "info", MARKUP, 1, (Example(odd.origin, MARKUP, MARKUP),))
+    texts = dict.fromkeys(("name", "credit", "decision"), MARKUP)
+    views = [
+        view_of(GOLD, PREDICTED),
+        view_of([odd, odd.with_tags("OOO")], [odd, odd], findings=[finding], settings={MARKUP: [MARKUP]}, **texts),
+    ]
+    runs = [run_with(0.5, MARKUP, 1, {MARKUP: MARKUP}), failed_run("crf", 1, MARKUP)]
+    script = """
+        const shown = box => [...box.querySelectorAll('.sentence')].filter(one => one.checkVisibility())
+            .map(one => one.querySelector('.text').textContent);
+        const [first, second] = page.querySelectorAll('.browser'), filtered = {}, others = new Set();
+        for (const label of first.querySelectorAll('.filter label')) {
+            label.click();
+            filtered[label.control.value] = shown(first);
+            others.add(shown(second).length);
+        }
+        const elements = page.querySelectorAll('script, img').length;
+        return {filtered, others: [...others], odd: shown(second)[0], title: page.title, elements};
+    """
+    return ask_chromium(page_of(folder / "report", views, [sweep_of(runs, MARKUP)]), script, folder)
+
+
+def test_in_chromium_the_filter_shows_one_kind_and_markup_stays_text(seen_in_chromium):
+    right, missed, merged = (sentence.text for sentence in GOLD)
+    assert seen_in_chromium == {
+        "filtered": {
+            "all": [right, missed, merged],
+            "missed": [missed],
+            "over-split": [missed],
+            "over-extended": [merged],
+            "over-merge": [merged],
+            "correct": [right],
+        },
+        "others": [2],
+        "odd": f"{MARKUP} {MARKUP} ठीक",
+        "title": "spanflow report",
+        "elements": 0,
+    }

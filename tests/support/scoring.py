@@ -1,0 +1,82 @@
+"""Sentences and sweeps made from tag strings, for the tests of scoring and the report."""
+
+import random
+
+from hypothesis import strategies as st
+
+from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.sentence import OUTSIDE, Sentence, may_follow
+from spanflow.report.view import ExperimentView
+from spanflow.scoring.sweeps import RunScore, SweepResult
+
+BLOCK = {"dataset": "toy", "encoder": "tiny"}
+
+
+def tagged(tags, words=None):
+    tags = tags.split()
+    return Sentence.from_words(words.split() if words else [f"w{at}" for at in range(len(tags))], tags)
+
+
+def published(mirror):
+    """IndicWG's test split, and Team Horizon's XLM-R predictions for it."""
+    gold = read_corpus(mirror / "indicwg" / "test.csv")
+    predicted = read_corpus(mirror / "predictions" / "indicwg-test-xlmr.csv", role="predicted")
+    return gold.sentences, predicted.sentences
+
+
+@st.composite
+def gold_and_predicted(draw):
+    """Valid gold tags, and predictions that may hold a stray I."""
+    tag = st.sampled_from(["O", "B-A", "I-A", "B-BB", "I-BB"])
+    gold, predicted = [], []
+    for row in draw(st.lists(st.lists(st.tuples(tag, tag), min_size=1, max_size=8), min_size=1, max_size=6)):
+        valid = [OUTSIDE]
+        for wanted, _ in row:
+            valid.append(wanted if may_follow(valid[-1], wanted) else "B" + wanted[1:])
+        gold.append(tagged(" ".join(valid[1:])))
+        predicted.append(tagged(" ".join(found for _, found in row)))
+    return gold, predicted
+
+
+def run_with(accuracy, head, seed, block=BLOCK, sentences=200):
+    """A run that gets about `accuracy` of the sentences right. Runs with the same seed and accuracy are alike."""
+    dice = random.Random(seed)
+    gold = [tagged("B I O", "घर में है")] * sentences
+    predicted = [sentence if dice.random() < accuracy else sentence.with_tags("OOO") for sentence in gold]
+    splits = {"dev": (gold, predicted), "test": (gold, predicted[::-1])}
+    return RunScore.measure(
+        block=block, variant={"head": head}, seed=seed, run_id=f"{head}-{seed}", metric="exact_match", splits=splits
+    )
+
+
+def failed_run(head, seed, error="out of memory"):
+    return RunScore.failed(
+        block=BLOCK, variant={"head": head}, seed=seed, run_id="x", metric="exact_match", error=error
+    )
+
+
+def sweep_of(runs, name="heads"):
+    return SweepResult(name, "spanflow sweep heads", {"head": "softmax"}, list(runs), ["A model-labelled toy."])
+
+
+def heads_sweep(seeds=(1, 2, 3)):
+    accuracies = {"softmax": 0.5, "crf": 0.9, "flow": 0.505, "broken": 0.1}
+    return sweep_of(run_with(accuracy, head, seed) for head, accuracy in accuracies.items() for seed in seeds)
+
+
+def view_of(gold, predicted, **changes):
+    epochs = [
+        {"epoch": n, "train_loss": 1 / n, "dev_loss": 1.5 / n, "dev_span_f1": n / 4, "dev_exact_match": n / 8}
+        for n in (1, 2, 3)
+    ]
+    fields = {
+        "name": "toy",
+        "credit": "Model-written and model-labelled.",
+        "metric": "span_f1",
+        "settings": {"head": {"kind": "flow"}, "seed": 1},
+        "history": {"kept_epoch": 2, "epochs": epochs},
+        "findings": [],
+        "train": gold[:1],
+        "splits": {"dev": (gold, predicted)},
+    }
+    return ExperimentView(**{**fields, **changes})
