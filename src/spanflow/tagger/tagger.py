@@ -8,20 +8,21 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
 from spanflow.tagger.decoders import Scores, decode, known_decoder
-from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_ENCODER, TOKENIZER, Manifest
+from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_ENCODER, Manifest
 from spanflow.tagger.heads.readout import Readout, build_readout
-from spanflow.tagger.sources import read_tokenizer
-from spanflow.tagger.subwords import Floats, Splitter, starts_of
+from spanflow.tagger.shortlist import load_splitter
+from spanflow.tagger.subwords import Floats, starts_of
 from spanflow.tagger.windows import Window
 
 Text = str | Sequence[str]
 
-WORDS_PER_BATCH = 4096
+_WORDS_PER_BATCH = 4096
 _WINDOWS_PER_CALL = 512
 
 
@@ -53,21 +54,22 @@ def _as_sentence(text: object, place: int) -> Sentence:
         return sentence_from_text(text)
     if not isinstance(text, list | tuple):
         raise InputError(f"texts[{place}] is of type {type(text).__name__}; give a string or a list of words")
+    check_sentence_words(len(text))
     for index, word in enumerate(text):
         if not isinstance(word, str) or not word.strip():
             raise InputError(f"texts[{place}][{index}] is {word!r:.40}; a word is a string that is not blank")
     return Sentence.from_words(text)
 
 
-def _batches(sentences: Iterable[Sentence], limit: int) -> Iterator[list[Sentence]]:
-    """Batches that double from one sentence up to `limit` words, so that the first result comes at once."""
+def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    """Batches that double from one sentence up to a limit, so that the first result comes at once."""
     batch, words, wanted = [], 0, 1
     for sentence in sentences:
         batch.append(sentence)
         words += len(sentence) + 1
         if words >= wanted:
             yield batch
-            batch, words, wanted = [], 0, min(2 * words, limit)
+            batch, words, wanted = [], 0, min(2 * words, _WORDS_PER_BATCH)
     if batch:
         yield batch
 
@@ -80,7 +82,7 @@ class Tagger:
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
         self.labels = manifest.grammar.labels
         self._readout = _load_readout(folder / HEAD_WEIGHTS, manifest)
-        self._splitter = Splitter(read_tokenizer(folder / TOKENIZER), normalise=manifest.normalise)
+        self._splitter = load_splitter(folder, normalise=manifest.normalise)
         self._encoder = _load_encoder(folder, manifest)
 
     @classmethod
@@ -97,15 +99,15 @@ class Tagger:
         sentences = [_as_sentence(text, place) for place, text in enumerate(texts)]
         return [to_record(sentence) for sentence in self.stream(sentences)]
 
-    def stream(self, sentences: Iterable[Sentence], *, batch_words: int = WORDS_PER_BATCH) -> Iterator[Sentence]:
-        """The sentences in their order, with valid IOB2 tags and scores. Reads about `batch_words` words ahead."""
-        for batch in _batches(sentences, batch_words):
+    def stream(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+        """The sentences in their order, with valid IOB2 tags and scores. Reads only a batch ahead."""
+        for batch in _batches(sentences):
             yield from decode(batch, self._score(batch), self._manifest.grammar, self.decoder, keep_stray=False)
 
     def probabilities(self, sentences: Iterable[Sentence]) -> list[Floats]:
         """For each sentence, (words, labels). A CRF gives its marginals."""
         found = []
-        for batch in _batches(sentences, WORDS_PER_BATCH):
+        for batch in _batches(sentences):
             scores = self._score(batch)
             found += np.split(np.exp(scores.log_probabilities), starts_of(scores.lengths)[1:])
         return found

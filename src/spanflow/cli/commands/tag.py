@@ -1,0 +1,43 @@
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from spanflow.cli.reading import with_read_options
+from spanflow.settings.model import Decoder
+from spanflow.settings.reading import Format, ReadOptions
+
+Output = Literal[Format, "html"]
+
+
+@with_read_options
+def command(
+    model: Annotated[
+        str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
+    ],
+    options: ReadOptions,
+    file: Annotated[
+        str, typer.Argument(metavar="[FILE]", help="Plain text, a sentence a line, or any corpus file.")
+    ] = "-",
+    to: Annotated[Output | None, typer.Option(help="The output's format: that of --out, else jsonl.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
+    decoder: Annotated[Decoder | None, typer.Option(help="Instead of the model's own decoder.")] = None,
+) -> None:
+    """Tag text, from a file or standard input."""
+    from spanflow.api import Tagger
+    from spanflow.corpus.reading import stream_corpus
+    from spanflow.corpus.writing import open_output, write_corpus
+
+    tagger = Tagger.load(model, decoder=decoder)
+    tagged = tagger.stream(stream_corpus(file, options, "text"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    if to == "html" or (to is None and out is not None and out.suffix.lower() in (".html", ".htm")):
+        from spanflow.report.highlight import write_tagged_html
+
+        with open_output(out, [Path(file)]) as page:
+            write_tagged_html(tagged, page)
+    else:
+        write_corpus(tagged, out, to, inputs=[Path(file)], labels=tagger.labels)
