@@ -5,10 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from spanflow.corpus.reading import Note, read_corpus
 from spanflow.corpus.sentence import Sentence, may_follow
+from spanflow.corpus.splitting import complete_splits
 from spanflow.errors import InputError, Origin
 from spanflow.quality.findings import raise_on_errors
 from spanflow.quality.validate import validate
+from spanflow.settings.data import Split
 from spanflow.settings.validation import Grades, Validation
 from tests.support.quality import clean_splits, sentence
 
@@ -49,7 +52,11 @@ FAULTS = {
     "span_share": (unlabelled("dev"), {}, "0.0% of the words of dev"),
     "label_share": (plus("train", "सीता/B-PRE"), {}, "PRE (1 span) is 0.55% of all spans"),
     "labels_missing_from_train": (plus("test", "रेलवे/B-ORG"), {}, "ORG (1 span) is in test but not in train"),
-    "conflicting_duplicates": (plus("train", "राम/B-PER लाल कल 1 बजे पटना/B-LOC गया"), {}, "at train.conll:9"),
+    "conflicting_duplicates": (
+        plus("train", "राम/B-PER लाल कल 1 बजे पटना/B-LOC गया"),
+        {},
+        "[राम]PER here, but [राम लाल]PER in the same sentence at train.conll:9",
+    ),
     "inconsistent_phrases": (plus("train", "हम पटना में रहते हैं"), {}, "पटना"),
     "over_window": (plus("train", "हाँ " * 127), {}, "127 words"),
 }
@@ -99,9 +106,9 @@ def test_values_on_a_threshold_pass_and_those_past_it_fail():
     assert counts == {"sentence_length": 90, "label_share": 2, "span_share": 3, "small_splits": 3}
 
 
-def test_a_split_with_no_rows_is_named_by_its_file():
-    findings = validate(with_dev([]), Validation(), files={"dev": "dev.csv"})
-    with pytest.raises(InputError, match=r"^dev\.csv: dev is empty"):
+def test_a_split_with_no_rows_at_all_fails():
+    findings = validate(with_dev([]), Validation())
+    with pytest.raises(InputError, match=r"^dev is empty"):
         raise_on_errors(findings)
 
 
@@ -165,3 +172,19 @@ def test_bad_settings_are_refused(keys):
 
 def test_off_survives_a_yaml_reader_that_makes_it_false():
     assert Validation(grades={"leaks": False}).grades.leaks == "off"
+
+
+def test_the_public_corpora_pass_with_warnings_at_most(mirror):
+    indicwg = {name: read_corpus(mirror / "indicwg" / f"{name}.csv").sentences for name in ("train", "dev", "test")}
+    found = failures(indicwg)
+    assert {each.grade for each in found.values()} == {"warning"}
+    assert [each.origin.line for each in found["empty_sentences"].examples] == [105]
+    parseme = complete_splits({"train": read_corpus(mirror / "parseme-hi" / "train.cupt").sentences}, Split())
+    assert set(failures(parseme)) == {"inconsistent_phrases"}
+
+
+@pytest.mark.parametrize(("grade", "expected"), [("error", [("error", 4)]), ("off", [])])
+def test_a_readers_note_takes_the_grade_that_is_set(grade, expected):
+    note = Note("overlap", 4, Origin("a.cupt", 7), "a span is left out")
+    findings = validate(clean_splits(), Validation(grades={"reading_notes": grade}), [note])
+    assert [(each.grade, each.count) for each in findings if each.check == "reading_notes"] == expected

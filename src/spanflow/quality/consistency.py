@@ -6,7 +6,7 @@ from itertools import accumulate
 import regex
 
 from spanflow.corpus.normalise import normalise_word
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.quality.findings import Example, Finding
 from spanflow.quality.grading import graded
 from spanflow.quality.tables import SentenceRow, Tables
@@ -19,25 +19,31 @@ _PUNCTUATION = regex.compile(r"\p{P}")
 
 def conflicting_duplicates(tables: Tables, settings: Validation) -> list[Finding]:
     repeats = (row for row in tables.sentences if row.sentence is not row.first)
-    conflicts = [row for row in repeats if _labelling(row.sentence) != _labelling(row.first)]
+    conflicts = [row for row in repeats if _labelling(row.sentence).keys() != _labelling(row.first).keys()]
     message = f"{counted(len(conflicts), 'sentence')} repeated with other spans. Keep the copy that is right"
     return graded("conflicting_duplicates", settings, message, conflicts, _conflict)
 
 
-def _labelling(sentence: Sentence) -> list[tuple[int, str, str]]:
-    """The spans, in a form that is the same however the sentence is spelt or split into words."""
+def _labelling(sentence: Sentence) -> dict[tuple[int, str, str], Span]:
+    """The spans, under keys that are the same however the sentence is spelt or split into words."""
     words = [normalise_word(word).casefold() for word in sentence.words]
     starts = [0, *accumulate(len(_PUNCTUATION.sub("", word)) for word in words)]
-    return [
-        (starts[span.start], normalise_word("".join(words[span.start : span.end])), span.label)
+    return {
+        (starts[span.start], normalise_word("".join(words[span.start : span.end])), span.label): span
         for span in sentence.spans
-    ]
+    }
+
+
+def _spans_only_in(sentence: Sentence, other: Sentence) -> str:
+    words, shared = sentence.words, _labelling(other)
+    own = [span for key, span in _labelling(sentence).items() if key not in shared]
+    return shorten(" ".join(bracketed(words, [span], span.start, span.end) for span in own)) or "no span"
 
 
 def _conflict(row: SentenceRow) -> Example:
-    here, there = (shorten(bracketed(each.words, each.spans)) for each in (row.sentence, row.first))
-    cause = f"labelled otherwise at {place(row.first.origin)}"
-    return Example(row.sentence.origin, cause, f"{here} ≠ {there}", other_place(row.first.origin))
+    here, there = _spans_only_in(row.sentence, row.first), _spans_only_in(row.first, row.sentence)
+    cause = f"{here} here, but {there} in the same sentence at {place(row.first.origin)}"
+    return Example(row.sentence.origin, cause, shorten(row.sentence.text), other_place(row.first.origin))
 
 
 def phrases_marked_both_ways(sentences: Sequence[Sentence], settings: Validation) -> list[Finding]:

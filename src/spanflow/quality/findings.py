@@ -17,7 +17,7 @@ FORMAT = 1
 Grade = Literal["error", "warning", "info"]
 GRADES: tuple[Grade, ...] = ("error", "warning", "info")
 
-_STEERS_A_TERMINAL = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]")
+STEERS_A_TERMINAL = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def load_findings(path: Path) -> list[Finding]:
 
 def printable(text: str) -> str:
     """The text with its control characters spelt out, so that a terminal shows them and doesn't obey them."""
-    return _STEERS_A_TERMINAL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return STEERS_A_TERMINAL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def example_line(example: Example) -> str:

@@ -79,7 +79,7 @@ _CONTINUES_A_SPAN = Rule[InsideRow](
 _HAS_SENTENCES = Rule[SplitRow](
     "empty_splits",
     ExpectColumnValuesToBeBetween(column="sentences", min_value=1),
-    "with no sentences. Every split needs labelled sentences",
+    "with no sentences. Give it labelled sentences or, if it is drawn from train, a larger corpus",
     lambda row: Example(row.origin, f"{row.name} is empty"),
 )
 _HAS_SPANS = Rule[SplitRow](

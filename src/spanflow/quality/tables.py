@@ -74,8 +74,7 @@ class Tables:
     splits: list[SplitRow]
 
 
-def build_tables(splits: Splits, files: Mapping[str, str]) -> Tables:
-    """`files` names the file of a split, for when it has no sentence to do so."""
+def build_tables(splits: Splits) -> Tables:
     rows = list(_sentence_rows(splits))
     filled = [row for row in rows if row.words]
     spans = [SpanRow(row.split, row.sentence, span, len(span)) for row in filled for span in row.spans]
@@ -88,7 +87,7 @@ def build_tables(splits: Splits, files: Mapping[str, str]) -> Tables:
         insides=[inside for row in filled for inside in _inside_rows(row.sentence)],
         spans=spans,
         labels=_label_rows(spans),
-        splits=[_split_row(name, held, _origin(splits[name], files.get(name))) for name, held in by_split.items()],
+        splits=[_split_row(name, held, _start(splits[name])) for name, held in by_split.items()],
     )
 
 
@@ -123,7 +122,5 @@ def _split_row(name: str, rows: Sequence[SentenceRow], origin: Origin | None) ->
     return SplitRow(name, origin, len(rows), words, len(lengths), sum(lengths) / max(words, 1))
 
 
-def _origin(sentences: Sequence[Sentence], file: str | None) -> Origin | None:
-    if sentences and sentences[0].origin:
-        return sentences[0].origin
-    return Origin(file) if file else None
+def _start(sentences: Sequence[Sentence]) -> Origin | None:
+    return sentences[0].origin if sentences else None

@@ -1,8 +1,8 @@
 """Every check on a corpus, for the pipeline and for `spanflow check` alike."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
+from spanflow.corpus.notes import Note
 from spanflow.quality.consistency import conflicting_duplicates, phrases_marked_both_ways
 from spanflow.quality.distributions import distributions
 from spanflow.quality.encoding import encoder_findings
@@ -10,24 +10,21 @@ from spanflow.quality.expectations import run_suites
 from spanflow.quality.findings import GRADES, Example, Finding
 from spanflow.quality.suites import build_suites
 from spanflow.quality.tables import Splits, build_tables
+from spanflow.quality.wording import counted
 from spanflow.settings.model import Subwords
 from spanflow.settings.validation import Grades, Validation
-
-if TYPE_CHECKING:
-    from spanflow.corpus.reading import Note
 
 
 def validate(
     splits: Splits,
     settings: Validation,
-    notes: Iterable["Note"] = (),
+    notes: Iterable[Note] = (),
     *,
-    files: Mapping[str, str] | None = None,
     encoder: str | None = None,
     subwords: Subwords | None = None,
 ) -> list[Finding]:
-    """The findings, gravest first. The split to train on is named `train`; `files` gives each split's file."""
-    tables = build_tables(splits, files or {})
+    """The findings, gravest first. The split to train on is named `train`."""
+    tables = build_tables(splits)
     sentences = [row.sentence for row in tables.sentences]
     findings = [
         *run_suites(build_suites(tables, settings), settings),
@@ -41,10 +38,11 @@ def validate(
     return [*findings, *distributions(tables)]
 
 
-def _reading_notes(notes: Iterable["Note"], settings: Validation) -> list[Finding]:
+def _reading_notes(notes: Iterable[Note], settings: Validation) -> Iterator[Finding]:
     grade = settings.grades.reading_notes
     if grade == "off":
-        return []
-    return [
-        Finding("reading_notes", grade, note.message, note.count, (Example(note.origin, note.rule),)) for note in notes
-    ]
+        return
+    for note in notes:
+        message = f"{counted(note.count, 'case')} of the reading rule {note.rule}"
+        first = Example(note.origin, note.message)
+        yield Finding("reading_notes", grade, message, note.count, (first,), {"rule": note.rule})
