@@ -59,6 +59,7 @@ experiments:
   indicwg:
     dataset: indicwg
     recipe: default
+    training: {select_metric: exact_match, patience: null}
     promotion: {floors: {exact_match: 0.25}}
   slang-sample:
     dataset: slang-sample
@@ -213,5 +214,12 @@ sweeps:
       head.kind: [softmax, flow, crf]
       decoder: [viterbi, argmax, bio_mask]
 
+# Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md has the keys.
 operations:
-  retries: 3
+  retries: 3  # for a server that is down; bad data is never tried again
+  retry_seconds: 10
+  # exchange: s3://spanflow/exchange  # where a sweep on a Dask cluster passes its data and results
+  deployments:
+    retrain: {kind: retrain, cron: "0 2 * * *", timezone: UTC}
+    # heads: {kind: sweep, sweep: heads, cron: "0 4 * * 6"}
+    # inbox: {kind: tag, model: slang-sample, source: s3://spanflow/inbox, target: s3://spanflow/tagged, cron: "*/15 * * * *"}
