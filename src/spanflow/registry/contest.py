@@ -52,7 +52,10 @@ class Contest:
             return floors
         if champion is None:
             return Verdict(True, f"{floors.reason}, and there was no champion to beat", floors.evidence)
-        duel = self._duel(champion, self._unseen(champion, unseen))
+        try:
+            duel = self._duel(champion, self._unseen(champion, unseen))
+        except DamagedModelError as error:
+            raise DamagedModelError(f"{error}; restore the champion's files, or replace it with --force") from error
         return Verdict(duel.passed, duel.reason, floors.evidence | duel.evidence)
 
     def _floors(self, places: list[int]) -> Verdict:

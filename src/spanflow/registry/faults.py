@@ -17,6 +17,7 @@ _CAUSES: tuple[tuple[str, type[SpanflowError], str], ...] = (
         "S3, which holds the artifacts of the registry at {where}, needs other keys; "
         "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
     ),
+    (r"Invalid model name|for parameter 'name'", InputError, "that name can't be a registered model's: {text}"),
     (
         r"NoSuchBucket",
         InputError,
@@ -29,7 +30,8 @@ _CAUSES: tuple[tuple[str, type[SpanflowError], str], ...] = (
         "the MLflow server at {where} denied access; check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD",
     ),
     (
-        r"to the endpoint URL|timeout on endpoint URL|from endpoint URL|\((SlowDown|InternalError|ServiceUnavailable|5\d\d)\)",
+        r"to the endpoint URL|timeout on endpoint URL|from endpoint URL"
+        r"|\((SlowDown|InternalError|ServiceUnavailable|5\d\d)\)",
         ServiceError,
         "S3, which holds the artifacts of the registry at {where}, does not answer; "
         "check that it is up, and AWS_ENDPOINT_URL, then run the command again",
@@ -64,5 +66,5 @@ def explained(uri: str) -> Iterator[None]:
         where, text = without_secrets(uri), without_secrets(" ".join(str(error).split()))
         for pattern, kind, message in _CAUSES:
             if re.search(pattern, f"{getattr(error, 'error_code', '')} {text}"):
-                raise kind(message.format(where=where)) from error
+                raise kind(message.format(where=where, text=text)) from error
         raise SpanflowError(f"the registry at {where} failed: {text[:600]}") from error

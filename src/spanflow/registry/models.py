@@ -24,10 +24,11 @@ class DamagedModelError(SpanflowError):
 
 def resolve_model(model: str, state: Path | None) -> Path:
     """The model folder for `NAME`, `models:/NAME/3`, `models:/NAME@alias`, or an MLflow model on disk."""
-    if (Path(model) / "MLmodel").is_file():
-        if not (Path(model) / TAGGER).is_dir():
+    folder = Path(model).expanduser()
+    if (folder / "MLmodel").is_file():
+        if not (folder / TAGGER).is_dir():
             raise InputError(f"{model} is an MLflow model, but not one that spanflow made")
-        return Path(model) / TAGGER
+        return folder / TAGGER
     reference = _REFERENCE.fullmatch(model)
     if reference is None:
         raise InputError(

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from spanflow.errors import SpanflowError
@@ -45,16 +46,13 @@ def register(state: Path, candidate: Candidate) -> Registration:
     with _draft(state, candidate.name) as draft, open_store(state) as store:
         copy_model(candidate.model, draft / TAGGER, decoder=candidate.decoder)
         fingerprint, experiment = fingerprint_of(draft / TAGGER), store.experiment(candidate.name)
-        own_run = None
-        if not _versions(store, candidate.name, fingerprint):
-            try:
-                own_run = _create(store, experiment, candidate, fingerprint, draft)
-            except (MlflowException, OSError):
-                # Another machine that finishes first deletes this attempt's run.
-                if not _versions(store, candidate.name, fingerprint):
-                    raise
+        known = _versions(store, candidate.name, fingerprint)
+        attempt = None if known else _attempt(store, experiment, candidate, fingerprint, draft)
         version = _settle(store, experiment, candidate.name, fingerprint)
-        return Registration(version.number, version.run_id, created=version.run_id == own_run)
+        created = attempt is not None and attempt.info.run_id == version.run_id
+        if attempt and not created:
+            _discard(store, attempt)
+        return Registration(version.number, version.run_id, created)
 
 
 @contextmanager
@@ -75,22 +73,26 @@ def _versions(store: Store, name: str, fingerprint: str) -> list[Version]:
     return [versions[number] for number in sorted(versions) if versions[number].fingerprint == fingerprint]
 
 
-def _create(store: Store, experiment: str, candidate: Candidate, fingerprint: str, draft: Path) -> str:
+def _attempt(store: Store, experiment: str, candidate: Candidate, fingerprint: str, draft: Path) -> Run:
     log.info("Registering %s", candidate.name)
-    card = model_card(candidate, fingerprint)
+    card, tags = model_card(candidate, fingerprint), _tags(candidate, fingerprint)
     package = save_package(draft / "model", draft / TAGGER, candidate.trained_on, card)
     Ledger(store, candidate.name)
-    tags = _tags(candidate, fingerprint)
     run = store.client.create_run(experiment, tags=tags, run_name=f"{candidate.name}-{fingerprint[:8]}")
-    log_results(store, run, candidate.settings, candidate.history, candidate.metrics)
-    artifacts = store.artifacts(run.info.artifact_uri)
-    artifacts.log_artifacts(str(package), package.name)
-    for path in candidate.artifacts:
-        artifacts.log_artifact(str(path))
-    store.client.set_terminated(run.info.run_id)
-    source = f"{run.info.artifact_uri}/{package.name}"
-    store.client.create_model_version(candidate.name, source, run.info.run_id, tags, description=description(card))
-    return str(run.info.run_id)
+    try:
+        log_results(store, run, candidate.settings, candidate.history, candidate.metrics)
+        artifacts = store.artifacts(run.info.artifact_uri)
+        artifacts.log_artifacts(str(package), package.name)
+        for path in candidate.artifacts:
+            artifacts.log_artifact(str(path))
+        store.client.set_terminated(run.info.run_id)
+        source = f"{run.info.artifact_uri}/{package.name}"
+        store.client.create_model_version(candidate.name, source, run.info.run_id, tags, description=description(card))
+    except (MlflowException, OSError):
+        # Another machine that finishes first deletes this run.
+        if not _versions(store, candidate.name, fingerprint):
+            raise
+    return run
 
 
 def _tags(candidate: Candidate, fingerprint: str) -> dict[str, str]:
@@ -114,11 +116,15 @@ def _settle(store: Store, experiment: str, name: str, fingerprint: str) -> Versi
             _name_challenger(store, name)
             store.client.set_tag(version.run_id, _REGISTERED, str(version.number), synchronous=True)
         else:
-            # Keys that may not delete must not stop a registration that has succeeded.
-            with suppress(SpanflowError, OSError), explained(store.uri):
-                store.artifacts(run.info.artifact_uri).delete_artifacts()
-                store.client.delete_run(run.info.run_id)
+            _discard(store, run)
     return version
+
+
+def _discard(store: Store, run: Run) -> None:
+    # Keys that may not delete must not stop a registration that has succeeded.
+    with suppress(SpanflowError, OSError), explained(store.uri):
+        store.artifacts(run.info.artifact_uri).delete_artifacts()
+        store.client.delete_run(run.info.run_id)
 
 
 def _name_challenger(store: Store, name: str) -> None:

@@ -19,7 +19,7 @@ class SpanTagger(PythonModel):
         from spanflow.tagger.tagger import Tagger
 
         self._tagger = Tagger.load(Path(__file__).parent / TAGGER)
-        # The server answers on many threads, and a tokenizer can't be shared between them.
+        # The server answers on many threads. Taking turns bounds memory and leaves torch all the cores.
         self._turn = threading.Lock()
         if f"{scoring_server.__name__}.app" in sys.modules:
             scoring_server.invocations = guarded(scoring_server.invocations, scoring_server.InvocationsResponse)

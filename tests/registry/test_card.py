@@ -1,0 +1,31 @@
+from spanflow.registry.candidate import Credit
+from spanflow.registry.card import description, model_card
+from tests.support.registry import candidate
+
+
+def test_the_card_has_data_hashes_licences_settings_scores_and_limits(models):
+    card = model_card(candidate(models.good, git_dirty=True), "f00d")
+    for line in (
+        "| span_f1 | 0.75 | 0.5 |",
+        "| toy | Its makers | CC BY-NC-SA 4.0 |",
+        f"| train | {'a' * 64} |",
+        "| training.epochs | 4 |",
+        "| Git commit | c0ffee, with uncommitted changes |",
+        "- toy: Model-written and model-labelled.",
+        "- toy is licensed for non-commercial use only. Treat this model the same way.",
+    ):
+        assert line in card.splitlines()
+
+
+def test_users_text_stays_text(models):
+    card = model_card(candidate(models.good, datasets=[Credit("a|b", "<img>\n[x](y)", "CC BY-SA 4.0")]), "f00d")
+    assert r"| a\|b | \<img> \[x](y) | CC BY-SA 4.0 |" in card.splitlines()
+    assert "non-commercial" not in card
+
+
+def test_a_long_card_is_cut_at_a_line_for_the_description(models):
+    card = model_card(candidate(models.good, settings={f"key{number}": number for number in range(999)}), "f00d")
+    kept, _, pointer = description(card).rpartition("\n\n")
+    assert 4900 < len(description(card)) <= 5000
+    assert card.startswith(kept + "\n")
+    assert "model_card.md" in pointer

@@ -1,0 +1,112 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import mlflow
+import pytest
+
+from spanflow.errors import InputError, SpanflowError
+from spanflow.registry.embedded import EmbeddedStore
+from spanflow.registry.models import resolve_model
+from spanflow.registry.register import register
+from spanflow.registry.store import open_store
+from tests.support.registry import ask, candidate, client_of, whole_versions
+
+pytestmark = pytest.mark.slow
+
+
+def weights(folder):
+    return (folder / "head.safetensors").read_bytes()
+
+
+def test_each_way_to_name_a_model(three, models):
+    ask(three, 2)
+    wanted = {
+        models.spoiled: ["models:/toy/1", "models:/toy/1/"],
+        models.fair: ["toy", "models:/toy", "models:/toy@champion"],
+        models.good: ["models:/toy@challenger", "toy@challenger", "models:/toy/latest", "models:/toy@latest"],
+    }
+    for model, names in wanted.items():
+        for name in names:
+            folder = resolve_model(name, three)
+            assert weights(folder) == weights(model), name
+            assert folder.is_relative_to(three / "mlflow" / "artifacts")
+    assert resolve_model(str(folder.parent), None) == folder
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("toy", r"no champion.*--model models:/toy@challenger"),
+        ("tyo", r"no model named 'tyo'.*It has: toy"),
+        ("o'; --", "no model named"),
+        ("models:/toy/9", r"no version 9.*1, 2, 3"),
+        ("models:/toy@best", r"no alias 'best'.*challenger"),
+        ("runs/toy/model", "is not a model"),
+        ("./gone", "is not a model"),
+        ("", "is not a model"),
+    ],
+)
+def test_a_wrong_name_says_what_there_is(stocked, model, message):
+    with pytest.raises(InputError, match=message):
+        resolve_model(model, stocked)
+
+
+def test_looking_where_there_is_no_registry_creates_none(tmp_path):
+    with pytest.raises(InputError, match="spanflow run"):
+        resolve_model("toy", tmp_path)
+    with pytest.raises(InputError, match="MLFLOW_TRACKING_URI"):
+        resolve_model("toy", None)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_damaged_database_is_named(three):
+    (three / "mlflow" / "mlflow.db").write_text("not a database" * 100)
+    with pytest.raises(SpanflowError, match=r"mlflow\.db.*backup"):
+        resolve_model("toy", three)
+
+
+def test_the_embedded_reader_agrees_with_mlflow_without_importing_it(three):
+    ask(three, 2)
+    client_of(three).delete_model_version("toy", "1")
+    with open_store(three) as store:
+        assert EmbeddedStore.chosen(three).catalogue("toy") == store.catalogue("toy")
+    script = (
+        "import sys, pathlib; from spanflow.registry.models import resolve_model;"
+        "resolve_model('toy', pathlib.Path(sys.argv[1])); print({'mlflow', 'torch', 'numpy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, three], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("place", ["plain", "मेरा काम 100%41 #1 o'k?"])
+def test_a_moved_workspace_loads_and_registers(three, models, tmp_path, place):
+    ask(three, 2)
+    moved = three.rename(tmp_path / place)
+    assert weights(resolve_model("toy", moved)) == weights(models.fair)
+    source = client_of(moved).get_model_version_download_uri("toy", "2")
+    assert os.path.samefile(mlflow.artifacts.download_artifacts(source), resolve_model("toy", moved).parent)
+    register(moved, candidate(models.good, decoder="argmax"))
+    assert ask(moved, 4).promoted
+    assert whole_versions(moved) == [1, 2, 3, 4]
+    assert list(tmp_path.iterdir()) == [moved]
+
+
+def test_a_copy_leaves_the_original_alone(three, stocked, models):
+    original = {path: path.read_bytes() for path in stocked.rglob("*") if path.is_file()}
+    register(three, candidate(models.good, decoder="argmax"))
+    assert all(resolve_model(f"models:/toy/{number}", three).is_relative_to(three) for number in (1, 4))
+    assert original == {path: path.read_bytes() for path in stocked.rglob("*") if path.is_file()}
+
+
+def test_the_embedded_registrys_own_uri_may_be_exported(three, models, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{three}/mlflow/mlflow.db")
+    register(three, candidate(models.good, "other"))
+    for state in (three, None):
+        assert resolve_model("models:/other/1", state).is_relative_to(three)
+
+
+def test_missing_files_are_reported(three):
+    shutil.rmtree(resolve_model("models:/toy/1", three))
+    with pytest.raises(SpanflowError, match="files of toy version 1 are missing"):
+        resolve_model("models:/toy/1", three)

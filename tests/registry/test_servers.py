@@ -1,0 +1,193 @@
+"""The registry on a real MLflow server with Postgres and S3. Each state folder stands for a machine."""
+
+import multiprocessing
+import socket
+import tempfile
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from mlflow import MlflowClient
+from mlflow.store.artifact.s3_artifact_repo import S3ArtifactRepository, _cached_get_s3_client
+
+from spanflow.errors import InputError, ServiceError, SpanflowError
+from spanflow.registry import store
+from spanflow.registry.models import resolve_model
+from spanflow.registry.promotion import rollback
+from spanflow.registry.register import register
+from spanflow.storage import s3
+from spanflow.tagger.tagger import Tagger
+from tests.support.registry import (
+    aliases,
+    ask,
+    before,
+    candidate,
+    client_of,
+    forked,
+    killed_at,
+    runs_of,
+    whole_versions,
+)
+
+pytest_plugins = ["tests.support.stack"]
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def name(use_servers, monkeypatch):
+    """A model name that the running servers have not seen."""
+    use_servers("s3", "mlflow")
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
+    _cached_get_s3_client.cache_clear()
+    yield f"toy-{uuid.uuid4().hex[:8]}"
+    _cached_get_s3_client.cache_clear()
+
+
+def assert_one_whole_version(state, name):
+    assert whole_versions(state, name) == [1]
+    assert aliases(state, name) == {"challenger": 1}
+    (run,) = runs_of(state, name)
+    stored = s3.objects_under(run.info.artifact_uri.rsplit("/", 2)[0])
+    assert all(item.uri.startswith(run.info.artifact_uri) for item in stored)
+
+
+def together(*jobs):
+    start = multiprocessing.get_context("fork").Barrier(len(jobs))
+
+    def on_the_signal(job):
+        _cached_get_s3_client.cache_clear()
+        start.wait()
+        job()
+
+    for process in [forked(lambda job=job: on_the_signal(job)) for job in jobs]:
+        process.join()
+        assert process.exitcode == 0
+
+
+def test_spoiled_labels_are_refused_and_the_champion_answers_from_the_cache(name, models, tmp_path, monkeypatch, capfd):
+    state, temp = tmp_path / "state", tmp_path / "temp"
+    temp.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temp))
+    for model, outcome in ((models.good, "promoted"), (models.spoiled, "refused")):
+        register(state, candidate(model, name))
+        assert ask(state, name=name).outcome == outcome
+    assert not list(temp.iterdir())
+    assert not (state / "mlflow" / "mlflow.db").exists()
+    assert capfd.readouterr().out == ""
+    monkeypatch.delattr(S3ArtifactRepository, "_download_file")
+    (record,) = Tagger.load(resolve_model(name, state)).tag(["राम ने आज"])
+    assert [span.text for span in record.spans] == ["राम ने"]
+
+
+def test_a_recreated_version_does_not_come_from_the_cache(name, models, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for model in (models.good, models.fair):
+        assert register(tmp_path, candidate(model, name)).version == 1
+        folder = resolve_model(f"models:/{name}/1", None)
+        assert folder.is_relative_to(tmp_path / "cache")
+        assert (folder / "head.safetensors").read_bytes() == (model / "head.safetensors").read_bytes()
+        client_of(tmp_path).delete_registered_model(name)
+    assert register(tmp_path, candidate(models.good, name)).created
+    assert aliases(tmp_path, name) == {"challenger": 1}
+
+
+def test_a_download_with_a_file_missing_is_not_cached(name, models, tmp_path):
+    register(tmp_path, candidate(models.good, name))
+    s3.delete(f"{runs_of(tmp_path, name)[0].info.artifact_uri}/model/tagger/tokenizer.json")
+    with pytest.raises(SpanflowError, match="not the ones that were registered"):
+        resolve_model(f"models:/{name}/1", tmp_path)
+    assert not [path for path in (tmp_path / "models").iterdir() if path.is_dir()]
+
+
+@pytest.mark.parametrize("step", ["create_registered_model", "log_batch", "log_artifacts", "create_model_version"])
+def test_a_registration_that_another_machine_overtakes(name, models, tmp_path, monkeypatch, step):
+    owner = S3ArtifactRepository if step == "log_artifacts" else MlflowClient
+    before(monkeypatch, step, lambda: register(tmp_path / "quick", candidate(models.good, name)), owner)
+    slow = register(tmp_path / "slow", candidate(models.good, name))
+    assert (slow.version, slow.created) == (1, False)
+    assert_one_whole_version(tmp_path, name)
+
+
+def test_machines_that_register_and_promote_at_once(name, models, tmp_path):
+    register(tmp_path, candidate(models.spoiled, name))
+    ask(tmp_path, name=name)
+
+    def machine(model):
+        state = tmp_path / uuid.uuid4().hex
+        return lambda: ask(state, register(state, candidate(model, name)).version, name)
+
+    together(machine(models.fair), machine(models.good), machine(models.good))
+    assert len(whole_versions(tmp_path, name)) == len(runs_of(tmp_path, name)) == 3
+    assert aliases(tmp_path, name)["champion"] == register(tmp_path, candidate(models.good, name)).version
+    assert rollback(tmp_path, name).champion == aliases(tmp_path, name)["champion"]
+
+
+def test_kills_one_after_another(name, models, tmp_path):
+    for write in (4, 4, 5, 1, 2):
+        assert killed_at(write, lambda: register(tmp_path, candidate(models.good, name)))
+        assert whole_versions(tmp_path, name) in ([], [1])
+    register(tmp_path, candidate(models.good, name))
+    assert_one_whole_version(tmp_path, name)
+
+
+@pytest.mark.parametrize(
+    ("service", "step", "message"),
+    [
+        ("s3", "log_batch", "S3.*does not answer"),
+        ("postgres", "set_registered_model_alias", "registry.*does not answer"),
+        ("mlflow", "create_model_version", "registry.*does not answer"),
+    ],
+)
+def test_a_service_that_stops_for_a_while(name, models, tmp_path, stack, monkeypatch, service, step, message):
+    before(monkeypatch, step, lambda: stack.stop(service))
+    with pytest.raises(ServiceError, match=message):
+        register(tmp_path, candidate(models.good, name))
+    stack.start(service)
+    register(tmp_path, candidate(models.good, name))
+    assert_one_whole_version(tmp_path, name)
+
+
+@pytest.mark.parametrize("variable", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
+def test_wrong_keys(name, models, tmp_path, monkeypatch, variable):
+    register(tmp_path, candidate(models.good, name))
+    monkeypatch.setenv(variable, "wrong")
+    _cached_get_s3_client.cache_clear()
+    with pytest.raises(InputError, match=variable):
+        register(tmp_path, candidate(models.fair, name))
+    with pytest.raises(InputError, match=variable):
+        resolve_model(f"models:/{name}/1", tmp_path)
+
+
+def test_a_missing_bucket(name, models, tmp_path):
+    client_of(tmp_path).create_experiment(name, f"s3://no-{name}/mlflow")
+    with pytest.raises(InputError, match=r"bucket.*does not exist"):
+        register(tmp_path, candidate(models.good, name))
+    assert whole_versions(tmp_path, name) == []
+
+
+def test_a_server_that_hangs_is_given_up_and_its_password_is_not_shown(monkeypatch):
+    monkeypatch.setattr(store, "_GREETING_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(ServiceError, match=r"http://127\.0\.0\.1:\d+ does not answer"):
+            resolve_model("toy", None)
+
+
+def test_a_server_that_wants_a_password(monkeypatch):
+    class Closed(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(401)
+
+    with HTTPServer(("127.0.0.1", 0), Closed) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(InputError, match="MLFLOW_TRACKING_PASSWORD"):
+            resolve_model("toy", None)
+        server.shutdown()
+
+
+def test_a_tracking_uri_that_is_no_address(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "localhost:5000")
+    with pytest.raises(InputError, match="no server or database"):
+        resolve_model("toy", None)
