@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,16 +54,16 @@ def is_comment(line: str, *, within_sentence: bool = False) -> bool:
     return not (tagged or within_sentence or is_hashtag)
 
 
-def read_blocks(source: Source) -> Iterator[Block]:
+def read_blocks(source: Source, first_line: int = 1) -> Iterator[Block]:
     block = Block([], {})
-    for number, line in source.lines():
+    for number, line in islice(source.lines(), first_line - 1, None):
         cells = split_cells(line)
         if not cells or cells[0].upper() == "-DOCSTART-":
             if block.rows:
                 yield block
                 block = Block([], {})
         elif line[0] == "#" and is_comment(line, within_sentence=bool(block.rows)):
-            if match := _KEY_AND_VALUE.match(line.rstrip("\r\n\t")):
+            if match := _KEY_AND_VALUE.match(line.rstrip("\r\n\t ")):
                 block.comments[match[1]] = match[2]
         else:
             block.rows.append(Row(cells, Origin(source.name, number)))

@@ -71,7 +71,9 @@ def _note_damage(sentence: Sentence, source: Source) -> None:
     text = sentence.text
     lost = text.isascii() and "??" in text and text.count("?") > len(text) / 2 and len(sentence) > 1
     if lost or "à¤" in text or "\ufffd" in text:
-        source.notes.add("damaged-text", sentence.origin, "the text seems to have been saved in a wrong encoding")
+        source.notes.add(
+            "damaged-text", sentence.origin, "the text has ??, à¤ or �: a wrong encoding may have damaged it"
+        )
 
 
 def _stream(path: Path | str, options: ReadOptions, role: Role, name: str | None, notes: Notes) -> Iterator[Sentence]:
@@ -80,15 +82,18 @@ def _stream(path: Path | str, options: ReadOptions, role: Role, name: str | None
         sentences = resolve_tags(_READERS[detect_format(source, extension)](source), source)
         if role != "text" and (options.relabel or options.one_type):
             sentences = _relabelled(sentences, source)
-        empty = True
+        count = with_spans = 0
         for sentence in sentences:
             check_sentence_text(sentence.text, sentence.origin)
             _note_damage(sentence, source)
-            empty = False
-            yield sentence.with_tags((OUTSIDE,) * len(sentence)) if role == "text" else sentence
-        if empty and role != "text":
+            tagged = sentence.tags.count(OUTSIDE) < len(sentence)
+            count, with_spans = count + 1, with_spans + tagged
+            yield sentence.with_tags((OUTSIDE,) * len(sentence)) if tagged and role == "text" else sentence
+        if not count and role != "text":
             causes = "".join(f"; {note.message}" for note in notes.all())
             raise InputError(f"there is no sentence in this file{causes}", source.at())
+        if not with_spans and role == "gold":
+            notes.add("no-spans", source.at(), "no sentence of this file has a span")
     notes.warn()
 
 

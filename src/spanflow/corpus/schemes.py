@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 
 from spanflow.corpus.sentence import GROUP, OUTSIDE, Sentence, Span, may_follow
 from spanflow.corpus.source import Source
@@ -27,8 +28,9 @@ class Tagged:
 
     @classmethod
     def read(cls, sentence: Sentence, cells: Sequence[object], origins: Sequence[Origin], source: Source) -> "Tagged":
+        plain = source.plain_tags
         tags = [
-            OUTSIDE if cell == OUTSIDE else read_tag(cell, source, origin)
+            cell if isinstance(cell, str) and cell in plain else read_tag(cell, source, origin)
             for cell, origin in zip(cells, origins, strict=True)
         ]
         return cls(sentence, tags, origins)
@@ -67,7 +69,7 @@ def _evident_scheme(tags: Sequence[str]) -> Scheme | None:
     """None while the tags could be IOB1, where B only parts two neighbours of one type."""
     if any(tag[0] in "ELSUM" for tag in tags):
         return "bioes"
-    pairs = zip([OUTSIDE, *tags], tags, strict=False)
+    pairs = pairwise([OUTSIDE, *tags])
     return "iob2" if any(tag[0] == "B" and not may_follow(before, "I" + tag[1:]) for before, tag in pairs) else None
 
 
@@ -85,8 +87,14 @@ def _fault(tags: Sequence[str], start: int, end: int, scheme: Scheme) -> tuple[i
     return None
 
 
+def _is_iob2_step(previous: str, tag: str) -> bool:
+    return tag[0] in "BIO" and may_follow(previous, tag)
+
+
 def _to_iob2(item: Tagged, scheme: Scheme, source: Source) -> Sentence:
     tags, repair = item.tags, source.options.repair
+    if scheme == "iob2" and all(starmap(_is_iob2_step, set(pairwise([OUTSIDE, *tags])))):
+        return item.sentence.with_tags(tags)
     result = [OUTSIDE] * len(tags)
     for start, end in _runs(tags):
         suffix, opening = tags[start][1:], "B"

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,7 +18,7 @@ Role = Literal["gold", "predicted", "optional", "text"]
 """gold: valid labels. predicted: a stray I is kept. optional: as gold, or no labels at all. text: labels ignored."""
 
 BOM = "\ufeff"
-_HEAD_LINES = 200
+HEAD_LINES = 200
 
 
 class Source:
@@ -25,6 +26,8 @@ class Source:
         self.binary, self.name, self.options, self.role, self.notes = binary, name, options, role, notes
         # Undecodable bytes become surrogates, so that the error can name their line.
         self.stream = io.TextIOWrapper(binary, options.encoding, "surrogateescape", newline="")
+        self.plain_tags: set[str] = {"O"}
+        """The cells met so far that are tags just as they stand."""
         self._types: dict[str, str] = {}
 
     def at(self, line: int | None = None) -> Origin:
@@ -35,7 +38,7 @@ class Source:
         """The first lines, with their line ends, from which to tell the file's layout. `lines` yields them too."""
         head: list[str] = []
         size = 0
-        while len(head) < _HEAD_LINES and size <= MAX_LINE_CHARACTERS and (line := self._read_line(len(head) + 1)):
+        while len(head) < HEAD_LINES and size <= MAX_LINE_CHARACTERS and (line := self._read_line(len(head) + 1)):
             size += len(line)
             head.append(line if head else line.lstrip(BOM))
         return head
@@ -72,14 +75,14 @@ class Source:
             line = self.stream.readline(MAX_LINE_CHARACTERS + 3)
             line.encode()
         except UnicodeError:
-            raise self._not_text(number) from None
+            raise self._not_text("this is", number) from None
         if "\0" in line:
-            raise self._not_text(number)
+            raise self._not_text("this line holds a NUL character. Remove it, unless the file is", number)
         return line
 
-    def _not_text(self, number: int) -> InputError:
+    def _not_text(self, opening: str, number: int) -> InputError:
         return InputError(
-            f"this is not {self.options.encoding.upper()} text. Save the file as UTF-8, or name its encoding: "
+            f"{opening} not {self.options.encoding.upper()} text. Save the file as UTF-8, or name its encoding: "
             "--encoding utf-16 for what Windows calls Unicode, --encoding cp1252 for its ANSI",
             self.at(number),
         )
@@ -103,9 +106,9 @@ class Source:
             self.notes.add("no-labels", origin, f"every word is tagged O, since {cause}")
 
     def span_type(self, name: str, origin: Origin) -> str:
-        """The file's first spelling of a span type, so that `inf` and `INF` don't become two."""
+        """The file's first spelling of a span type, so that `inf`, `INF` and `INF.` don't become two."""
         name = " ".join(name.split())
-        first = self._types.setdefault(name.casefold(), name)
+        first = self._types.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
         if first != name:
             self.notes.add("type-case", origin, f"the type {name!r} is read as {first!r}")
         return first

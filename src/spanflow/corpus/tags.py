@@ -10,8 +10,9 @@ from spanflow.corpus.sentence import OUTSIDE
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin
 
-_PREFIX_FIRST = re.compile(r"([BIESLUM])(?:[-_‐-—](\S[^,;|]*))?", re.IGNORECASE | re.ASCII)
+_PREFIX_FIRST = re.compile(r"([BIESLUM])(?:[-_‐-—]([^\s,;|].*))?", re.IGNORECASE | re.ASCII)
 _PREFIX_LAST = re.compile(r"(\w[\w.]+)-([BIESLU])")
+_SECOND_TAG = re.compile(r"[\s,;|](?:[BIESLU][-_]|[BIO0](?![^\s,;|]))", re.IGNORECASE)
 _NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0)?")
 _INVISIBLE = regex.compile(r"\p{Cf}")
 
@@ -22,7 +23,7 @@ def parse_tag(cell: str) -> str | None:
     cell = _INVISIBLE.sub("", cell).strip()
     if cell in ("O", "o"):
         return OUTSIDE
-    if not cell.isprintable():
+    if not cell.isprintable() or _SECOND_TAG.search(cell):
         return None
     if match := _PREFIX_FIRST.fullmatch(cell):
         prefix, kind = match.groups()
@@ -72,4 +73,8 @@ def read_tag(value: object, source: Source, origin: Origin) -> str:
             "as in B-INF. If the tags are in another column, name it with --tag-column",
             origin,
         )
-    return tag if len(tag) == 1 else tag[:2] + source.span_type(tag[2:], origin)
+    if len(tag) > 1:
+        tag = tag[:2] + source.span_type(tag[2:], origin)
+    if tag == value:
+        source.plain_tags.add(tag)
+    return tag

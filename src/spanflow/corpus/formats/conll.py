@@ -11,7 +11,6 @@ from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.schemes import Tagged, tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, Source
-from spanflow.corpus.tags import is_tag
 from spanflow.errors import InputError
 from spanflow.settings.reading import Scheme
 
@@ -20,15 +19,10 @@ _SPREADSHEET_QUOTE = '""""'
 
 def _is_header(row: Row, source: Source) -> bool:
     if source.options.header_line is not None:
-        return source.options.header_line == row.origin.line
+        return source.options.header_line > 0
     if any(isinstance(column, str) for column in named_columns(source.options).values()):
         return True
-    return (
-        len(row.cells) > 1
-        and bool(recognise(tuple(row.cells)))
-        and not any(map(is_tag, row.cells))
-        and (not row.cells[-1].isdecimal())
-    )
+    return len(recognise(tuple(row.cells))) > 1
 
 
 def _default_word_column(blocks: Sequence[Block], source: Source) -> int:
@@ -61,6 +55,13 @@ def _columns(head: list[Block], source: Source) -> tuple[int, int | None]:
     if _is_header(first, source):
         head[0].rows.pop(0)
         fields = choose_fields(first.cells, source, first.origin)
+        if (
+            "id" in fields
+            and len({row.cells[fields["id"][0]] for row in head[0].rows if len(row.cells) > fields["id"][0]}) > 1
+        ):
+            raise InputError(
+                "only an id parts these sentences. Pass --format csv, with --delimiter ' ' for spaces", first.origin
+            )
         words = fields.get("words") or fields.get("text")
         word = words[0] if words else _default_word_column([block for block in head if block.rows], source)
         return word, fields["tags"][0] if "tags" in fields else None
@@ -95,7 +96,7 @@ def _word(row: Row, column: int, source: Source) -> str:
 
 
 def read_conll(source: Source) -> Iterator[Sentence | Tagged]:
-    blocks = read_blocks(source)
+    blocks = read_blocks(source, first_line=source.options.header_line or 1)
     head = list(islice(blocks, 3))
     if not head:
         return

@@ -17,6 +17,7 @@ from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin
 
 _DELIMITERS = "\t,;|"
+_NEEDS_QUOTES = re.compile(r'[",;]|^\s|\s$|^$')
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
@@ -33,9 +34,14 @@ def _tab_cells(line: str, width: int | None) -> list[str] | None:
     try:
         quoted = _parse([line], "\t")
     except csv.Error as error:
-        goes_on = "end of data" in str(error) and '"' not in literal and len(literal) != width
-        return None if goes_on else literal
-    return literal if len(literal) == width != len(quoted) or literal[0] == '"' else quoted
+        is_whole_row = width is None or len(literal) == width > 1 or ('"' in literal and len(literal) > 1)
+        return None if "end of data" in str(error) and not is_whole_row else literal
+    if len(quoted) != len(literal):
+        return literal if len(literal) == width or (width is None and literal[0] == '"') else quoted
+    # A program quotes either all text, or only the cells that need it.
+    pairs = list(zip(literal, quoted, strict=True))
+    quotes_all = all(raw != cell or not cell or cell.isdecimal() for raw, cell in pairs)
+    return quoted if quotes_all or all(raw == cell or _NEEDS_QUOTES.search(cell) for raw, cell in pairs) else literal
 
 
 def _rows(lines: Iterator[tuple[int, str]], delimiter: str, source: Source) -> Iterator[Row]:
@@ -61,7 +67,8 @@ def _rows(lines: Iterator[tuple[int, str]], delimiter: str, source: Source) -> I
                     'must be within quotes, with each " doubled',
                     source.at(number),
                 ) from None
-        width = len(cells) or width
+        if any(cells):
+            width = len(cells)
         yield Row(cells, source.at(number))
 
 

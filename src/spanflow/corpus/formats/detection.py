@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from spanflow.corpus.columns import is_comment, split_cells
 from spanflow.corpus.formats.delimited import best_layout
 from spanflow.corpus.formats.fields import recognise
+from spanflow.corpus.formats.lines import JOINED
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.errors import InputError
@@ -34,7 +35,6 @@ _UNREADABLE = {
     **dict.fromkeys((".doc", ".docx", ".odt", ".pdf", ".rtf"), "Save it as plain text in UTF-8"),
 }
 _JSON = re.compile(r"""\s*(?:\[\s*){0,2}(?:\{\s*"(?:[^"\\]|\\.)*+"\s*:|"(?:[^"\\]|\\.)*+"\s*,\s*\{)""")
-_GROUP = re.compile(r"[^\s_]__[^\s_]")
 
 
 def _rows(source: Source) -> list[list[str]]:
@@ -61,32 +61,50 @@ def _is_conll(source: Source) -> bool:
     for line in lines:
         cells = split_cells(line)
         if "\t" in line.strip():
-            labelled = any(map(is_tag, cells[1:])) or tag_number(cells[-1]) is not None
-            tabbed += labelled and " " not in cells[0] and not any(" " in cell for cell in cells[1:] if is_tag(cell))
-        elif len(cells) > 1 and (any(map(is_tag, cells[-1 if len(cells) > 9 else 1 :])) or _numbered(cells, source)):
-            widths[len(cells)] += is_tag(cells[-1]) or source.options.tag_column is not None or _numbered(cells, source)
-    spaced = max(widths.values(), default=0)
-    enough = tabbed or spaced > (source.role == "text")
-    return bool(enough) and 2 * (tabbed + spaced) >= len(lines) + (source.role == "text")
+            tabbed += " " not in cells[0] and (" " not in "".join(cells) or any(map(is_tag, cells[1:])))
+        elif len(cells) > 1:
+            widths[len(cells)] += _ends_in_tag(cells, source)
+    spaced, doubt = max(widths.values(), default=0), source.role == "text"
+    return bool(tabbed or spaced > doubt) and 2 * (tabbed + spaced) >= len(lines) + doubt
 
 
-def _numbered(cells: Sequence[str], source: Source) -> bool:
-    return (bool(source.options.tag_names) or cells[1:] == ["0"]) and tag_number(cells[-1]) is not None
+def _ends_in_tag(cells: Sequence[str], source: Source) -> bool:
+    if source.options.tag_column is not None:
+        return any(map(is_tag, cells))
+    numbered = bool(source.options.tag_names) or (len(cells) == 2 and len(cells[1]) == 1)
+    return is_tag(cells[-1]) or (numbered and tag_number(cells[-1]) is not None)
 
 
-def _table_certainty(source: Source) -> int:
+def _is_table(source: Source) -> bool:
+    """Prose has commas too, so without a header only groups, tags or the need for labels make it a table."""
     layout, _ = best_layout(source)
-    if layout.header and len(layout.header.cells) == 1:
-        is_blind_test = layout.header.cells[0].strip().casefold() == "input sentence"
-        return 6 if is_blind_test else 0
-    if layout.guessed and source.role == "text" and not layout.guessed.keys() & {"grouped"}:
-        return 0
-    return layout.certainty
+    if layout.header:
+        return layout.certainty > 5 or [cell.strip().casefold() for cell in layout.header.cells] == ["input sentence"]
+    guessed = layout.guessed or {}
+    if "tags" in guessed:
+        return source.role != "text" or len(source.head) > 2
+    return "grouped" in guessed or ("phrase" in guessed and source.role in ("gold", "predicted"))
 
 
-def _has_id_header(source: Source) -> bool:
-    first = next((line for line in source.head if line.strip()), "")
-    return "\t" in first and "id" in recognise(tuple(split_cells(first)))
+def _is_parted_by_id(source: Source) -> bool:
+    """Whether a word-per-line file has a column of sentence ids, which CoNLL has not."""
+    headers = (recognise(tuple(split_cells(line))) for line in source.head[:30] if "\t" in line)
+    return source.options.id_column is not None or any(
+        "words" in fields and fields.keys() & {"id", "number", "text"} for fields in headers
+    )
+
+
+def _is_grouped(source: Source) -> bool:
+    lines = [line for line in source.head if line.strip()]
+    grouped = sum(bool(JOINED.search(line)) for line in lines)
+    if source.role != "text":
+        return 4 * grouped >= len(lines) > 0
+    if grouped < 3 or 2 * grouped <= len(lines):
+        return False
+    source.notes.add(
+        "grouped-text", source.at(), "this is read as grouped text, without its joins (else: --format text)"
+    )
+    return True
 
 
 def _by_contents(source: Source) -> Format:
@@ -95,18 +113,10 @@ def _by_contents(source: Source) -> Format:
     if _is_conllu(source):
         return "conllu"
     if _is_conll(source):
-        return "tsv" if _has_id_header(source) else "conll"
-    if _table_certainty(source) >= 5:
+        return "tsv" if _is_parted_by_id(source) else "conll"
+    if _is_table(source):
         return "csv"
-    lines = [line for line in source.head if line.strip()]
-    grouped = sum(bool(_GROUP.search(line)) for line in lines)
-    if source.role == "text":
-        if 2 * grouped <= len(lines):
-            return "text"
-        source.notes.add(
-            "grouped-text", source.at(), "this is read as grouped text, without its joins (else: --format text)"
-        )
-    return "grouped" if grouped else "text"
+    return "grouped" if _is_grouped(source) else "text"
 
 
 def detect_format(source: Source, extension: str) -> Format:
@@ -117,7 +127,7 @@ def detect_format(source: Source, extension: str) -> Format:
     found = FORMAT_OF_EXTENSION.get(extension)
     if found in ("conll", "tsv") and _is_conllu(source):
         return "conllu"
-    if found == "conll" and _has_id_header(source):
+    if found in ("conll", "tsv") and _is_parted_by_id(source):
         return "tsv"
     if found == "tsv" and _is_conll(source) and _is_bare_conll(source):
         return "conll"

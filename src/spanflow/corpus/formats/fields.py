@@ -14,7 +14,7 @@ from spanflow.settings.reading import ReadOptions
 # Where a file has several names of one field, the earliest here wins.
 _NAMES = {
     "input": "inputsentence input inputtext inputsentences",
-    "text": "text sentence sentences hindisentence sentencetext rawtext content tweet utterance example source data "
+    "text": "text sentence sentences hindisentence sentencetext rawtext content tweet utterance example data "
     "hindi वाक्य",
     "grouped": "outputsentence groupedsentence groupedoutput grouped output outputtext outputsentences wordgroups",
     "words": "words tokens word token form शब्द",
@@ -23,7 +23,7 @@ _NAMES = {
     "spans": "spans entities ents annotations",
     "phrase": "phrase phrases slangphrase slangphrases slangterm slangword slangwords slangspan idiom idioms "
     "expression slang span मुहावरा वाक्यांश",
-    "type": "type spantype phrasetype category",
+    "type": "type spantype phrasetype category isslang isidiom",
     "start": "start startoffset startchar charstart spanstart begin",
     "end": "end endoffset endchar charend spanend",
     "id": "sentenceid sentid sentence# sent# sentenceno sentno sentencenumber sentencenum sentenceidx sentenceindex "

@@ -30,7 +30,8 @@ def _header_score(cells: Sequence[str], options: ReadOptions) -> int:
         if isinstance(column, str) and find_column(column, cells) is not None
     }
     fields = named | recognise(tuple(cells)).keys()
-    if not named and any(is_tag(cell) and len(cell.strip()) > 1 or cell.strip() == "O" for cell in cells):  # noqa: RUF021
+    has_tag = any(is_tag(cell) and (cell.strip() == "O" or "-" in cell) for cell in cells)
+    if has_tag and not named:
         return 0
     return len(fields) + len(named) if fields & {*CONTENT, *LABELS} else 0
 
@@ -48,7 +49,7 @@ def _guess(rows: Sequence[list[str]], options: ReadOptions) -> Fields | None:
     def mostly(votes: list[bool]) -> bool:
         return votes[0] and 2 * sum(votes) > len(votes)
 
-    tags = [index for index in range(1, width) if mostly([_holds_tags(cell, options) for cell in columns[index]])]
+    tags = [index for index in range(width) if mostly([_holds_tags(cell, options) for cell in columns[index]])]
     ids = [
         index
         for index, cells in enumerate(columns)
@@ -62,7 +63,9 @@ def _guess(rows: Sequence[list[str]], options: ReadOptions) -> Fields | None:
     if len(free) != 2:
         return None
     pairs = list(zip(columns[free[0]], columns[free[1]], strict=True))
-    if mostly([one.split() == other.replace(JOIN, " ").split() for one, other in pairs]):
+    if any(JOIN in other for _, other in pairs) and mostly(
+        [one.split() == other.replace(JOIN, " ").split() for one, other in pairs]
+    ):
         return {"input": free[:1], "grouped": free[1:]}
     if mostly([other.strip() in one for one, other in pairs]):
         return {"text": free[:1], "phrase": free[1:]}

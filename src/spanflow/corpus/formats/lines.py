@@ -10,8 +10,9 @@ from spanflow.corpus.sentence import GROUP, Sentence
 from spanflow.corpus.source import Source
 from spanflow.corpus.words import sentence_from_text
 
-NO_LABELS = (
-    f"this is plain text: it has neither tags nor groups joined by {JOIN}. "
+JOINED = re.compile(rf"[^\s_]{JOIN}[^\s_]")
+_NO_LABELS = (
+    f"this looks like plain text, with neither tags nor groups joined by {JOIN}. "
     "If it is a corpus, name its format with --format"
 )
 
@@ -19,8 +20,12 @@ NO_LABELS = (
 def read_text(source: Source) -> Iterator[Sentence]:
     """Empty lines are sentences only in text to be tagged, whose output matches it line for line."""
     if any(line.strip() for line in source.head):
-        source.without_labels(NO_LABELS, source.at(1))
+        source.without_labels(_NO_LABELS, source.at(1))
     for number, line in source.lines():
+        if JOINED.search(line):
+            source.notes.add(
+                "joined-word", source.at(number), f"a word holds {JOIN}; for groups, pass --format grouped"
+            )
         if line.strip() or source.role == "text":
             yield sentence_from_text(line.rstrip("\r\n"), source.at(number), already_split=source.options.already_split)
 

@@ -17,8 +17,8 @@ from spanflow.corpus.tags import is_tag
 from spanflow.corpus.words import locate_words, sentence_from_text
 from spanflow.errors import InputError, Origin
 
-_PRESENT = {"1", "10", "yes", "y", "true", "हाँ", "हां"}
-_ABSENT = {"0", "00", "no", "n", "false", "o", "literal", "nonslang", "notslang", "नहीं"}
+_PRESENT = {"1", "yes", "y", "true", "हाँ", "हां"}
+_ABSENT = {"0", "no", "n", "false", "o", "literal", "nonslang", "notslang", "नहीं"}
 
 
 class Entry(NamedTuple):
@@ -70,6 +70,8 @@ def _word(value: Any, origin: Origin, source: Source) -> str:
 
 def _unlabelled(entry: Entry, source: Source) -> Sentence:
     words, text, origin = entry.values.get("words"), entry.text, entry.origin
+    if words == "" and text is not None:
+        words = None
     if isinstance(words, str):
         listed = parse_words(words, entry.values.get("tags"), origin)
         if listed is None and text is None:
@@ -100,9 +102,9 @@ def _are_tags(labels: list[Any] | None) -> bool:
     return bool(labels) and not isinstance(labels[0], list | tuple | dict)  # type: ignore[index]
 
 
-def _fit_to_tags(sentence: Sentence, entry: Entry, count: int, source: Source) -> Sentence:
+def _fit_to_tags(sentence: Sentence, entry: Entry, count: int) -> Sentence:
     """Text with a tag for each word is split at white space if that gives as many words, else as raw text."""
-    if entry.values.get("words") is not None:
+    if entry.values.get("words") not in (None, ""):
         return sentence
     spaced = sentence_from_text(sentence.text, entry.origin, already_split=True)
     return sentence if len(sentence) == count != len(spaced) else spaced
@@ -113,11 +115,16 @@ def _with_tags(sentence: Sentence, tags: list[Any], entry: Entry, source: Source
         counts = [
             f"{count} {noun}{'s' * (count != 1)}" for count, noun in ((len(sentence), "word"), (len(tags), "tag"))
         ]
-        raise InputError(f"{counts[0]} but {counts[1]}. Each word needs exactly one tag", entry.origin)
+        advice = "Each word needs exactly one tag"
+        if len(tags) == 1 and not is_tag(str(tags[0])):
+            advice += "; a label for the whole sentence marks no span, and a column of phrases needs --phrase-column"
+        raise InputError(f"{counts[0]} but {counts[1]}. {advice}", entry.origin)
     tagged = Tagged.read(sentence, tags, [entry.origin] * len(tags), source)
-    spans = entry.values.get("spans")
-    if isinstance(spans, list) and len(spans) != sum(tag[0] in "BSU" for tag in tagged.tags):
-        source.notes.add("spans-differ", entry.origin, "the record's spans don't match its tags; the tags are read")
+    if isinstance(spans := entry.values.get("spans"), list) and entry.text is not None:
+        starts = [span.get("start") if isinstance(span, dict) else None for span in spans]
+        opening = [start for (start, _), tag in zip(sentence.offsets, tagged.tags, strict=True) if tag[0] in "BSU"]
+        if None not in starts and starts != opening:
+            source.notes.add("spans-differ", entry.origin, "the record's spans don't match its tags; the tags are read")
     return tagged
 
 
@@ -125,7 +132,7 @@ def _phrase_label(entry: Entry, source: Source) -> str | None:
     """A phrase's type. None where a yes-or-no column says that the sentence does not use it as a span."""
     label = UNTYPED
     for value in (entry.values.get("tags"), entry.values.get("type")):
-        flag = plain_name(str(value))
+        flag = plain_name(str(value).removesuffix(".0"))
         if flag in _ABSENT:
             return None
         if value not in (None, "") and flag not in _PRESENT:
@@ -197,15 +204,16 @@ def _read(entry: Entry, source: Source) -> Sentence | Tagged:
         tags = entry.values.get("tags")
         tags = tags.split() if isinstance(tags, str) else tags
         per_word = isinstance(tags, list) and len(tags) > 1 and _are_tags(tags) and is_tag(str(tags[1]).strip("'\",[]"))
-        return _fit_to_tags(sentence, entry, len(tags), source) if per_word else sentence
+        return _fit_to_tags(sentence, entry, len(tags)) if per_word else sentence
     tags = _labels(entry, "tags")
-    if tags is not None and (_are_tags(tags) or (not tags and "words" in entry.values and "spans" not in entry.values)):
-        return _with_tags(_fit_to_tags(sentence, entry, len(tags), source), tags, entry, source)
+    alone = "tags" in entry.values and "spans" not in entry.values
+    if _are_tags(tags) or (alone and not tags and "words" in entry.values):
+        return _with_tags(_fit_to_tags(sentence, entry, len(tags or ())), tags or [], entry, source)
     spans = tags or _labels(entry, "spans") or []
     if spans and sentence.text != entry.text:
         raise InputError("offsets need the text that they count in, and this record has none that fits", origin)
-    if not spans and len(sentence) and entry.values.get("tags") == "" and "spans" not in entry.values:
-        source.notes.add("empty-labels", origin, "the row's labels are empty, so every word is tagged O")
+    if alone and len(sentence) and entry.values["tags"] in (None, ""):
+        source.notes.add("empty-labels", origin, "the labels are left blank, so every word is tagged O")
     return with_extents(sentence, [read_extent(span, origin, source) for span in spans], origin, source)
 
 

@@ -1,10 +1,11 @@
 """The rows of a CSV file or a sheet, as sentences."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from spanflow.corpus.columns import Row
-from spanflow.corpus.formats.fields import CONTENT, NAME_THEM, Fields, check_fields, choose_fields, listing
+from spanflow.corpus.formats.fields import CONTENT, LABELS, NAME_THEM, Fields, check_fields, choose_fields, listing
 from spanflow.corpus.formats.headers import Layout
 from spanflow.corpus.formats.jsons import to_json
 from spanflow.corpus.formats.lines import note_what_groups_lose
@@ -14,10 +15,10 @@ from spanflow.corpus.groups import JOIN, grouped_pair
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.source import BOM, Source
+from spanflow.corpus.source import BOM, HEAD_LINES, Source
 from spanflow.errors import InputError, Origin
 
-HEAD_ROWS = 200
+_REWRITTEN = re.compile(r"[0-9]{1,2}-(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)|[0-9](?:\.[0-9]+)?E\+[0-9]+")
 _SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#N/A", "#NUM!", "#ERROR!"}
 
 
@@ -28,7 +29,7 @@ class Converted(str):
 
 
 def _is_empty(row: Row) -> bool:
-    return not any(cell.strip() for cell in row.cells)
+    return not "".join(row.cells).strip()
 
 
 def _check_cell(cell: str, origin: Origin, source: Source) -> None:
@@ -39,6 +40,8 @@ def _check_cell(cell: str, origin: Origin, source: Source) -> None:
             "Format the column as text and type it again",
             origin,
         )
+    if not kind and _REWRITTEN.fullmatch(cell):
+        source.notes.add("rewritten-cell", origin, f"{quote(cell)} may be a spreadsheet's rewriting of what was typed")
     if kind:
         source.notes.add(f"{kind}-cell", origin, f"a cell is stored as a {kind}, and is read as the text {quote(cell)}")
 
@@ -48,6 +51,8 @@ def _entries(rows: Iterable[Row], names: Sequence[str], fields: Fields, source: 
     width = max((index + 1 for index, name in enumerate(names) if name.strip()), default=len(names))
     width = max(width, *(indices[0] + 1 for indices in fields.values()))
     checked = [fields[field][0] for field in (*CONTENT, "phrase") if field in fields]
+    used = [index for field in (*CONTENT, *LABELS) for index in fields.get(field, ())]
+    padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
     header = [name.strip() for name in names]
     for row in rows:
         cells = row.cells
@@ -63,24 +68,36 @@ def _entries(rows: Iterable[Row], names: Sequence[str], fields: Fields, source: 
             )
         else:
             cells = cells + [""] * (len(names) - len(cells))
+            if padded:
+                cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
             for index in checked:
                 _check_cell(cells[index], row.origin, source)
-            yield Entry.pick(cells, fields, row.origin)
+            if any(cells[index].strip() for index in used):
+                yield Entry.pick(cells, fields, row.origin)
+            else:
+                source.notes.add("no-sentence", row.origin, "a row with neither sentence nor labels counts as empty")
+                yield Entry({"empty": True}, row.origin)
 
 
 def _without_spacers(entries: Iterable[Entry], fields: Fields, source: Source) -> Iterator[Entry]:
     """The shared task's scorer counts an empty row of a grouping table, so between two sentences it is one too."""
-    keeps_rows = "input" in fields or "grouped" in fields
-    pending: list[Origin] | None = None
+    blind = source.role == "text" and not fields.keys() & set(LABELS)
+    keeps_rows = blind or "input" in fields or "grouped" in fields
+    pending: list[Entry] | None = None
     for entry in entries:
         if "empty" not in entry.values:
-            for origin in pending or ():
-                source.notes.add("empty-row", origin, "an empty row is kept as a sentence with no words")
-                yield Entry({"grouped": ""}, origin)
+            for values, origin in pending or ():
+                if values["empty"]:
+                    source.notes.add("empty-row", origin, "an empty row is kept as a sentence with no words")
+                    yield Entry({"grouped": ""}, origin)
+                else:
+                    source.notes.add(
+                        "blank-line", origin, "a line with no cells is skipped, and is no row of the output"
+                    )
             pending = []
             yield entry
-        elif keeps_rows and pending is not None and entry.values["empty"]:
-            pending.append(entry.origin)
+        elif keeps_rows and pending is not None:
+            pending.append(entry)
 
 
 def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
@@ -91,9 +108,7 @@ def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
         raise InputError(
             f"no known header was found; the cells here are {listing(widest.cells)}. {NAME_THEM}", widest.origin
         )
-    if source.role in ("gold", "predicted", "optional") and not any(
-        JOIN in cell for row in filled for cell in row.cells
-    ):
+    if source.role != "text" and not any(JOIN in cell for row in filled for cell in row.cells):
         raise InputError(
             f"no known header was found, and only one column. Pass --delimiter, or: {NAME_THEM}", first.origin
         )
@@ -102,11 +117,11 @@ def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
 
 
 def read_table(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Sentence | Tagged]:
-    head = list(islice(rows, HEAD_ROWS))
+    head = list(islice(rows, HEAD_LINES))
     filled = [row for row in head if not _is_empty(row)]
     if not filled:
         if row := next((row for row in rows if not _is_empty(row)), None):
-            raise InputError(f"the table must start within the first {HEAD_ROWS} rows", row.origin)
+            raise InputError(f"the table must start within the first {HEAD_LINES} rows", row.origin)
         return
     if layout.header:
         names, origin = layout.header
@@ -118,15 +133,18 @@ def read_table(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[
         fields = choose_fields(names, source, origin)
         check_fields(fields, names, source, origin)
     else:
-        names, origin = [""] * len(filled[0].cells), filled[0].origin
         guessed = _lone_column(filled, source) if layout.guessed is None else layout.guessed
+        width = max([len(filled[0].cells), *(index + 1 for (index,) in guessed.values())])
+        names, origin = [""] * width, filled[0].origin
         fields = choose_fields(names, source, origin, guessed)
         check_fields(fields, names, source, origin)
-        if guessed:
+        if source.options.header_line is None:
             found = ", ".join(f"{field} in column {indices[0] + 1}" for field, indices in fields.items())
-            source.notes.add("no-header", origin, f"there is no header, so the table is read as {found}")
+            source.notes.add(
+                "no-header", origin, f"no header is known (see --header-line), so the rows are read as {found}"
+            )
     entries = _entries(chain(head, rows), names, fields, source)
-    first = list(islice(entries, HEAD_ROWS))
+    first = list(islice(entries, HEAD_LINES))
     if has_a_word_per_row(first):
         yield from read_word_rows(first, entries, source)
     else:

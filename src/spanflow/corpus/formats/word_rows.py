@@ -27,6 +27,8 @@ def has_a_word_per_row(head: Sequence[Entry]) -> bool:
     if not rows or rows[0].values.keys() & {"grouped", "input", "phrase", "spans", "start"}:
         return False
     values, field = rows[0].values, _word_field(rows[0])
+    if any(row.values.keys() != values.keys() for row in rows):
+        return False
     words = [row.values[field].strip() for row in rows]
     if 2 * sum(bool(re.search(r"""\s|^\[['"]""", word)) for word in words) >= len(words):
         return False
@@ -80,7 +82,7 @@ def _by_gaps(entries: Iterable[Entry]) -> Iterator[tuple[bool, Entry]]:
 
 
 def _sentence(rows: Sequence[Entry], source: Source) -> Sentence | Tagged:
-    words = [row.values[_word_field(row)].strip(" ") for row in rows]
+    words = [row.values.get(_word_field(row), "").strip(" ") for row in rows]
     for word, row in zip(words, rows, strict=True):
         if not word:
             raise InputError("this row has no word. Note that pandas saves words such as NA and null so", row.origin)
@@ -89,7 +91,9 @@ def _sentence(rows: Sequence[Entry], source: Source) -> Sentence | Tagged:
     sentence = sentence_from_words(words, None, rows[0].origin, source)
     if source.role == "text" or "tags" not in rows[0].values:
         return sentence
-    return Tagged.read(sentence, [row.values["tags"].strip() for row in rows], [row.origin for row in rows], source)
+    return Tagged.read(
+        sentence, [row.values.get("tags", "").strip() for row in rows], [row.origin for row in rows], source
+    )
 
 
 def read_word_rows(head: Sequence[Entry], rest: Iterable[Entry], source: Source) -> Iterator[Sentence | Tagged]:

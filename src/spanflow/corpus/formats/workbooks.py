@@ -13,12 +13,12 @@ from typing import Any, BinaryIO
 from spanflow.corpus.columns import Row
 from spanflow.corpus.formats.fields import listing
 from spanflow.corpus.formats.headers import Layout, find_layout
-from spanflow.corpus.formats.tables import HEAD_ROWS, Converted, read_table
+from spanflow.corpus.formats.tables import Converted, read_table
 from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_ROWS, MIB
 from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.source import Source
+from spanflow.corpus.source import HEAD_LINES, Source
 from spanflow.errors import InputError, Origin
 
 _MAX_CELL_UNITS = 32_767
@@ -44,12 +44,13 @@ def _reading(source: Source) -> Iterator[None]:
 def _open(source: Source) -> Any:
     import openpyxl
 
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which don't matter here
     binary = source.binary
     if not binary.seekable():
         binary = io.BytesIO(binary.read(MAX_DOCUMENT_BYTES + 1))
     if binary.seek(0, io.SEEK_END) > MAX_DOCUMENT_BYTES:
         raise source.too_big(MAX_DOCUMENT_BYTES)
-    with _reading(source), zipfile.ZipFile(binary) as archive, warnings.catch_warnings(action="ignore"):
+    with _reading(source), zipfile.ZipFile(binary) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
             limit = f"{MAX_DOCUMENT_BYTES // MIB} MiB"
             raise InputError(f"unpacked, this workbook is over the limit of {limit}. Save it as CSV", source.at())
@@ -81,11 +82,11 @@ def _rows(sheet: Any, source: Source) -> Iterator[Row]:
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if number > MAX_SHEET_ROWS:
                 raise InputError(f"this sheet is over the limit of {MAX_SHEET_ROWS:,} rows", source.at())
-            yield Row([_text(cell) for cell in cells] or [""], source.at(number))
+            yield Row([_text(cell) for cell in cells], source.at(number))
 
 
 def _layout(sheet: Any, source: Source) -> Layout:
-    head = list(islice(_rows(sheet, source), HEAD_ROWS))
+    head = list(islice(_rows(sheet, source), HEAD_LINES))
     width = max((len(row.cells) for row in head), default=0)
     return find_layout([Row(row.cells + [""] * (width - len(row.cells)), row.origin) for row in head], source.options)
 

@@ -1,0 +1,92 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from spanflow.corpus.record import to_record
+from spanflow.corpus.words import split_words
+from tests.support.corpora import TEXTS, lines
+
+
+def offsets(text, *spans):
+    return lines({"text": text, "label": list(spans)})
+
+
+def test_offsets_inside_a_word_are_widened_and_white_space_is_ignored(files):
+    assert files.read("a.jsonl", offsets("ab cd ef gh", [1, 4, "X"], [8, 11, "Y"])) == ["ab/B-X cd/I-X ef gh/B-Y"]
+    assert files.notes == {"inside-word": 1}
+
+
+def test_the_longest_then_the_first_of_overlapping_spans_is_kept(files):
+    spans = [[0, 1, "S"], [4, 9, "Y"], [0, 5, "X"], [0, 5, "X"], [8, 9, "Z"]]
+    assert files.read("a.jsonl", offsets("a b c d e", *spans)) == ["a/B-X b/I-X c/I-X d e/B-Z"]
+    assert files.notes == {"overlap": 2}
+
+
+@pytest.mark.parametrize(
+    ("span", "cause"),
+    [
+        ([0, 9, "X"], "not within"),
+        ([-1, 2, "X"], "not within"),
+        ([2, 2, "X"], "empty"),
+        ([2, 3, "X"], "holds no word"),
+        ([0.5, 2, "X"], "no span"),
+        ({"start": 0, "end": 2, "text": "cd"}, "the span says 'cd'"),
+        ([0, 2, 7], "--tag-names"),
+    ],
+)
+def test_impossible_spans_are_refused(files, span, cause):
+    files.refused("a.jsonl", offsets("ab cd", span), 1, cause)
+
+
+def test_offsets_around_emoji(files):
+    text, expected = "😂😂 क्या बकवास है", ["😂 😂 क्या बकवास/B-X है"]
+    assert files.read("a.jsonl", offsets(text, [8, 13, "X"])) == expected
+    assert files.notes == {}
+    assert files.read("a.jsonl", offsets(text, [10, 15, "X"])) == expected
+    assert files.notes == {"utf-16-offsets": 1}
+    files.refused("a.jsonl", offsets(text, [11, 12, "X"]), 1, "--offsets utf-16")
+
+
+def test_offsets_that_fit_both_counts_go_by_the_quote_or_the_option(files):
+    text = "😂😂 a b c"
+    assert files.read("a.jsonl", offsets(text, [5, 6, "X"])) == ["😂 😂 a b/B-X c"]
+    assert files.notes == {"either-offsets": 1}
+    assert files.read("a.jsonl", offsets(text, [5, 6, "X"]), offsets="utf-16") == ["😂 😂 a/B-X b c"]
+    assert files.read("a.jsonl", offsets(text, {"start": 5, "end": 6, "text": "a"})) == ["😂 😂 a/B-SPAN b c"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(TEXTS.filter(str.split), st.data(), st.sampled_from(["code-points", "utf-16"]))
+def test_a_span_of_any_text_comes_back_with_its_offsets(files, text, data, unit):
+    places = split_words(text)
+    first = data.draw(st.integers(0, len(places) - 1))
+    start, end = places[first][0], data.draw(st.sampled_from(places[first:]))[1]
+    counted = [len(text[:at].encode("utf-16-le")) // 2 if unit == "utf-16" else at for at in (start, end)]
+    files.read("a.jsonl", offsets(text, [*counted, "X"]), offsets=unit)
+    record = to_record(files.corpus.sentences[0])
+    assert record.text == text
+    assert record.spans == [{"start": start, "end": end, "label": "X", "text": text[start:end]}]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "phrase", "expected", "notes"),
+    [
+        ("यह फ\u093cालतू है।", "\u095eालतू", "यह फ\u093cालतू/B-SPAN है ।", {}),
+        ("यह \u095eालतू\u200c है।", " फ\u093cालतू  है", "यह \u095eालतू\u200c/B-SPAN है/I-SPAN ।", {}),
+        ("Full टाइम-पास", "full टाइम - पास", "Full/B-SPAN टाइम/I-SPAN -/I-SPAN पास/I-SPAN", {}),
+        ("चल हट चल हट", "चल हट", "चल/B-SPAN हट/I-SPAN चल/B-SPAN हट/I-SPAN", {"repeated-phrase": 1}),
+        ("दमदार में दम", "दम", "दमदार में दम/B-SPAN", {}),
+        ("वह गप हाँकता है", "गप हाँक", "वह गप/B-SPAN हाँकता/I-SPAN है", {"inside-word": 1}),
+        ("झकास और बिंदास", "झकास; बिंदास", "झकास/B-SPAN और बिंदास/B-SPAN", {}),
+        ("झकास और बिंदास", "['झकास', 'बिंदास']", "झकास/B-SPAN और बिंदास/B-SPAN", {}),
+        ("banana ठीक है", "NA", "banana ठीक है", {"no-phrase": 1, "no-spans": 1}),
+    ],
+)
+def test_phrases_are_found(files, sentence, phrase, expected, notes):
+    assert files.read("a.tsv", f"sentence\tphrase\n{sentence}\t{phrase}\n") == [expected]
+    assert files.notes == notes
+
+
+@pytest.mark.parametrize("phrase", ["नाक में दम", "रमे", "घर है"])
+def test_a_phrase_that_is_not_in_its_sentence_is_refused(files, phrase):
+    files.refused("a.csv", f"sentence,phrase\nघर में है,{phrase}\n", 2, "is not in its sentence")

@@ -1,0 +1,72 @@
+import sys
+import unicodedata
+
+import pytest
+from hypothesis import given
+
+from spanflow.corpus.limits import MAX_LINE_CHARACTERS, MAX_SENTENCE_WORDS
+from spanflow.corpus.words import locate_words, sentence_from_text, split_words
+from spanflow.errors import InputError, Origin
+from tests.support.corpora import TEXTS
+
+
+def words(text):
+    return [text[start:end] for start, end in split_words(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("वह गया।फिर आया॥", "वह गया । फिर आया ॥"),
+        ("अरे\u200c यार, क्\u200dया?", "अरे\u200c यार , क्\u200dया ?"),
+        ("\u200b\u200bकि \u200c है", "\u200b\u200bकि \u200c है"),
+        ("फ\u093cालतू \u095eालतू", "फ\u093cालतू \u095eालतू"),
+        ("2.2 या 9,000, ७७,००० को 9:30 बजे 1/2.", "2.2 या 9,000 , ७७,००० को 9:30 बजे 1/2 ."),
+        ("#बकवास! @ram_1, # C#", "#बकवास ! @ram_1 , # C #"),
+        ("(https://a.in/x?y=1&z=क), www.a.in। a.b@c.in.", "( https://a.in/x?y=1&z=क ) , www.a.in । a.b@c.in ."),
+        ("वाह😂😂👨\u200d👩\u200d👧👍🏽🇮🇳🇮🇳❤️1️⃣", "वाह 😂 😂 👨\u200d👩\u200d👧 👍🏽 🇮🇳 🇮🇳 ❤️ 1️⃣"),
+        ("साथ-साथ ‘हाँ’...!! don't ₹50", "साथ - साथ ‘ हाँ ’ ... !! don't ₹ 50"),
+        ("एक\u00a0दो\u2028तीन\tचार", "एक दो तीन चार"),
+    ],
+)
+def test_raw_text_is_split(text, expected):
+    assert words(text) == expected.split(" ")
+
+
+@given(TEXTS)
+def test_every_character_but_white_space_is_in_one_word(text):
+    sentence = sentence_from_text(text)
+    assert "".join(sentence.words) == "".join(text.split())
+    assert sentence.offsets == split_words(text) == locate_words(sentence.words, text)
+    assert sentence.tags == ("O",) * len(sentence.words)
+
+
+def test_white_space_is_what_python_calls_so():
+    text = "".join(
+        chr(code) for code in range(sys.maxunicode + 1) if unicodedata.category(chr(code)) in "Cc Cf Zs Zl Zp"
+    )
+    assert "".join(words(text)) == "".join(text.split())
+
+
+@given(TEXTS)
+def test_split_words_split_the_same_again(text):
+    assert words(" ".join(words(text))) == words(text)
+
+
+def test_already_split_text_keeps_its_words():
+    assert sentence_from_text(" थे,”  डॉ. ", already_split=True).offsets == ((1, 5), (7, 10))
+
+
+@pytest.mark.parametrize("unit", ["a", "a.", "www.", "\u200c", "a@", "1,", "."])
+def test_a_line_at_the_limit_is_split_or_refused(unit):
+    text = unit * (MAX_LINE_CHARACTERS // len(unit))
+    try:
+        outcome = "".join(sentence_from_text(text).words)
+    except InputError as error:
+        outcome = str(error)
+    assert outcome == text or f"{MAX_SENTENCE_WORDS:,} words" in outcome
+
+
+def test_half_an_emoji_is_refused():
+    with pytest.raises(InputError, match=r"in:3: '\\ud83d' is half"):
+        sentence_from_text("वाह \ud83d", Origin("in", 3))

@@ -1,0 +1,95 @@
+"""Small corpus files for the readers' tests, and sentences for their properties."""
+
+import json
+from itertools import pairwise
+
+import openpyxl
+import pytest
+from hypothesis import strategies as st
+
+from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.schemes import tags_of
+from spanflow.corpus.sentence import Sentence, Span
+from spanflow.errors import InputError
+from spanflow.settings.reading import ReadOptions
+
+
+def show(sentence):
+    """`word/tag` for each word, with O left out."""
+    return " ".join(w if t == "O" else f"{w}/{t}" for w, t in zip(sentence.words, sentence.tags, strict=True))
+
+
+def lines(*records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+class Files:
+    """Writes a file and reads it. `corpus` and `notes` are those of the last reading."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, content):
+        path = self.folder / name
+        if isinstance(content, dict):
+            book = openpyxl.Workbook()
+            book.remove(book.active)
+            for title, rows in content.items():
+                sheet = book.create_sheet(title)
+                for row in rows:
+                    sheet.append(row)
+            book.save(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def read(self, name, content, role="gold", **options):
+        self.corpus = read_corpus(self.write(name, content), ReadOptions(**options), role, name=name)
+        self.notes = {note.rule: note.count for note in self.corpus.notes}
+        return [show(sentence) for sentence in self.corpus.sentences]
+
+    def refused(self, name, content, line, cause, role="gold", **options):
+        with pytest.raises(InputError) as caught:
+            self.read(name, content, role, **options)
+        assert str(caught.value).startswith(f"{name}:{line}: " if line else f"{name}: "), caught.value
+        assert cause in str(caught.value), caught.value
+
+
+AWKWARD = [
+    "राम",
+    "ने",
+    "फ़",
+    "फ\u093c",
+    "।",
+    '"',
+    "'",
+    ",",
+    ";",
+    "|",
+    "#",
+    "_",
+    "=",
+    "NA",
+    "2.2",
+    "\u200c",
+    "😂",
+    "O",
+    "[",
+    "]",
+]
+VISIBLE = st.characters(exclude_categories=("Cs", "Cc", "Z"), exclude_characters="\ufeff")
+WORDS = st.lists(st.sampled_from(AWKWARD) | VISIBLE, min_size=1, max_size=3).map("".join)
+TEXTS = st.lists(st.sampled_from([*AWKWARD, " ", " ", "\u00a0", "\u2028"]) | st.characters(codec="utf-8")).map("".join)
+
+
+@st.composite
+def spans(draw, length, labels=("INF", "NP", "A-B", "GROUP"), shortest=1):
+    cuts = sorted(draw(st.sets(st.integers(0, length))))
+    pieces = [(start, end) for start, end in pairwise(cuts) if end - start >= shortest]
+    return [Span(start, end, label) for start, end in pieces if (label := draw(st.sampled_from([None, *labels])))]
+
+
+@st.composite
+def sentences(draw, **kinds):
+    words = draw(st.lists(WORDS, min_size=1, max_size=6))
+    return Sentence.from_words(words, tags_of(draw(spans(len(words), **kinds)), len(words)))
