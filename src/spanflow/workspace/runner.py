@@ -8,7 +8,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -41,30 +42,60 @@ def run_stage(
 
     `status` only asks that. `commit` records outputs that were made elsewhere as the stage's own.
     """
+    environment = {
+        **(variables or {}),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+        OVERRIDES_VARIABLE: json.dumps(list(overrides)),
+    }
+    return run_apart(stage.name, ["spanflow.workspace.repro", action, stage.address], workspace.root, environment)
+
+
+def run_apart(
+    what: str,
+    module_and_arguments: Sequence[str],
+    folder: Path,
+    variables: Mapping[str, str],
+    wanted: Callable[[], bool] | None = None,
+) -> bool:
+    """Run a module that calls `answer_parent`, and return its answer. It is ended early if `wanted()` turns false."""
     with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
         reply = Path(scratch) / "reply.json"
-        environment = {
-            **os.environ,
-            **(variables or {}),
-            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
-            OVERRIDES_VARIABLE: json.dumps(list(overrides)),
-            REPLY_VARIABLE: str(reply),
-        }
-        command = [sys.executable, "-P", "-m", "spanflow.workspace.repro", action, stage.address]
+        command = [sys.executable, "-P", "-m", *module_and_arguments]
+        environment = {**os.environ, **variables, REPLY_VARIABLE: str(reply)}
         with subprocess.Popen(
-            command, cwd=workspace.root, env=environment, stdin=subprocess.PIPE, start_new_session=True
+            command, cwd=folder, env=environment, stdin=subprocess.PIPE, start_new_session=True
         ) as process:
             _running.add(process.pid)
             try:
-                process.wait()
+                while process.returncode is None and (wanted is None or wanted()):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(1 if wanted else None)
             finally:
                 _end_group(process.pid)
         if not reply.is_file():
-            raise errors.SpanflowError(f"{stage.name} ended with status {process.returncode}")
+            raise errors.SpanflowError(f"{what} ended with status {process.returncode}")
         answer = read_json(reply)
     if "error" in answer:
         raise getattr(errors, answer["error"])(answer["message"])
     return answer["changed"]
+
+
+def answer_parent(work: Callable[[], bool]) -> None:
+    """The main function of a process that `run_apart` starts."""
+    threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    reply = Path(os.environ[REPLY_VARIABLE])
+    try:
+        write_json(reply, {"changed": work()})
+    except errors.SpanflowError as error:
+        if not reply.is_file():  # else the stage under DVC has said more precisely what went wrong
+            reply_with(error)
+
+
+def _end_with_parent(pipe: int) -> None:
+    """The pipe closes however the parent ends, `kill -9` included. Training must not go on without it."""
+    os.read(pipe, 1)
+    os.killpg(0, signal.SIGKILL)
 
 
 def _end_group(leader: int) -> None:
