@@ -7,7 +7,7 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import State
 
-from flows.tasks import stage_task
+from flows.tasks import push_task, stage_task
 from spanflow.errors import UnavailableError
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.pipeline import PipelineRun, Summary
@@ -17,8 +17,12 @@ from spanflow.workspace.summary import as_markdown
 
 @flow(name="spanflow-pipeline", persist_result=False)
 def pipeline(
-    experiments: list[str] | None = None, overrides: list[str] | None = None, skip_unavailable: bool = False
+    experiments: list[str] | None = None,
+    overrides: list[str] | None = None,
+    skip_unavailable: bool = False,
+    unattended: bool = False,
 ) -> Summary:
+    """Runs what has changed, from the raw corpus to the promotion. An unattended run ends with `dvc push`."""
     workspace = Workspace.find()
     with only_run(workspace):
         run = PipelineRun.plan(workspace, experiments or [], overrides or [])
@@ -36,5 +40,7 @@ def pipeline(
                     raise
                 run.skip(stage, error)
         summary = run.summary()
-    create_markdown_artifact(as_markdown(summary), key="spanflow-summary")
+        create_markdown_artifact(as_markdown(summary), key="spanflow-summary")
+        if unattended:
+            push_task(workspace, run.params.operations)()
     return summary

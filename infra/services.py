@@ -118,6 +118,8 @@ class MLflow(Service):
 
     def launch(self) -> Launch:
         options = f"--host {HOST} --port {self.site.port('mlflow')} --workers 1 --no-serve-artifacts"
+        if os.environ.get("MLFLOW_AUTH_ADMIN_PASSWORD"):
+            options += " --app-name basic-auth"
         environment = {
             "MLFLOW_BACKEND_STORE_URI": Postgres(self.site).url("psycopg2", "mlflow"),
             "MLFLOW_DEFAULT_ARTIFACT_ROOT": f"s3://{BUCKET}/mlflow",

@@ -22,4 +22,6 @@ def load_flows(workspace: Workspace, name: str) -> ModuleType:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.chdir(workspace.root)
     sys.path.insert(0, str(workspace.root))
+    if os.environ.get("PREFECT_API_URL"):
+        importlib.import_module("flows.server").check_server()
     return importlib.import_module(f"flows.{name}")

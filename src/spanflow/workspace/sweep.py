@@ -35,6 +35,11 @@ def describe(cell: Cell) -> str:
     return " ".join(f"{k}={v}" for k, v in {**block_of(cell), **cell.variant, "seed": cell.experiment.seed}.items())
 
 
+def raise_if_failed(result: SweepResult) -> None:
+    if failed := sum(run.error is not None for run in result.runs):
+        raise SpanflowError(f"{failed} of {len(result.runs)} runs failed; the same command tries just those again")
+
+
 def _item(plans: Sequence[Plan]) -> str:
     content = [plan.model_dump(mode="json", exclude={"release", "mirror"}) for plan in plans]
     return f"{FOLDER}/{digest(content)[:12]}"

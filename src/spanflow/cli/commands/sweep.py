@@ -1,11 +1,12 @@
 """`spanflow sweep`."""
 
+import os
 from typing import Annotated
 
 import typer
 
 from spanflow.cli.overrides import Overrides
-from spanflow.errors import SpanflowError
+from spanflow.errors import InputError
 from spanflow.workspace.layout import Workspace
 
 
@@ -14,12 +15,15 @@ def command(
     overrides: Overrides = None,
     list_only: Annotated[bool, typer.Option("--list", help="Print a line per run and train nothing.")] = False,
     jobs: Annotated[int, typer.Option(min=1, help="Runs to train at once, each on its share of the cores.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers, through S3.")
+    ] = None,
 ) -> None:
     """Run every variant of a sweep at every seed, and say which differences are real."""
     from spanflow.settings.grid import expand
     from spanflow.settings.loading import Configuration
     from spanflow.workspace.flows import load_flows
-    from spanflow.workspace.sweep import describe
+    from spanflow.workspace.sweep import describe, raise_if_failed
 
     workspace = Workspace.find()
     grid = expand(Configuration.load(workspace.params, overrides or []), name)
@@ -29,7 +33,10 @@ def command(
 
     from spanflow.report.tables import markdown
 
-    result = load_flows(workspace, "sweep").sweep(name, overrides or [], jobs)
+    if scheduler and jobs > 1:
+        raise InputError("--jobs is for this machine; on a cluster, each thread of a Dask worker takes one run")
+    if scheduler and not os.environ.get("PREFECT_API_URL"):
+        raise InputError("--scheduler needs a Prefect server that the workers reach too; set PREFECT_API_URL")
+    result = load_flows(workspace, "sweep").sweep(name, overrides or [], jobs, scheduler)
     print(markdown(result))
-    if failed := sum(run.error is not None for run in result.runs):
-        raise SpanflowError(f"{failed} of {len(result.runs)} runs failed; the same command tries just those again")
+    raise_if_failed(result)

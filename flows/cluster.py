@@ -1,0 +1,65 @@
+"""A sweep's trainings as tasks on a Dask cluster, whose workers share no disk with this process."""
+
+import logging
+from collections.abc import Iterable
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import Any
+
+import cloudpickle
+from distributed import KilledWorker
+from prefect.futures import PrefectFuture, as_completed
+from prefect_dask import DaskTaskRunner
+
+import flows
+from flows.tasks import error_of, stage_task
+from spanflow.errors import InputError, ServiceError, SpanflowError
+from spanflow.workspace.exchange import Exchange
+from spanflow.workspace.orders import Order, fulfil_on_dask
+from spanflow.workspace.sweep import Job, SweepRun
+
+log = logging.getLogger("spanflow.cluster")
+
+# Each task takes the flow along, and workers have spanflow but not this workspace's flows/.
+cloudpickle.register_pickle_by_value(flows)
+
+
+def train_on_cluster(run: SweepRun, jobs: Iterable[Job], scheduler: str) -> None:
+    exchange, operations = Exchange.of(run), run.params.operations
+    running: dict[PrefectFuture[Any], tuple[Job, Order]] = {}
+
+    def collect(future: PrefectFuture[Any]) -> None:
+        _wait(future)
+        stage_task("collect", partial(exchange.collect, *running[future]), operations)()
+
+    with DaskTaskRunner(address=scheduler) as cluster:
+        _connect(cluster)
+        for job in jobs:
+            if order := stage_task("send", partial(exchange.order, job), operations)():
+                task = stage_task(job.stages[-1].name, partial(fulfil_on_dask, order), operations)
+                running[cluster.submit(task, {})] = job, order
+            else:
+                run.record(job)
+        for future in as_completed(list(running)):
+            run.record(running[future][0], error_of(partial(collect, future)))
+
+
+def _connect(cluster: DaskTaskRunner) -> None:
+    try:
+        threads = cluster.client.nthreads()
+    except ValueError as error:
+        raise InputError(f"{cluster.address!r} is not a scheduler's address, such as tcp://127.0.0.1:8786") from error
+    except OSError as error:
+        raise ServiceError(f"the Dask scheduler at {cluster.address} does not answer; check that it is up") from error
+    log.info("Dask has %d workers, for %d runs at once", len(threads), sum(threads.values()))
+
+
+def _wait(future: PrefectFuture[Any]) -> None:
+    try:
+        future.result()
+    except KilledWorker as error:
+        raise SpanflowError("each worker that took this run died, perhaps for want of memory") from error
+    except CancelledError as error:
+        raise ServiceError("the connection to the Dask scheduler was lost") from error
+    except OSError as error:
+        raise SpanflowError(f"on the worker: {error}") from error

@@ -1,0 +1,38 @@
+"""Batch tagging, with a task for each new file. A bad file does not stop the rest."""
+
+from functools import partial
+from typing import Any
+
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+
+from flows.tasks import stage_task
+from spanflow.api import model_folder
+from spanflow.errors import ServiceError
+from spanflow.settings.loading import load_params
+from spanflow.settings.operations import TagDeployment
+from spanflow.workspace.batch import Batch, BatchSummary
+from spanflow.workspace.layout import Workspace
+from spanflow.workspace.runner import only_run
+
+
+@flow(name="spanflow-tag", persist_result=False)
+def tag(model: str, source: str, target: str, to: str = "jsonl", read: dict[str, Any] | None = None) -> BatchSummary:
+    """Tags each file of `source` that has not been tagged yet, into `target`."""
+    workspace = Workspace.find()
+    settings = {"model": model, "source": source, "target": target, "to": to, "read": read or {}}
+    with only_run(workspace):
+        operations = load_params(workspace.params).operations
+        batch = Batch(workspace, TagDeployment.model_validate(settings), model_folder)
+        if new := stage_task("list", batch.new_files, operations)():
+            stage_task("load", batch.load_model, operations)()
+        for name, fingerprint in new.items():
+            try:
+                stage_task(f"tag@{name}", partial(batch.tag, name, fingerprint), operations)()
+            except ServiceError:
+                raise
+            except Exception as error:
+                batch.fail(name, error)
+    create_markdown_artifact(batch.summary.as_markdown(), key="spanflow-tag")
+    batch.summary.raise_if_failed()
+    return batch.summary
