@@ -68,10 +68,10 @@ def test_files_that_are_out_of_step_are_refused(score, predicted, start, cause):
     assert cause in done.err
 
 
-@pytest.mark.parametrize("row", ["राम घर__पर है", ""])
+@pytest.mark.parametrize("row", ["वह कल गया__था", ""])
 def test_one_row_with_other_words_is_a_miss_with_a_warning(score, row):
-    done = score(ROWS, [row, *ROWS[1:]], "--json")
-    assert done.err.startswith("warning: pred.csv:2: ")
+    done = score(ROWS, [ROWS[0], row, *ROWS[2:]], "--json")
+    assert "warning: pred.csv:3: word " in done.err
     assert "gold spans count as missed" in done.err
     assert (json.loads(done.out)["exact_match"], json.loads(done.out)["span_recall"]) == (0.8, 0.75)
 

@@ -16,13 +16,16 @@ NOISE = {"seeds": (0.3, 0), "sentences": (0, 1.0), "both": (0.15, 1.0)}
 
 def simulate(random, metric, seeds, noise, gain=0.0):
     """Two variants' runs on a fresh sample of sentences. With no gain, neither is better in the long run."""
-    difficulty = random.normal(size=SENTENCES)
-    gold = np.ones(SENTENCES, int) if metric == "exact_match" else random.poisson(2, SENTENCES)
+    difficulty = random.normal(size=(SENTENCES, 1))
+    per_sentence = [0.5, 1, 15] if metric == "macro_f1" else [2]  # B, I and O are far from equally common
+    gold = random.poisson(per_sentence, (SENTENCES, len(per_sentence)))
+    if metric == "exact_match":
+        gold = np.ones_like(gold)
     for skill in (gain, 0):
-        odds = skill + difficulty + random.normal(0, noise[0], (seeds, 1)) + random.normal(0, noise[1], SENTENCES)
-        correct = random.binomial(gold, special.expit(odds))
+        luck, suits = random.normal(0, noise[0], (seeds, 1, 1)), random.normal(0, noise[1], (SENTENCES, 1))
+        correct = random.binomial(gold, special.expit(skill + difficulty + luck + suits))
         predicted = gold if metric == "exact_match" else correct + random.binomial(gold - correct, 0.6)
-        yield np.stack(np.broadcast_arrays(correct, gold, predicted), axis=-1)[:, :, None]
+        yield np.stack(np.broadcast_arrays(correct, gold, predicted), axis=-1)
 
 
 def rejection_rate(p_value, *arguments, trials=TRIALS):
@@ -44,7 +47,7 @@ def over_sentences_alone(variant, baseline):
 
 @pytest.mark.parametrize("noise", NOISE)
 @pytest.mark.parametrize("seeds", [3, 5])
-@pytest.mark.parametrize("metric", ["exact_match", "span_f1"])
+@pytest.mark.parametrize("metric", ["exact_match", "span_f1", "macro_f1"])
 def test_false_positives_are_at_most_as_stated(metric, seeds, noise):
     rate = rejection_rate(ours, metric, seeds, NOISE[noise])
     print(f"false positives, {metric}, {seeds} seeds, noise from {noise}: {rate:.1%}")
