@@ -40,6 +40,11 @@ class Experiment(Recipe):
     recipe: str | None = None
     promotion: Promotion = Promotion()
 
+    @property
+    def datasets(self) -> list[str]:
+        """Every dataset that the model learns from."""
+        return [self.dataset, *([self.augment.source] if self.augment.use != "none" else [])]
+
 
 Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
 """The values of one setting, or named bundles of settings. The first is the baseline."""

@@ -147,7 +147,6 @@ class Planner:
         data, dataset = self.workspace.data(name), self.params.datasets[experiment.dataset]
         for plan in self.data_plans(experiment, data):
             plan.save(data)
-        used = [experiment.dataset, *([experiment.augment.source] if experiment.augment.use != "none" else [])]
         for plan in (
             self.train_plan(experiment, name),
             EvaluatePlan(decoder=experiment.decoder),
@@ -155,7 +154,7 @@ class Planner:
                 settings=experiment.model_dump(mode="json", exclude={"promotion"}),
                 decoder=experiment.decoder,
                 metric=dataset.metric,
-                credits=[_credit(each, self.params.datasets[each]) for each in used],
+                credits=[_credit(each, self.params.datasets[each]) for each in experiment.datasets],
             ),
             PromotePlan(metric=dataset.metric, promotion=experiment.promotion),
         ):

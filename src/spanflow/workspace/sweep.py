@@ -103,9 +103,10 @@ class SweepRun:
     def result(self) -> SweepResult:
         flags = [part for override in self.overrides for part in ("--set", override)]
         runs = [score for job in self.jobs for score in self.scores.get(job.item, ())]
-        return SweepResult(
-            self.grid.name, shlex.join(["spanflow", "sweep", self.grid.name, *flags]), self.grid.baseline, runs
-        )
+        used = dict.fromkeys(name for cell in self.grid.cells for name in cell.experiment.datasets)
+        credits = [credit for name in used if (credit := self.params.datasets[name].credit)]
+        command = shlex.join(["spanflow", "sweep", self.grid.name, *flags])
+        return SweepResult(self.grid.name, command, self.grid.baseline, runs, credits=credits)
 
     def announce(self, job: Job) -> None:
         log.info("[%d/%d] %s", self.jobs.index(job) + 1, len(self.jobs), describe(job.cells[0]))
