@@ -54,6 +54,6 @@ def _span_length_distribution(tables: Tables) -> Finding:
         Example(None, f"{counted(length, 'word')}: {count / len(tables.spans):.1%}; {counted(count, 'span')}")
         for length, count in counts[:LISTED]
     )
-    message = f"spans of {counts[0][0]} to {counted(counts[-1][0], 'word')}"
+    message = f"the longest span has {counted(counts[-1][0], 'word')}"
     data = {str(length): count for length, count in counts}
     return Finding("span_length_distribution", "info", message, len(counts), lines, data)

@@ -54,7 +54,7 @@ def run_suites(suites: Iterable[Suite[Any]], settings: Validation) -> Iterator[F
         if not rules or not suite.rows:
             continue
         expectations = [rule.expectation.copy(update={"meta": {"check": check}}) for check, rule in rules.items()]
-        outcome = table.get_batch({"dataframe": _frame(suite.rows, expectations)}).validate(
+        outcome: Any = table.get_batch({"dataframe": _frame(suite.rows, expectations)}).validate(
             gx.ExpectationSuite(suite.noun, expectations=expectations),
             result_format={"result_format": "COMPLETE", "return_unexpected_index_query": False},
         )

@@ -85,7 +85,7 @@ _HAS_SENTENCES = Rule[SplitRow](
 _HAS_SPANS = Rule[SplitRow](
     "no_train_spans",
     ExpectColumnValuesToBeBetween(column="spans", min_value=1),
-    "to train on, with no span to learn from. Check that the right column is read as the tags",
+    "with no span to learn from. Check that the right column is read as the tags",
     lambda row: Example(row.origin, f"{row.name} has {counted(row.sentences, 'sentence')} and no span"),
 )
 
