@@ -77,7 +77,7 @@ def test_a_span_of_any_text_comes_back_with_its_offsets(files, text, data, unit)
         ("चल हट चल हट", "चल हट", "चल/B-SPAN हट/I-SPAN चल/B-SPAN हट/I-SPAN", {"repeated-phrase": 1}),
         ("दमदार में दम", "दम", "दमदार में दम/B-SPAN", {}),
         ("वह गप हाँकता है", "गप हाँक", "वह गप/B-SPAN हाँकता/I-SPAN है", {"inside-word": 1}),
-        ("झकास और बिंदास", "झकास; बिंदास", "झकास/B-SPAN और बिंदास/B-SPAN", {}),
+        ("झकास और बिंदास", "झकास; बिंदास", "झकास/B-SPAN और बिंदास/B-SPAN", {"several-phrases": 1}),
         ("झकास और बिंदास", "['झकास', 'बिंदास']", "झकास/B-SPAN और बिंदास/B-SPAN", {}),
         ("banana ठीक है", "NA", "banana ठीक है", {"no-phrase": 1, "no-spans": 1}),
     ],

@@ -160,6 +160,8 @@ def with_phrases(sentence: Sentence, cells: Sequence[tuple[str, str]], origin: O
     finder, spans = _Finder(sentence), []
     phrases = [(phrase, label) for cell, label in cells for phrase in _listed(cell, finder)]
     _check_count(phrases, origin)
+    if len(phrases) > len(cells):
+        source.notes.add("several-phrases", origin, "a cell is read as several phrases, parted by punctuation")
     for phrase, label in phrases:
         found, name = finder.whole_words(phrase), f"the phrase {quote(phrase)}"
         if len(found) > 1:

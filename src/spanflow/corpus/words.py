@@ -47,8 +47,8 @@ def split_at_spaces(text: str) -> Offsets:
 def sentence_from_text(text: str, origin: Origin | None = None, *, already_split: bool = False) -> Sentence:
     """An unlabelled sentence. Text past the limits is refused."""
     check_sentence_text(text, origin)
-    matches = _UNSPACED.finditer(text) if already_split else _WORD.finditer(text)
-    offsets = tuple(match.span() for match in islice(matches, MAX_SENTENCE_WORDS + 1))
+    pattern = _UNSPACED if already_split else _WORD
+    offsets = tuple(islice((match.span() for match in pattern.finditer(text)), MAX_SENTENCE_WORDS + 1))
     check_sentence_words(len(offsets), origin)
     return Sentence(text, offsets, (OUTSIDE,) * len(offsets), origin)
 

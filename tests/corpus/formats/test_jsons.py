@@ -97,6 +97,13 @@ def test_tasks_that_nobody_annotated_are_not_taken_for_all_o(files):
     assert len(files.read("a.json", content, "text")) == 3
 
 
+def test_a_region_is_known_by_its_labels_whatever_its_type(files):
+    assert (
+        files.read("a.json", json.dumps([task(ONE, REGION)]).replace('"type": "labels"', '"type": "Labels"'))
+        == EXPECTED[:1]
+    )
+
+
 def test_stored_sentences_read_back(tmp_path):
     sentences = [sentence_from_text(" क,\u2028ख  ख।").with_tags(["B", "O", "B-X", "I-X", "O"]), sentence_from_text(" ")]
     save_sentences(tmp_path / "a.jsonl", sentences)

@@ -121,6 +121,11 @@ def test_typed_and_joined_files(files):
     assert files.read("a.csv", "words,tags\n[ 1 ],O B O\n") == ["[ 1/B ]"]
 
 
+def test_labels_of_text_to_be_tagged_are_ignored(files):
+    assert files.read("a.csv", "sent,word,tag\n1,a,NN\n1,b,\n", "text") == ["a b"]
+    assert files.read("a.csv", 'text,label\n"a, b","[[0, 1]]"\n', "text") == ["a , b"]
+
+
 def test_word_rows_that_nothing_parts_are_told(files):
     assert files.read("a.csv", "id,word,tag\n0,a,B\n1,b,I\n") == ["a/B b/I"]
     assert files.notes == {"one-sentence": 1}

@@ -48,15 +48,17 @@ def is_task(record: dict[str, Any]) -> bool:
     return isinstance(record.get("data"), dict)
 
 
+def _is_region(result: dict[str, Any]) -> bool:
+    value = result.get("value")
+    return result.get("type") == "labels" or (isinstance(value, dict) and "labels" in value)
+
+
 def _regions(annotation: Any, origin: Origin) -> list[Any]:
     """An annotation's spans, without its relations, choices and comments."""
     results = annotation.get("result") if isinstance(annotation, dict) else None
     if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
         raise InputError("this annotation has no list under 'result'", origin)
-    values = [
-        result.get("value") for result in results if result.get("type", "labels") in ("labels", "hypertextlabels")
-    ]
-    return [value for value in values if value is not None]
+    return [result.get("value") for result in results if _is_region(result)]
 
 
 def flatten_task(task: dict[str, Any], origin: Origin, source: Source) -> dict[str, Any] | None:

@@ -22,7 +22,8 @@ def _is_header(row: Row, source: Source) -> bool:
         return source.options.header_line > 0
     if any(isinstance(column, str) for column in named_columns(source.options).values()):
         return True
-    return len(recognise(tuple(row.cells))) > 1
+    fields = recognise(tuple(row.cells))
+    return len(fields) > 1 and bool(fields.keys() & {"words", "tags"})
 
 
 def _default_word_column(blocks: Sequence[Block], source: Source) -> int:

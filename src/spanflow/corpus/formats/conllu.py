@@ -28,7 +28,7 @@ _LOOKAHEAD = 200
 
 def _word_rows(block: Block, names: Sequence[str]) -> list[Row]:
     """Without the ranges of multiword tokens (1-2) and the empty nodes (1.1)."""
-    rows = []
+    rows: list[Row] = []
     for row in block.rows:
         if len(row.cells) != len(names) or not all(row.cells):
             filled = sum(map(bool, row.cells))

@@ -1,5 +1,6 @@
 """A table's row or a JSON record, with its fields recognised, as a sentence."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
-from spanflow.corpus.tags import is_tag
+from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.corpus.words import locate_words, sentence_from_text
 from spanflow.errors import InputError, Origin
 
@@ -166,18 +167,22 @@ def _extents(entry: Entry, source: Source) -> list[Extent]:
     return [read_extent({"start": start, "end": end, "label": label, "text": quoted or None}, entry.origin, source)]
 
 
-def _has_a_tag_per_word(entry: Entry) -> bool:
-    """Beside a phrase, a column called label is as likely to hold the phrase's type."""
+def _tag_count(entry: Entry) -> int:
+    """How many tags the entry has, without judging them. 0 if its labels are offsets, a type or anything else."""
     tags = entry.values.get("tags")
-    tags = parse_tags(tags, entry.origin) if isinstance(tags, str) else tags
-    return isinstance(tags, list) and len(tags) > 1 and all(not isinstance(tag, str) or is_tag(tag) for tag in tags)
+    if isinstance(tags, str) and tags.count("[") < 2:
+        tags = re.findall(r"""[^\s,;|'"\[\]]+""", tags)
+    if not isinstance(tags, list) or not all(is_tag(str(tag)) or tag_number(tag) is not None for tag in tags):
+        return 0
+    return len(tags)
 
 
 def _marks_one_span(entry: Entry) -> bool:
     values = entry.values
     if "grouped" in values or "spans" in values or not ("phrase" in values or {"start", "end"} <= values.keys()):
         return False
-    return not ("words" in values and "tags" in values) and not _has_a_tag_per_word(entry)
+    # Beside a phrase, a column called label is as likely to hold the phrase's type as a tag for each word.
+    return not ("words" in values and "tags" in values) and _tag_count(entry) < 2
 
 
 def _read_marked(entries: Sequence[Entry], source: Source) -> Sentence:
@@ -201,10 +206,8 @@ def _read(entry: Entry, source: Source) -> Sentence | Tagged:
         return read_pair(entry.text, grouped, origin, source)
     sentence = _unlabelled(entry, source)
     if source.role == "text":
-        tags = entry.values.get("tags")
-        tags = tags.split() if isinstance(tags, str) else tags
-        per_word = isinstance(tags, list) and len(tags) > 1 and _are_tags(tags) and is_tag(str(tags[1]).strip("'\",[]"))
-        return _fit_to_tags(sentence, entry, len(tags)) if per_word else sentence
+        count = _tag_count(entry)
+        return _fit_to_tags(sentence, entry, count) if count > 1 else sentence
     tags = _labels(entry, "tags")
     alone = "tags" in entry.values and "spans" not in entry.values
     if _are_tags(tags) or (alone and not tags and "words" in entry.values):

@@ -22,6 +22,15 @@ def _word_field(entry: Entry) -> str:
     return "words" if "words" in entry.values else "text"
 
 
+def _is_label(cell: str) -> bool:
+    return is_tag(cell) or tag_number(cell) is not None
+
+
+def _are_several(cell: str) -> bool:
+    parts = re.split(r"[\s,;|]+", cell)
+    return len(parts) > 1 and all(map(_is_label, parts))
+
+
 def has_a_word_per_row(head: Sequence[Entry]) -> bool:
     rows = _filled(head)
     if not rows or rows[0].values.keys() & {"grouped", "input", "phrase", "spans", "start"}:
@@ -35,9 +44,9 @@ def has_a_word_per_row(head: Sequence[Entry]) -> bool:
     if "tags" not in values:
         return field == "words"
     tags = [row.values["tags"].strip() for row in rows]
-    if any(len(parts := tag.split()) > 1 and all(map(is_tag, parts)) for tag in tags):
+    if any(tag.startswith("[") or _are_several(tag) for tag in tags):
         return False
-    return 2 * sum(is_tag(tag) or tag_number(tag) is not None for tag in tags) >= len(tags)
+    return field == "words" or 2 * sum(map(_is_label, tags)) >= len(tags)
 
 
 def _id_field(rows: Sequence[Entry]) -> str | None:
