@@ -31,7 +31,7 @@ def changed_by(workspace, change):
         ({"recipes.default.training.epochs": 9}, {"train"}),
         ({"recipes.horizon.training.epochs": 9}, set()),
         ({"experiments.mine.decoder": "argmax"}, {"evaluate"}),
-        ({"experiments.mine.subwords.max_length": 64}, {"prepare", "train"}),
+        ({"experiments.mine.subwords.max_length": 64}, {"validate", "prepare", "train"}),
         ({"experiments.mine.augment.sentences": 10}, set()),
         ({"validation.grades.leaks": "warning"}, {"validate"}),
         ({"promotion.confidence": 0.99}, {"promote"}),

@@ -8,12 +8,14 @@ from mlflow import MlflowClient
 from spanflow.corpus.writing import write_corpus
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.workspace.create import create_workspace
+from spanflow.workspace.sweep import SweepRun
 from tests.support.models import NOUNS, POSTPOSITIONS, VERBS, toy_splits
 from tests.support.workspaces import command, edit_params
 
 pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
 
+QUICK = ["training.epochs=2", "training.learning_rate=5e-3"]
 NARROWED = {
     "encoders": [],
     "constraints": [],
@@ -50,13 +52,7 @@ def sweep(workspace, tiny_encoder, use_servers):
     use_servers("prefect")
 
     def sweep(name, *overrides, flags=(), status=0):
-        common = [
-            f"encoder={tiny_encoder}",
-            "dataset=toy",
-            "seeds=1",
-            "training.epochs=2",
-            "training.learning_rate=5e-3",
-        ]
+        common = [f"encoder={tiny_encoder}", "dataset=toy", "seeds=1", *QUICK]
         settings = [part for each in (*common, *overrides) for part in ("--set", each)]
         done = command(workspace.root, "spanflow", "sweep", name, *settings, *flags, status=status)
         newest = max(workspace.sweep_results.glob(f"{name}-*.json"), key=lambda path: path.stat().st_mtime_ns)
@@ -113,6 +109,15 @@ def test_dvc_repro_reproduces_a_run_byte_for_byte(workspace):
     command(workspace.root, "dvc", "repro", "--force", "--single-item", run / "dvc.yaml")
     assert trainings(workspace) != before
     assert (run / "dvc.lock").read_text() == lock
+
+
+def test_further_seeds_join_the_stored_scores_unless_the_data_has_changed(workspace, tiny_encoder):
+    overrides = [f"encoder={tiny_encoder}", "dataset=toy", *QUICK]
+    run = SweepRun.plan(workspace, "encoders", [*overrides, "seeds=[2]"])
+    assert [(score.variant["head.kind"], score.seed) for score in run.result().runs] == [("softmax", 1), ("flow", 1)]
+    edit_params(workspace, {"datasets.toy.split.seed": 2})
+    assert SweepRun.plan(workspace, "encoders", [*overrides, "seeds=[2]"]).result().runs == []
+    edit_params(workspace, {"datasets.toy.split.seed": 1})
 
 
 def test_a_failed_run_does_not_stop_the_rest(workspace, sweep):

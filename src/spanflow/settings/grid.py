@@ -12,6 +12,7 @@ from spanflow.settings.tree import Tree
 
 BLOCKS = ("dataset", "encoder")
 """Settings across which variants are repeated but not compared."""
+SEED_KEYS = ("seeds", "seed")
 MAX_RUNS = 10_000
 
 
@@ -41,7 +42,7 @@ def _narrow(name: str, sweep: Sweep, overrides: Tree) -> tuple[Sweep, Tree]:
     for key, value in overrides.items():
         values = value if isinstance(value, list) else [value]
         axis = sweep.grid.get(key)
-        if key in ("seeds", "seed"):
+        if key in SEED_KEYS:
             tree["seeds"] = values
         elif key in ("base", "keep_weights"):
             tree[key] = value

@@ -6,6 +6,7 @@ from spanflow.corpus.reading import Note
 from spanflow.files import read_versioned
 from spanflow.quality.findings import raise_on_errors, save_findings
 from spanflow.quality.validate import validate
+from spanflow.settings.model import Subwords
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.plan import ValidatePlan
@@ -14,6 +15,7 @@ from spanflow.workspace.plan import ValidatePlan
 def run(workspace: Workspace, name: str) -> None:
     data = workspace.data(name)
     notes = TypeAdapter(list[Note]).validate_python(read_versioned(data.notes)["notes"])
-    findings = validate(load_splits(data), ValidatePlan.load(data).validation, notes)
+    plan = ValidatePlan.load(data)
+    findings = validate(load_splits(data), plan.validation, notes, subwords=Subwords(max_length=plan.max_length))
     raise_on_errors(findings)
     save_findings(data.findings, findings)

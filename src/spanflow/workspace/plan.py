@@ -56,6 +56,7 @@ class IngestPlan(QuickPlan):
 class ValidatePlan(QuickPlan):
     stage = "validate"
     validation: Validation
+    max_length: int
 
 
 class AugmentPlan(QuickPlan):
@@ -123,7 +124,7 @@ class Planner:
         used = augment.use != "none"
         return [
             IngestPlan(sources=sources, files=files, mirror=self.params.mirror, read=dataset.read, split=dataset.split),
-            ValidatePlan(validation=dataset.validation),
+            ValidatePlan(validation=dataset.validation, max_length=experiment.subwords.max_length),
             AugmentPlan(
                 augment=augment if used else Augment(),
                 files=self._locate(augment.source) if used else [],

@@ -11,7 +11,7 @@ from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import SpanflowError
 from spanflow.files import digest, read_versioned
 from spanflow.scoring.sweeps import RunScore, SweepResult
-from spanflow.settings.grid import Cell, Grid, expand
+from spanflow.settings.grid import SEED_KEYS, Cell, Grid, expand
 from spanflow.settings.loading import Configuration
 from spanflow.settings.model import ENCODERS
 from spanflow.settings.params import Params
@@ -45,6 +45,10 @@ def _item(plans: Sequence[Plan]) -> str:
     return f"{FOLDER}/{digest(content)[:12]}"
 
 
+def _place(block: dict[str, str], variant: dict[str, str]) -> str:
+    return digest([block, variant])
+
+
 @dataclass
 class Job:
     """One training, and the cells that it serves: those that differ only in their decoder."""
@@ -64,6 +68,8 @@ class SweepRun:
     overrides: Sequence[str]
     jobs: list[Job] = field(default_factory=list)
     scores: dict[str, list[RunScore]] = field(default_factory=dict)
+    earlier: list[RunScore] = field(default_factory=list)
+    """Stored scores that today's data and settings would give again: other seeds, and runs not yet reached."""
 
     @classmethod
     def plan(cls, workspace: Workspace, name: str, overrides: Sequence[str] = ()) -> Self:
@@ -80,6 +86,7 @@ class SweepRun:
             jobs.setdefault(_item([train]), Job(_item([train]), train)).cells.append(cell)
         run.jobs = list(jobs.values())
         run._write_stages(data)
+        run.earlier = run._still_standing(SweepResult.load(run.path).runs) if run.path.is_file() else []
         return run
 
     def _write_stages(self, data: dict[str, list[Plan]]) -> None:
@@ -94,15 +101,34 @@ class SweepRun:
         for job in self.jobs:
             job.stages = [stage for stage in stages if stage.item in (job.plan.data, job.item)]
 
+    def _still_standing(self, stored: Sequence[RunScore]) -> list[RunScore]:
+        plans = {_place(block_of(cell), cell.variant): job.plan for job in self.jobs for cell in job.cells}
+
+        def stands(score: RunScore) -> bool:
+            plan = plans.get(_place(score.block, score.variant))
+            if plan is None or score.error is not None:
+                return False
+            seeded = plan.model_copy(update={"fit": plan.fit.model_copy(update={"seed": score.seed})})
+            return _item([seeded]) == f"{FOLDER}/{score.run_id}"
+
+        return list(filter(stands, stored))
+
+    @property
+    def _narrowing(self) -> list[str]:
+        return [each for each in self.overrides if each.partition("=")[0].strip() not in SEED_KEYS]
+
     @property
     def path(self) -> Path:
-        """Each way of narrowing a sweep has its own file, so that none overwrites another's scores."""
-        narrowed = f"-{digest(sorted(self.overrides))[:6]}" if self.overrides else ""
+        """Each way of narrowing a sweep has its own file. Further seeds join the same one."""
+        narrowed = f"-{digest(sorted(self._narrowing))[:6]}" if self._narrowing else ""
         return self.workspace.sweep_results / f"{self.grid.name}{narrowed}.json"
 
     def result(self) -> SweepResult:
-        flags = [part for override in self.overrides for part in ("--set", override)]
-        runs = [score for job in self.jobs for score in self.scores.get(job.item, ())]
+        scores = [*self.earlier, *(score for job in self.jobs for score in self.scores.get(job.item, ()))]
+        latest = {(_place(score.block, score.variant), score.seed): score for score in scores}
+        runs = sorted(latest.values(), key=lambda score: score.seed)
+        seeds = f"seeds=[{','.join(map(str, sorted({score.seed for score in runs})))}]"
+        flags = [part for override in (*self._narrowing, seeds) for part in ("--set", override)]
         used = dict.fromkeys(name for cell in self.grid.cells for name in cell.experiment.datasets)
         credits = [credit for name in used if (credit := self.params.datasets[name].credit)]
         command = shlex.join(["spanflow", "sweep", self.grid.name, *flags])
