@@ -30,6 +30,7 @@ from spanflow.workspace.layout import Workspace
 
 HOST = "127.0.0.1"
 _START_SECONDS = 600
+_HEAD = "| Clients | Texts each | Requests | Requests/s | Texts/s | p50 ms | p95 ms | p99 ms | Errors | Wrong |"
 _LOADS = ((1, 1), (16, 1), (1, 32), (16, 32))
 """Clients, and texts in each request."""
 
@@ -129,12 +130,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with serve(str(_package(options.model, scratch)), scratch / "server.log") as port:
             measure(port, texts, 1, 4, 5)
             rows, faults = zip(*(measure(port, texts, *load, options.requests) for load in _LOADS), strict=True)
-    head = ["Clients", "Texts a request", "Requests", "Requests/s", "Texts/s", "p50 ms", "p95 ms", "p99 ms", "Errors", "Wrong answers"]
     method = (
         f"`{options.model}`, one server worker, texts of {np.mean([len(text.split()) for text in texts]):.0f} words "
         f"on average. Cores shared by server and clients: {len(os.sched_getaffinity(0))}."
     )
-    table = "\n".join([method, "", f"| {' | '.join(head)} |", "|" + "---:|" * len(head), *rows, ""])
+    table = "\n".join([method, "", _HEAD, "|" + "---:|" * _HEAD.count("| "), *rows, ""])
     print(table, end="")
     if options.out:
         write_text(options.out, table)

@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -85,7 +84,7 @@ def test_a_moved_workspace_loads_and_registers(three, models, tmp_path, place):
     moved = three.rename(tmp_path / place)
     assert weights(resolve_model("toy", moved)) == weights(models.fair)
     source = client_of(moved).get_model_version_download_uri("toy", "2")
-    assert os.path.samefile(mlflow.artifacts.download_artifacts(source), resolve_model("toy", moved).parent)
+    assert resolve_model("toy", moved).parent.samefile(mlflow.artifacts.download_artifacts(source))
     register(moved, candidate(models.good, decoder="argmax"))
     assert ask(moved, 4).promoted
     assert whole_versions(moved) == [1, 2, 3, 4]

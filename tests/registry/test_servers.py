@@ -5,8 +5,10 @@ import socket
 import tempfile
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import boto3
 import pytest
 from mlflow import MlflowClient
 from mlflow.store.artifact.s3_artifact_repo import S3ArtifactRepository, _cached_get_s3_client
@@ -34,14 +36,20 @@ pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
 
 
+def forget_keys():
+    """boto3 and MLflow keep the first keys that a process gives them."""
+    boto3.DEFAULT_SESSION = None
+    _cached_get_s3_client.cache_clear()
+
+
 @pytest.fixture
 def name(use_servers, monkeypatch):
     """A model name that the running servers have not seen."""
     use_servers("s3", "mlflow")
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
-    _cached_get_s3_client.cache_clear()
+    forget_keys()
     yield f"toy-{uuid.uuid4().hex[:8]}"
-    _cached_get_s3_client.cache_clear()
+    forget_keys()
 
 
 def assert_one_whole_version(state, name):
@@ -56,7 +64,7 @@ def together(*jobs):
     start = multiprocessing.get_context("fork").Barrier(len(jobs))
 
     def on_the_signal(job):
-        _cached_get_s3_client.cache_clear()
+        forget_keys()
         start.wait()
         job()
 
@@ -152,18 +160,35 @@ def test_a_service_that_stops_for_a_while(name, models, tmp_path, stack, monkeyp
 def test_wrong_keys(name, models, tmp_path, monkeypatch, variable):
     register(tmp_path, candidate(models.good, name))
     monkeypatch.setenv(variable, "wrong")
-    _cached_get_s3_client.cache_clear()
+    forget_keys()
     with pytest.raises(InputError, match=variable):
         register(tmp_path, candidate(models.fair, name))
     with pytest.raises(InputError, match=variable):
         resolve_model(f"models:/{name}/1", tmp_path)
 
 
-def test_a_missing_bucket(name, models, tmp_path):
-    client_of(tmp_path).create_experiment(name, f"s3://no-{name}/mlflow")
+def test_a_missing_bucket(name, tmp_path):
+    # SeaweedFS makes a missing bucket on the first write, so only a read can show this.
+    client = client_of(tmp_path)
+    client.create_registered_model(name)
+    client.create_model_version(name, f"s3://no-{name}/model", tags={"spanflow.fingerprint": "f00d"})
     with pytest.raises(InputError, match=r"bucket.*does not exist"):
-        register(tmp_path, candidate(models.good, name))
-    assert whole_versions(tmp_path, name) == []
+        resolve_model(f"models:/{name}/1", tmp_path)
+
+
+def test_two_first_writers_of_a_tag_both_succeed(name, tmp_path):
+    client = client_of(tmp_path)
+    client.create_registered_model(name)
+    start = threading.Barrier(2, timeout=120)
+
+    def write(value):
+        for number in range(20):
+            start.wait()
+            store.overwrite(client.set_registered_model_tag, name, f"tag{number}", value)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write, "ab"))
+    assert len(client.get_registered_model(name).tags) == 20
 
 
 def test_a_server_that_hangs_is_given_up_and_its_password_is_not_shown(monkeypatch):

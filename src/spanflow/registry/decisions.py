@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal, Self
 
 from spanflow.errors import InputError
-from spanflow.registry.store import Store
+from spanflow.registry.store import Store, overwrite
 
 FORMAT = 1
 _RECORD = "spanflow.decisions."
@@ -62,7 +62,7 @@ def record(store: Store, decision: Decision, key: str) -> None:
         _RECORD + key: decision.to_json(),
     }
     for tag, value in tags.items():
-        store.client.set_model_version_tag(decision.name, str(decision.version), tag, value)
+        overwrite(store.client.set_model_version_tag, decision.name, str(decision.version), tag, value)
 
 
 def recorded(store: Store, name: str, version: int) -> dict[str, Decision]:

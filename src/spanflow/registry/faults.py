@@ -65,6 +65,6 @@ def explained(uri: str) -> Iterator[None]:
             raise
         where, text = without_secrets(uri), without_secrets(" ".join(str(error).split()))
         for pattern, kind, message in _CAUSES:
-            if re.search(pattern, f"{getattr(error, 'error_code', '')} {text}"):
+            if re.search(pattern, f"{getattr(error, 'error_code', '')} {text} {error.__context__}"):
                 raise kind(message.format(where=where, text=text)) from error
         raise SpanflowError(f"the registry at {where} failed: {text[:600]}") from error

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from mlflow.exceptions import MlflowException
 
 from spanflow.registry.decisions import Decision, record, recorded
-from spanflow.registry.store import Store, if_missing_or_taken
+from spanflow.registry.store import Store, if_missing_or_taken, overwrite
 from spanflow.registry.versions import CHAMPION
 
 _EXPERIMENT = "spanflow-ledgers"
@@ -138,7 +138,7 @@ class Ledger:
             move, key = history.moves[-1], f"{_MOVE}{len(history.moves)}"
             if move.champion is not None and self._alias() != move.champion:
                 with if_missing_or_taken():
-                    self._client.set_registered_model_alias(self._name, CHAMPION, str(move.champion))
+                    overwrite(self._client.set_registered_model_alias, self._name, CHAMPION, str(move.champion))
             if move.version is not None:
                 with if_missing_or_taken():
                     if key not in recorded(self._store, self._name, move.version):

@@ -22,7 +22,7 @@ from spanflow.registry.faults import explained
 from spanflow.registry.ledger import Ledger
 from spanflow.registry.package import save_package
 from spanflow.registry.runs import allowed_key, log_results
-from spanflow.registry.store import Store, if_missing_or_taken, local_lock, open_store
+from spanflow.registry.store import Store, if_missing_or_taken, local_lock, open_store, overwrite
 from spanflow.registry.versions import CHALLENGER, TAGGER, Version, fingerprint_of
 from spanflow.tagger.folder import copy_model
 from spanflow.version import __version__
@@ -114,7 +114,7 @@ def _settle(store: Store, experiment: str, name: str, fingerprint: str) -> Versi
             continue
         if run.info.run_id == version.run_id:
             _name_challenger(store, name)
-            store.client.set_tag(version.run_id, _REGISTERED, str(version.number), synchronous=True)
+            overwrite(store.client.set_tag, version.run_id, _REGISTERED, str(version.number), synchronous=True)
         else:
             _discard(store, run)
     return version
@@ -135,4 +135,4 @@ def _name_challenger(store: Store, name: str) -> None:
         if catalogue.aliases.get(CHALLENGER) == max(first.values()):
             return
         with if_missing_or_taken():
-            store.client.set_registered_model_alias(name, CHALLENGER, str(max(first.values())))
+            overwrite(store.client.set_registered_model_alias, name, CHALLENGER, str(max(first.values())))

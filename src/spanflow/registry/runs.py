@@ -35,7 +35,7 @@ def log_results(
     metrics: Mapping[str, Mapping[str, float]],
 ) -> None:
     """Log in batches. Every value bears the run's starting time, so logging it again adds nothing."""
-    values = [
+    values: list[tuple[str, Any, int]] = [
         (allowed_key(f"{split}_{name}"), value, 0)
         for split, scores in metrics.items()
         for name, value in scores.items()

@@ -1,7 +1,7 @@
 """A connection to the registry, embedded or on a server."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +36,18 @@ def if_missing_or_taken() -> Iterator[None]:
             raise
 
 
+def overwrite(setter: Callable[..., object], *arguments: str, **options: bool) -> None:
+    """Set a tag or an alias. MLflow looks before it inserts, so one of two first writers fails and must write again."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        setter(*arguments, **options)
+    except MlflowException as error:
+        if error.error_code != "BAD_REQUEST":
+            raise
+        setter(*arguments, **options)
+
+
 def _every_page(search: Any, *arguments: Any) -> Iterator[Any]:
     page = search(*arguments)
     yield from page
@@ -55,7 +67,7 @@ class Store:
         if self.client.get_experiment_by_name(name) is None:
             with if_missing_or_taken():
                 embedded = EmbeddedStore.chosen(self.state)
-                self.client.create_experiment(name, embedded and f"{embedded.artifacts}/{digest(name)[:12]}")
+                self.client.create_experiment(name, f"{embedded.artifacts}/{digest(name)[:12]}" if embedded else None)
         found: Any = self.client.get_experiment_by_name(name)
         if found.lifecycle_stage != "active":
             raise InputError(
