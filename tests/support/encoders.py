@@ -2,6 +2,7 @@
 
 import json
 import string
+from itertools import product
 from pathlib import Path
 
 COMMON_WORDS = """
@@ -82,9 +83,9 @@ def _sentencepiece(folder):
 
     with (folder / "spiece.model").open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter([*COMMON_WORDS * 20, *CHARACTERS]),
+            sentence_iterator=iter([*map(" ".join, product(COMMON_WORDS, repeat=2)), *CHARACTERS]),
             model_writer=file,
-            vocab_size=300,
+            vocab_size=400,
             hard_vocab_limit=False,
             character_coverage=1.0,
             pad_id=0,

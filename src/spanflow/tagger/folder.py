@@ -18,6 +18,7 @@ MANIFEST = "spanflow.json"
 TOKENIZER = "tokenizer.json"
 HEAD_WEIGHTS = "head.safetensors"
 ONNX_ENCODER = "encoder.onnx"
+ONNX_WEIGHTS = "encoder.onnx.data"
 
 
 class Manifest(Settings):

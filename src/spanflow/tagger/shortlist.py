@@ -17,6 +17,7 @@ from spanflow.tagger.subwords import Splitter
 
 _PIECES = "shortlist-tokenizer.json"
 _IDS = "shortlist-ids.json"
+SHORTLIST_FILES = (_PIECES, _IDS)
 _SCRIPTS = regex.compile(r"[\p{ASCII}\p{Devanagari}\p{Common}\p{Inherited}]*")
 
 

@@ -1,0 +1,131 @@
+"""Training speed: spanflow beside the stock Trainer, and what each head adds to a step."""
+
+import random
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from benchmarks.bench import Bench
+from benchmarks.encoders import operations_per_piece
+from benchmarks.tables import Table
+from benchmarks.workers import matrix_peak, once, peak_memory, timed
+from spanflow.corpus.sentence import Sentence
+from spanflow.settings.model import CrfHead, Fit, FlowHead, Head, SoftmaxHead
+from spanflow.training.prepare import Prepared
+
+_HEADS: dict[str, Head] = {
+    "softmax": SoftmaxHead(),
+    "flow": FlowHead(),
+    "flow, bidirectional and exact": FlowHead(bidirectional=True, exponential="exact"),
+    "crf": CrfHead(),
+}
+_HEAD_STEPS, _HEAD_REPEATS = 3, 40
+
+
+def _stock_epoch(sentences: list[Sentence], fit: Fit, sampling: str) -> dict[str, float]:
+    from benchmarks.stock import train_epoch
+
+    return train_epoch(sentences, fit, sampling)
+
+
+def _warm_loop(prepared: Path, fit: Fit) -> tuple[Any, list[Any]]:
+    from spanflow.training.loop import Loop
+
+    loop = Loop(Prepared.read(prepared), fit)
+    batches = loop.start_epoch("train", 0)
+    loop.learn([batches[0][:2]], "train", 0)
+    return loop, batches
+
+
+def _own_epoch(prepared: Path, fit: Fit) -> dict[str, float]:
+    """The memory includes saving a checkpoint and the model, which the baselines are spared."""
+    from spanflow.training.checkpoints import Checkpoints
+
+    loop, batches = _warm_loop(prepared, fit)
+    seconds = timed(lambda: loop.learn(batches, "train", 0), fit.training.device)
+    with tempfile.TemporaryDirectory() as folder:
+        Checkpoints(Path(folder), "key").save(loop.state, loop.network.state_dict(), loop.optimiser.moments())
+        loop.optimiser.forget()
+        loop.network.save(Path(folder) / "model", loop.state.shrinkage)
+    pieces = sum(example.size for batch in batches for example in batch)
+    return {"seconds": seconds, "pieces": pieces, "padding": 0, "memory": peak_memory(fit.training.device)}
+
+
+def against_trainer(bench: Bench) -> Table:
+    encoder, dev = bench.encoders[-1], bench.splits["dev"][:1]
+    runs: dict[str, list[dict[str, float]]] = {"Trainer": [], "Trainer, grouped by length": [], "spanflow": []}
+    peak = 0.0
+    for seed in range(1, bench.runs + 1):
+        sentences, fit = random.Random(seed).sample(bench.splits["train"], bench.sentences), bench.fit(encoder, seed)
+        prepared = bench.prepared("speed", fit, {"train": sentences, "dev": dev})
+        peak = max(peak, once(matrix_peak, bench.device))
+        runs["Trainer"].append(once(_stock_epoch, sentences, fit, "random"))
+        runs["spanflow"].append(once(_own_epoch, prepared, fit))
+        runs["Trainer, grouped by length"].append(once(_stock_epoch, sentences, fit, "group_by_length"))
+    work = 3 * operations_per_piece(bench.encoder(encoder)) / 1e9
+    rows = []
+    for name, own in runs.items():
+        ratios = [stock["seconds"] / run["seconds"] for stock, run in zip(runs["Trainer"], own, strict=True)]
+        memory, stock_memory = (median(run["memory"] for run in each) for each in (own, runs["Trainer"]))
+        rows.append(
+            {
+                "Loop": name,
+                "Sentences/s": f"{median(bench.sentences / run['seconds'] for run in own):.2f}",
+                "Speed (range)": f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
+                "Padding": f"{median(run['padding'] for run in own):.0%}",
+                "Peak memory": f"{memory:.2f} GB ({memory / stock_memory:.0%})",
+                "Share of matrix peak": f"{median(work * run['pieces'] / run['seconds'] for run in own) / peak:.0%}",
+            }
+        )
+    method = (
+        f"{encoder}, one epoch over {bench.sentences} sentences of {bench.corpus_name} in batches of 8. Medians of "
+        f"{bench.runs} alternating runs, each on a new sample. The matrix peak is {peak:.0f} GFLOP/s."
+    )
+    return Table("Training", method, rows, {"peak": peak, "runs": runs})
+
+
+def _head_times(prepared: Path, fit: Fit) -> dict[str, float]:
+    """Seconds for a whole step, and for each head's own forward pass, backward pass and update on the same batches."""
+    import torch
+
+    from spanflow.tagger.heads.kinds import build_head
+    from spanflow.training.batches import Batch
+
+    loop, batches = _warm_loop(prepared, fit)
+    device, width, chosen = fit.training.device, loop.network.encoder.width, batches[:_HEAD_STEPS]
+    found = {"step": timed(lambda: loop.learn(chosen, "train", 0), device) / len(chosen)}
+    inputs = [
+        (torch.randn(len(batch.gold), width, device=device, requires_grad=True), batch.lengths, batch.gold)
+        for batch in map(Batch.of, chosen)
+    ]
+
+    def steps(head: Any, optimiser: Any) -> None:
+        for states, lengths, gold in inputs:
+            sum(head.loss(states, lengths, torch.as_tensor(gold, device=device), None)).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+
+    for name, settings in _HEADS.items():
+        head = build_head(settings, width, len(loop.grammar.labels)).to(device)
+        action = partial(steps, head, torch.optim.AdamW(head.parameters(), fit.training.learning_rate, fused=True))
+        found[name] = median(timed(action, device) for _ in range(_HEAD_REPEATS)) / len(chosen)
+    return found
+
+
+def cost_of_heads(bench: Bench) -> Table:
+    times = {}
+    for encoder in bench.encoders:
+        fit = bench.fit(encoder)
+        times[encoder] = once(_head_times, bench.prepared("heads", fit, bench.splits), fit)
+    rows = [
+        {"Encoder": encoder, "Step with softmax": f"{1000 * found['step']:.0f} ms"}
+        | {name: f"{(found[name] - found['softmax']) / found['step']:+.2%}" for name in list(_HEADS)[1:]}
+        for encoder, found in times.items()
+    ]
+    method = (
+        f"What a head adds to a training step on {bench.corpus_name}, in batches of 8. Whole steps vary by more than "
+        f"that, so each head is timed alone (median of {_HEAD_REPEATS}) and its excess over softmax is divided by a step."
+    )
+    return Table("Heads", method, rows, times)
