@@ -1,0 +1,131 @@
+"""A sweep on a real Dask scheduler and two worker processes, each in a folder of its own."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from infra.processes import Background, Launch, alive
+from infra.site import HOST, Site, is_free
+from spanflow.files import sha256_of
+from spanflow.scoring.sweeps import SweepResult
+from spanflow.stages import train
+from spanflow.storage import s3
+from spanflow.workspace.layout import Workspace
+from spanflow.workspace.sweep import SweepRun
+from tests.support.operations import Connections
+from tests.support.stack import wait_for
+from tests.support.workspaces import BIN, command, edit_params, make_workspace
+
+pytest_plugins = ["tests.support.stack"]
+pytestmark = pytest.mark.slow
+
+SWEEP = {"base": "mine", "seeds": [1], "keep_weights": True, "grid": {"head.kind": ["softmax", "flow"]}}
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.site, self.processes = Site(folder, {}), {}
+        self.address = f"tcp://{HOST}:{self.site.port('scheduler')}"
+
+    def start(self):
+        self._start("scheduler", "scheduler", "--port", str(self.site.port("scheduler")))
+        wait_for(lambda: not is_free(self.site.port("scheduler")), "the scheduler")
+        for name in ("one", "two"):
+            options = ["--nthreads", "1", "--no-nanny", "--local-directory", self.site.folder / name]
+            self._start(name, "worker", self.address, *options)
+
+    def _start(self, name, *arguments):
+        (self.site.folder / name).mkdir()
+        self.processes[name] = Background(self.site.folder / name, name)
+        loopback = ["--host", HOST, "--no-dashboard", "--dashboard-address", f"{HOST}:0"]
+        self.processes[name].start(Launch([sys.executable, "-m", "dask", *arguments, *loopback]))
+
+    def trainings(self, name):
+        children = self.processes[name].running().children()
+        return [child for child in children if alive(child) and "spanflow.workspace.orders" in child.cmdline()]
+
+    def stop(self):
+        for process in self.processes.values():
+            process.stop(signal.SIGKILL, 0)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    cluster = Cluster(tmp_path / "cluster")
+    yield cluster
+    cluster.stop()
+
+
+def start_sweep(workspace, cluster, *arguments):
+    with (workspace.root.parent / "sweep.log").open("w") as log:
+        whole = [BIN / "spanflow", "sweep", "two", "--scheduler", cluster.address, *arguments]
+        return subprocess.Popen(whole, cwd=workspace.root, stdout=log, stderr=log)
+
+
+def wait_for_training(cluster, sweep, workspace):
+    """The name of a worker that is training, and the process in which it does so."""
+
+    def busy():
+        assert sweep.poll() is None, (workspace.root.parent / "sweep.log").read_text()
+        alive_workers = [name for name in ("one", "two") if cluster.processes[name].running()]
+        return [(name, process) for name in alive_workers for process in cluster.trainings(name)]
+
+    return wait_for(busy, "a worker to train", seconds=1800)[0]
+
+
+def trained_here(workspace):
+    """The same sweep by the local training stage, in a copy of the workspace."""
+    copy = Workspace(shutil.copytree(workspace.root, workspace.root.with_name("copy"), symlinks=True))
+    run = SweepRun.plan(copy, "two")
+    for job in run.jobs:
+        shutil.rmtree(copy.run(job.item).trained)
+        train.run(copy, job.item)
+        run.record(job)
+    return run
+
+
+def hashes(folder):
+    return {path.relative_to(folder): sha256_of(path) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_sweep_outlives_a_worker_and_gives_the_local_scores(
+    tmp_path, tiny_encoder, cluster, use_servers, s3_prefix, monkeypatch
+):
+    connections = Connections(tmp_path / "connections", monkeypatch)
+    use_servers("prefect")
+    cluster.start()
+    # A relative path, which means nothing in the workers' folders.
+    workspace = make_workspace(tmp_path / "workspace", tiny_encoder)
+    shutil.copytree(tiny_encoder, workspace.root / "encoder")
+    edit_params(
+        workspace, {"recipes.default.encoder": "encoder", "sweeps.two": SWEEP, "operations.exchange": s3_prefix}
+    )
+
+    sweep = start_sweep(workspace, cluster)
+    victim, training = wait_for_training(cluster, sweep, workspace)
+    cluster.processes[victim].running().kill()
+    wait_for(lambda: not alive(training), "the training to end with its worker", seconds=60)
+    assert sweep.wait(1800) == 0, (tmp_path / "sweep.log").read_text()
+
+    monkeypatch.chdir(workspace.root)
+    local = trained_here(workspace)
+    result = SweepResult.load(workspace.sweep_results / "two.json")
+    assert [run.error for run in result.runs] == [None, None]
+    assert result == local.result()
+    for job in local.jobs:
+        assert hashes(workspace.run(job.item).trained) == hashes(local.workspace.run(job.item).trained)
+    stages = [stage.address for job in local.jobs for stage in job.stages]
+    assert json.loads(command(workspace.root, "dvc", "status", "--json", *stages).stdout) == {}
+    assert [found.uri.split("/")[-2] for found in s3.list_objects(s3_prefix)] == ["inputs", "inputs"]
+
+    endless = start_sweep(workspace, cluster, "--set", "training.epochs=1000000", "--set", "head.kind=softmax")
+    survivor, training = wait_for_training(cluster, endless, workspace)
+    endless.terminate()
+    endless.wait(600)
+    wait_for(lambda: not alive(training), "the training to end with its sweep", seconds=120)
+    assert cluster.processes[survivor].running()
+    assert connections.of_kind("outside") == []
