@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import Any
 
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
@@ -13,7 +14,7 @@ from spanflow.tagger.tagger import Tagger
 
 _PATHS = {"packed, used rows": {}, "padded, dense": {"batching": "padded", "embeddings": "dense"}}
 _SEEDS, _EPOCHS = (1, 2, 3), 2
-_RECIPES = {"xlm-r": {"epochs": 3, "learning_rate": 5e-5}}
+_RECIPES: dict[str, dict[str, Any]] = {"xlm-r": {"epochs": 3, "learning_rate": 5e-5}}
 
 
 def against_plain_training(bench: Bench) -> Table:

@@ -13,7 +13,7 @@ from benchmarks.workers import once
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import UnavailableError
-from spanflow.settings.model import Fit
+from spanflow.settings.model import Fit, Training
 from spanflow.tagger.sources import locate_encoder
 from spanflow.training.prepare import prepare
 
@@ -67,7 +67,9 @@ class Bench:
             raise UnavailableError(f"{error}. For timings, --from-config builds one of the same shape") from error
 
     def fit(self, encoder: str, seed: int = 1, **training: Any) -> Fit:
-        return Fit(encoder=str(self.encoder(encoder)), seed=seed, training={"device": self.device, **training})
+        return Fit(
+            encoder=str(self.encoder(encoder)), seed=seed, training=Training(**{"device": self.device} | training)
+        )
 
     def prepared(self, name: str, fit: Fit, splits: Splits) -> Path:
         prepare(splits, fit.encoder, fit.subwords, self.work / name / "prepared")

@@ -88,9 +88,9 @@ def against_pipeline(bench: Bench) -> Table:
                 }
             )
     method = (
-        f"{len(texts)} dev sentences of {bench.corpus_name}, from raw text to spans. Medians of {bench.runs} alternating "
-        f"runs; the pipeline has the best of the batch sizes {_BATCH_SIZES[bench.device]}. The matrix peak is "
-        f"{peak:.0f} GFLOP/s in floating point, which int8 can pass."
+        f"{len(texts)} dev sentences of {bench.corpus_name}, from raw text to spans. Medians of {bench.runs} "
+        f"alternating runs; the pipeline has the best of the batch sizes {_BATCH_SIZES[bench.device]}. "
+        f"The matrix peak is {peak:.0f} GFLOP/s in floating point, which int8 can pass."
     )
     return Table("Tagging", method, rows, {"peak": peak, "races": races})
 

@@ -103,7 +103,8 @@ def _head_times(prepared: Path, fit: Fit) -> dict[str, float]:
 
     def steps(head: Any, optimiser: Any) -> None:
         for states, lengths, gold in inputs:
-            sum(head.loss(states, lengths, torch.as_tensor(gold, device=device), None)).backward()
+            total, penalty = head.loss(states, lengths, torch.as_tensor(gold, device=device), None)
+            (total + penalty).backward()
             optimiser.step()
             optimiser.zero_grad()
 
@@ -126,6 +127,7 @@ def cost_of_heads(bench: Bench) -> Table:
     ]
     method = (
         f"What a head adds to a training step on {bench.corpus_name}, in batches of 8. Whole steps vary by more than "
-        f"that, so each head is timed alone (median of {_HEAD_REPEATS}) and its excess over softmax is divided by a step."
+        f"that, so each head is timed alone (median of {_HEAD_REPEATS}) and its excess over softmax is "
+        "divided by a step."
     )
     return Table("Heads", method, rows, times)

@@ -27,7 +27,7 @@ class Dropout:
     def __call__(self, values: Tensor, rate: float) -> Tensor:
         if self._bits is None or not rate:
             return values
-        if values.is_cuda or torch.compiler.is_compiling():
+        if values.is_cuda:
             return functional.dropout(values, rate)
         dropped = round(rate * _LEVELS)
         draws = self._bits.random_raw(values.numel() // 4 + 1).view(np.uint16)[: values.numel()]

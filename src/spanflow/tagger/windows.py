@@ -65,7 +65,7 @@ def frame_for(encoder: Path, tokenizer: Tokenizer, subwords: Subwords) -> Frame:
         )
     probe = tokenizer.encode("a")
     text = [place for place, word in enumerate(probe.word_ids) if word is not None]
-    prefix, suffix = probe.ids[: text[0]], probe.ids[text[-1] + 1 :]
+    prefix, suffix = tuple(probe.ids[: text[0]]), tuple(probe.ids[text[-1] + 1 :])
     return Frame(prefix=prefix, suffix=suffix, max_length=max_length, overlap=subwords.overlap)
 
 

@@ -46,7 +46,7 @@ class Network(nn.Module):
             parameter.data = parameter.data.to(device, copy=True)
         self.to(device)
         self._bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        if training.compile:
+        if training.compile and device.type == "cuda":
             self.encoder.compile_layers()
 
     @property
@@ -63,7 +63,8 @@ class Network(nn.Module):
         if count > depth:
             raise InputError(f"training.frozen_layers is {count}, but the encoder has {depth} layers")
         parts = anatomy_of(model)
-        for module in (self.table, getattr(model, "embeddings", None), parts and parts.widen, *stacks[0][:count]):
+        below = self.table, getattr(model, "embeddings", None), parts.widen if parts else None
+        for module in (*below, *stacks[0][:count]):
             if module is not None:
                 module.requires_grad_(False)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, external_data_helper, helper, numpy_helper
 from torch import Tensor, nn
 
 from spanflow.tagger.anatomy import Anatomy, Layer
@@ -29,9 +29,12 @@ class _Graph:
         self._stored: dict[nn.Linear, list[str]] = {}
 
     def constant(self, value: Tensor) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(value.detach().contiguous().numpy(), name))
-        return name
+        stored = numpy_helper.from_array(value.detach().contiguous().numpy(), f"constant{len(self.constants)}")
+        if value.ndim > 1:
+            # Weights in a file of their own are mapped into memory, so start-up reads no embedding that isn't used.
+            external_data_helper.set_external_data(stored, ONNX_WEIGHTS)
+        self.constants.append(stored)
+        return stored.name
 
     def node(self, operator: str, *inputs: str | Tensor, **attributes: Any) -> str:
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
@@ -113,5 +116,4 @@ def write_graph(parts: Anatomy, seen: Mapping[nn.Module, Channels], folder: Path
         opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid(_RUNTIME, 1)],
         ir_version=9,
     )
-    # Weights in a file of their own are mapped into memory, so start-up reads no embedding that isn't used.
-    onnx.save(model, folder / ONNX_ENCODER, save_as_external_data=True, location=ONNX_WEIGHTS)
+    onnx.save(model, folder / ONNX_ENCODER)

@@ -62,7 +62,7 @@ def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: floa
         _write_encoder(model, draft, manifest, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
         log.info("Checking the export on %d dev sentences", len(dev))
         check = _compare(model, draft, dev)
-        if check.loss > max_loss:
+        if not check.loss <= max_loss:
             raise SpanflowError(
                 f"nothing was written: exporting loses {check.loss:.1f} points, over the limit of {max_loss:g} "
                 f"({check}). Tag with the original model, or accept the loss with --max-loss"

@@ -1,0 +1,22 @@
+import importlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from spanflow.files import read_versioned
+
+
+def test_the_timed_parts_run_with_no_network_and_no_mirror(tmp_path, monkeypatch, capsys):
+    """Threads stand in for the worker processes, each of which would spend seconds importing torch."""
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "SPANFLOW_MIRROR"):
+        monkeypatch.setenv(name, "1")
+    for module in ("workers", "tagging"):
+        monkeypatch.setattr(f"benchmarks.{module}.worker", partial(ThreadPoolExecutor, 1))
+    benchmarks = importlib.import_module("benchmarks.__main__")
+    benchmarks.main(["--encoders", "tiny", "--runs", "1", "--sentences", "12", "--out", str(tmp_path)])
+    printed = capsys.readouterr().out
+    for part in benchmarks.TIMED:
+        assert (tmp_path / f"{part}.md").read_text(encoding="utf-8") in printed
+    assert "word-grouping sample" in printed
+    runs = read_versioned(tmp_path / "train.json")["measurements"]["runs"]
+    assert len({run["pieces"] for [run] in runs.values()}) == 1
+    assert runs["Trainer"][0]["padding"] > runs["spanflow"][0]["padding"]
