@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from prefect import Task, task
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
@@ -28,7 +28,7 @@ def stage_task(name: str, work: Callable[[], Any], operations: Operations) -> Ta
     def stage() -> Any:
         return work()
 
-    return task(
+    return Task(
         stage,
         name=name.partition("@")[0],
         task_run_name=lambda: name,  # a string would be taken for a template, and a file's name may hold braces

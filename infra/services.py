@@ -51,8 +51,8 @@ class Postgres(Service):
         return Launch([program("postgres"), "-D", data.resolve(), *address], account=_postgres_account())
 
     def ready(self) -> bool:
-        asked = [program("pg_isready"), "-q", "-h", HOST, "-p", str(self.site.port("postgres")), "-U", "spanflow"]
-        return subprocess.run([*asked, "-d", "postgres"]).returncode == 0
+        options = f"-q -h {HOST} -p {self.site.port('postgres')} -U spanflow -d postgres"
+        return subprocess.run([program("pg_isready"), *options.split()]).returncode == 0
 
     def url(self, driver: str, database: str) -> str:
         login = f"spanflow:{self.site.secret('postgres')}"
@@ -79,7 +79,9 @@ class S3(Service):
             ports += [f"-{part}.port={self.site.port(part)}", f"-{part}.port.grpc={self.site.port(f'{part}.grpc')}"]
         options = (
             f"-ip={HOST} -ip.bind={HOST} -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=1024 "
-            "-volume.max=0 -volume.preStopSeconds=0 -s3 -s3.port.iceberg=0"
+            "-volume.max=0 -volume.preStopSeconds=0 -s3 -s3.port.iceberg=0 "
+            # By default these are in /tmp, where one that another user left behind stops the server.
+            "-s3.localSocket=s3.sock -filer.localSocket=filer.sock"
         )
         # SeaweedFS takes its one account from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
         return Launch([program("weed"), "server", f"-dir={data}", *options.split(), *ports], self.client_environment())

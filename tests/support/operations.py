@@ -77,5 +77,7 @@ class PrefectApi:
         return {task["name"]: task["run_count"] for task in found}
 
     def summary(self, run):
-        [artifact] = self.post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
+        [artifact] = self.post(
+            "/artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}, "type": {"any_": ["markdown"]}}
+        )
         return artifact["data"]
