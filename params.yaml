@@ -9,7 +9,7 @@ mirror: ../shared/data
 
 recipes:
   default:
-    encoder: minilm  # quick on a laptop; for real work use xlm-r or muril
+    encoder: minilm  # quick on a laptop; for real work use xlm-r or muril, at a learning_rate of 5e-5
     decoder: viterbi
     training: {epochs: 10, batch_size: 8, learning_rate: 1e-4, schedule: linear, warmup: 0.1, patience: 3}
 

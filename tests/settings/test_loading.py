@@ -57,6 +57,7 @@ def test_another_kind_of_head_leaves_the_old_kinds_keys_behind(load):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "  \n\n"),
         "---\n" + CLEAN.rstrip(),
+        'format: "1"\n' + CLEAN.replace("train.conll}", "train.conll, credit: }"),
         CLEAN.replace("3e-5", '"3e-5"').replace("epochs: 2", "epochs: 2.0"),
     ],
 )
@@ -88,6 +89,9 @@ def test_the_file_as_editors_save_it_gives_the_same_settings(load, saved):
         ("train.conll", "{path: a, url: 'http://127.0.0.1/a', sha: b}", r":8: .*did you mean 'sha256'"),
         ("promotion:", "promotions:", r":15: promotions: unknown key; did you mean 'promotion'"),
         ("      epochs: 2\n", "", r":13: experiments.mine.training: should hold indented keys, not nothing"),
+        ("epochs: 2", "epochs:\u00a02", r":14: there is a no-break space"),
+        ("      epochs", "    \u00a0 epochs", r":14: there is a no-break space"),
+        ("promotion:", "format: 2\npromotion:", r":15: format: .*upgrade spanflow"),
         ("      epochs: 2", "\tepochs: 2", r":14: not valid YAML.*spaces"),
         ("epochs: 2", "epochs: 2\n      epochs: 3", r":15: not valid YAML.*duplicate key"),
         ("  mine: {train", "  'a;b': {train", r":8: .*a name starts with a Latin letter"),

@@ -28,6 +28,7 @@ def _as_list(value: Any) -> Any:
 
 
 Sources = Annotated[tuple[Source, ...], BeforeValidator(_as_list)]
+Remark = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
 
 
 class Split(Settings):
@@ -48,9 +49,9 @@ class Dataset(Settings):
     split: Split = Split()
     validation: Validation = Validation()
     metric: Metric = "span_f1"
-    credit: str = ""
-    licence: str = ""
-    how_to_get: str = ""
+    credit: Remark = ""
+    licence: Remark = ""
+    how_to_get: Remark = ""
 
     @model_validator(mode="after")
     def _has_files(self) -> Self:

@@ -1,5 +1,6 @@
 """Reads params.yaml, applies `--set`, and points each problem at its line or flag."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,11 +26,19 @@ def _section(tree: Any, key: str) -> Tree:
     return value if isinstance(value, dict) else {}
 
 
+def _refuse_pasted_spaces(text: str, name: str) -> None:
+    """To YAML a no-break space is a letter, so in an indent or after a key it would change the meaning unseen."""
+    if found := re.search(r"^[ -]*(?:[\w.-]+: *)?\u00a0", text, re.MULTILINE):
+        line = text.count("\n", 0, found.end()) + 1
+        raise InputError("there is a no-break space where YAML needs a plain one; type it again", Origin(name, line))
+
+
 def _read(path: Path) -> tuple[str, Tree]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"is larger than the limit of {MAX_BYTES:,} bytes", Origin(path.name))
     try:
         text = path.read_text(encoding="utf-8-sig")
+        _refuse_pasted_spaces(text, path.name)
         tree = YAML(typ="safe", pure=True).load(text)
     except UnicodeDecodeError as error:
         raise InputError("is not UTF-8 text; save it with that encoding", Origin(path.name)) from error

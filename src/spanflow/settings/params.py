@@ -1,6 +1,6 @@
 """params.yaml as a whole, with recipes already merged into the experiments that name them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
@@ -11,6 +11,15 @@ from spanflow.settings.model import Decoder, Fit
 from spanflow.settings.operations import Operations
 from spanflow.settings.promotion import Promotion
 from spanflow.settings.validation import Validation
+
+
+FORMAT = 1
+
+
+def _known_format(number: int) -> int:
+    if number > FORMAT:
+        raise ValueError("this format is from a later release; upgrade spanflow to read it")
+    return number
 
 
 def check_name(name: str) -> str:
@@ -59,7 +68,7 @@ class Sweep(Settings):
 
 
 class Params(Settings):
-    format: Literal[1] = 1
+    format: Annotated[Positive, AfterValidator(_known_format)] = FORMAT
     mirror: str = "../shared/data"
     default_experiments: Annotated[list[Name], Field(min_length=1)]
     validation: Validation = Validation()

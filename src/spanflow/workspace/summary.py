@@ -49,7 +49,7 @@ def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -
         "Next:\n"
         f"  Tag text        echo 'यह बात सुनकर वह आग बबूला हो गया।' | {command} tag --model {model}\n"
         f"  See the errors  open {workspace.report / 'index.html'}\n"
-        f"  A larger model  {command} run {last.name} --set encoder=xlm-r\n"
+        f"  A larger model  {command} run {last.name} --set encoder=xlm-r --set training.learning_rate=5e-5\n"
         f"  Your own data   {command} init DIR --train FILE --name mine"
     )
     return "\n\n".join(parts)

@@ -1,0 +1,30 @@
+"""params.yaml as the first release shipped it. Neither file is ever regenerated."""
+
+from spanflow.files import read_json
+from spanflow.settings.grid import expand
+from spanflow.settings.loading import Configuration
+from tests.conftest import ROOT
+
+FOLDER = ROOT / "tests" / "fixtures" / "params-0.1"
+
+
+def as_far_as(found, recorded):
+    """`found` without the keys that later releases have added."""
+    if isinstance(found, dict) and isinstance(recorded, dict):
+        return {key: as_far_as(found[key], recorded[key]) for key in recorded if key in found}
+    if isinstance(found, list) and isinstance(recorded, list) and len(found) == len(recorded):
+        return list(map(as_far_as, found, recorded))
+    return found
+
+
+def meaning(path):
+    configuration = Configuration.load(path)
+    return {
+        "params": configuration.params.model_dump(mode="json"),
+        "runs": {name: len(expand(configuration, name).cells) for name in configuration.params.sweeps},
+    }
+
+
+def test_every_setting_and_default_means_what_it_did():
+    recorded = read_json(FOLDER / "recorded.json")
+    assert as_far_as(meaning(FOLDER / "params.yaml"), recorded) == recorded
