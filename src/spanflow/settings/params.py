@@ -12,7 +12,6 @@ from spanflow.settings.operations import Operations
 from spanflow.settings.promotion import Promotion
 from spanflow.settings.validation import Validation
 
-
 FORMAT = 1
 
 
