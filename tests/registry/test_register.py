@@ -1,3 +1,4 @@
+import logging
 import shutil
 from itertools import count
 
@@ -12,7 +13,8 @@ from tests.support.registry import aliases, candidate, client_of, forked, killed
 pytestmark = pytest.mark.slow
 
 
-def test_a_run_holds_settings_curves_scores_and_provenance(state, models, tmp_path, capfd):
+def test_a_run_holds_settings_curves_scores_and_provenance(state, models, tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("spanflow.registry.register"), "disabled", True)
     extra = tmp_path / "findings.json"
     extra.write_text("{}")
     offered = candidate(models.good, artifacts=[extra], git_dirty=True, metrics={"dev": {"span_f1": 0.75, "f1@मि": 1}})
@@ -33,8 +35,7 @@ def test_a_run_holds_settings_curves_scores_and_provenance(state, models, tmp_pa
     assert {file.path for file in client.list_artifacts(run.info.run_id)} == {"model", "findings.json"}
     card = (resolve_model("toy@challenger", state).parent / "model_card.md").read_text()
     assert client.get_model_version("toy", "1").description == card
-    out, err = capfd.readouterr()
-    assert (out, err.replace("Registering toy\n", "")) == ("", "")
+    assert capfd.readouterr() == ("", "")
 
 
 def test_weights_are_stored_once_and_nothing_is_pickled(state, models):
