@@ -1,3 +1,4 @@
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,9 +51,13 @@ class Outcome:
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """Runs `spanflow ARGUMENT...` in this process."""
     from spanflow.cli.app import main
+
+    log = logging.getLogger("spanflow")
+    for changed in ("handlers", "propagate"):  # by main(), and put back after the test
+        monkeypatch.setattr(log, changed, getattr(log, changed))
 
     def run(*arguments):
         capsys.readouterr()
