@@ -36,7 +36,7 @@ def _arguments(given: list[str] | None) -> argparse.Namespace:
     add("--device", choices=("cpu", "cuda"), default="cpu")
     add("--threads", type=int, default=thread_count(), help="for every contender (default: all cores)")
     add("--runs", type=int, default=3)
-    add("--sentences", type=int, default=80, help="in each timed run")
+    add("--sentences", type=int, default=64, help="in each timed run")
     add("--from-config", action="store_true", help="build untrained encoders of the same shapes; needs no network")
     add("--work", type=Path, help="keep the models here, and reuse those that are there")
     add("--out", type=Path, default=ROOT / "benchmarks" / "results")

@@ -1,6 +1,7 @@
 """What the parts of the benchmark share: the corpus, the encoders, the models and the options."""
 
 import os
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from benchmarks.encoders import build_encoder
 from benchmarks.workers import once
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
-from spanflow.errors import UnavailableError
+from spanflow.errors import InputError, UnavailableError
 from spanflow.settings.model import Fit, Training
 from spanflow.tagger.sources import locate_encoder
 from spanflow.training.prepare import prepare
@@ -54,6 +55,11 @@ class Bench:
     @cached_property
     def splits(self) -> Splits:
         return {name: read_corpus(self.corpus_folder / f"{name}.csv").sentences for name in ("train", "dev", "test")}
+
+    def sample(self, pool: Sequence[Sentence], seed: int) -> list[Sentence]:
+        if self.sentences > len(pool):
+            raise InputError(f"--sentences is {self.sentences}, but {self.corpus_name} has {len(pool)} to draw from")
+        return random.Random(seed).sample(pool, self.sentences)
 
     def encoder(self, name: str) -> Path:
         if name == "tiny" or self.from_config:

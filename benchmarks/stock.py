@@ -44,11 +44,17 @@ class _Stopwatch(transformers.TrainerCallback):
     on_epoch_end = on_epoch_begin
 
 
-def train_epoch(sentences: Sequence[Sentence], fit: Fit, sampling: str) -> dict[str, float]:
-    """One epoch with dynamic padding and fused AdamW, after a step that allocates the optimiser's state."""
+def train_epoch(sentences: Sequence[Sentence], fit: Fit, by_length: bool) -> dict[str, float]:
+    """One epoch with dynamic padding and fused AdamW, after a step that allocates the optimiser's state.
+
+    Trainer's own `group_by_length` sorts within a quarter of the data at most, which on a small sample leaves far more
+    padding than on a corpus. So `by_length` sorts the whole sample.
+    """
     model, tokenizer = _load(fit.encoder)
     training, device = fit.training, fit.training.device
     features = [_features(sentence, tokenizer, fit.subwords.max_length) for sentence in sentences]
+    if by_length:
+        features.sort(key=lambda each: len(each["input_ids"]))
     optimiser = torch.optim.AdamW(model.to(device).parameters(), training.learning_rate, fused=True)
     collator, stopwatch, padded = transformers.DataCollatorForTokenClassification(tokenizer), _Stopwatch(device), []
 
@@ -62,7 +68,7 @@ def train_epoch(sentences: Sequence[Sentence], fit: Fit, sampling: str) -> dict[
             folder,
             num_train_epochs=1,
             per_device_train_batch_size=training.batch_size,
-            train_sampling_strategy=sampling,
+            train_sampling_strategy="sequential" if by_length else "random",
             seed=fit.seed,
             use_cpu=device == "cpu",
             bf16=device == "cuda",

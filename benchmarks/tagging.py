@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
+from operator import truediv
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -42,53 +43,52 @@ def _tag(kind: str, folder: Path, device: str, texts: list[str], options: dict[s
     return {"seconds": timed(lambda: tag(texts, **options), device), "memory": peak_memory(device)}
 
 
-def _race(bench: Bench, encoder: str, texts: list[str]) -> dict[str, Any]:
+def _race(bench: Bench, encoder: str, samples: list[list[str]]) -> dict[str, Any]:
+    """The first sample picks the pipeline's batch size. Each run has a new one, so that no cache has seen it."""
     model, exported = bench.any_model(encoder)
     folders = {"pipeline": bench.encoder(encoder), "trained": model, "exported": exported}
     with ExitStack() as stack:
         workers = {kind: stack.enter_context(worker()) for kind in folders}
 
-        def run(kind: str, **options: int) -> dict[str, float]:
+        def run(kind: str, texts: list[str], size: int) -> dict[str, float]:
+            options = {"batch_size": size} if kind == "pipeline" else {}
             return workers[kind].submit(_tag, kind, folders[kind], bench.device, texts, options).result()
 
-        trials = {size: run("pipeline", batch_size=size)["seconds"] for size in _BATCH_SIZES[bench.device]}
+        trials = {size: run("pipeline", samples[0], size)["seconds"] for size in _BATCH_SIZES[bench.device]}
         best = min(trials, key=trials.__getitem__)
         workers["pipeline"].shutdown()  # its memory would be that of the largest batches tried
         workers["pipeline"] = stack.enter_context(worker())
-        rounds = [
-            {"pipeline": run("pipeline", batch_size=best), "trained": run("trained"), "exported": run("exported")}
-            for _ in range(bench.runs)
-        ]
+        rounds = [{kind: run(kind, texts, best) for kind in folders} for texts in samples[1:]]
     return {"batch_size": best, "trials": trials, "rounds": rounds}
 
 
 def against_pipeline(bench: Bench) -> Table:
-    texts = [sentence.text for sentence in bench.splits["dev"][: bench.sentences]]
-    races = {encoder: _race(bench, encoder, texts) for encoder in bench.encoders}
+    samples = [[each.text for each in bench.sample(bench.splits["train"], seed)] for seed in range(bench.runs + 1)]
+    races = {encoder: _race(bench, encoder, samples) for encoder in bench.encoders}
     peak, rows = once(matrix_peak, bench.device), []
     for encoder, race in races.items():
-        pieces = sum(map(len, load_tokenizer(bench.encoder(encoder)).encode_batch(texts)))
-        work = pieces * operations_per_piece(bench.encoder(encoder)) / 1e9
+        tokenizer, work = load_tokenizer(bench.encoder(encoder)), operations_per_piece(bench.encoder(encoder)) / 1e9
+        pieces = [sum(len(tokenizer.encode(text)) for text in texts) for texts in samples[1:]]
         names = {
             "pipeline": f"pipeline, batch {race['batch_size']}",
             "trained": "spanflow",
             "exported": "spanflow, int8",
         }
         for kind, name in names.items():
-            seconds = median(each[kind]["seconds"] for each in race["rounds"])
+            times = [each[kind]["seconds"] for each in race["rounds"]]
             ratios = [each["pipeline"]["seconds"] / each[kind]["seconds"] for each in race["rounds"]]
             rows.append(
                 {
                     "Encoder": encoder,
                     "Tagger": name,
-                    "Sentences/s": f"{len(texts) / seconds:.1f}",
+                    "Sentences/s": f"{bench.sentences / median(times):.1f}",
                     "Speed (range)": f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
                     "Peak memory": f"{race['rounds'][-1][kind]['memory']:.2f} GB",
-                    "Share of matrix peak": f"{work / seconds / peak:.0%}",
+                    "Share of matrix peak": f"{work * median(map(truediv, pieces, times)) / peak:.0%}",
                 }
             )
     method = (
-        f"{len(texts)} dev sentences of {bench.corpus_name}, from raw text to spans. Medians of {bench.runs} "
+        f"{bench.sentences} sentences of {bench.corpus_name}, from raw text to spans. Medians of {bench.runs} "
         f"alternating runs; the pipeline has the best of the batch sizes {_BATCH_SIZES[bench.device]}. "
         f"The matrix peak is {peak:.0f} GFLOP/s in floating point, which int8 can pass."
     )
@@ -131,7 +131,7 @@ def first_result(bench: Bench) -> Table:
 
 
 def _memory_of_tag(model: Path, text: Path) -> float:
-    build_app()(["tag", "--model", str(model), str(text), "--out", os.devnull], standalone_mode=False)
+    build_app()(["tag", "--model", str(model), str(text), "--to", "jsonl", "--out", os.devnull], standalone_mode=False)
     return peak_memory("cpu")
 
 

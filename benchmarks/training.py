@@ -1,6 +1,5 @@
 """Training speed: spanflow beside the stock Trainer, and what each head adds to a step."""
 
-import random
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,8 @@ from benchmarks.encoders import operations_per_piece
 from benchmarks.tables import Table
 from benchmarks.workers import matrix_peak, once, peak_memory, timed
 from spanflow.corpus.sentence import Sentence
-from spanflow.settings.model import CrfHead, Fit, FlowHead, Head, SoftmaxHead
+from spanflow.settings.model import CrfHead, Fit, FlowHead, Head, SoftmaxHead, Subwords
+from spanflow.tagger.inspection import inspect_tokenizer
 from spanflow.training.prepare import Prepared
 
 _HEADS: dict[str, Head] = {
@@ -24,10 +24,10 @@ _HEADS: dict[str, Head] = {
 _HEAD_STEPS, _HEAD_REPEATS = 3, 40
 
 
-def _stock_epoch(sentences: list[Sentence], fit: Fit, sampling: str) -> dict[str, float]:
+def _stock_epoch(sentences: list[Sentence], fit: Fit, by_length: bool) -> dict[str, float]:
     from benchmarks.stock import train_epoch
 
-    return train_epoch(sentences, fit, sampling)
+    return train_epoch(sentences, fit, by_length)
 
 
 def _warm_loop(prepared: Path, fit: Fit) -> tuple[Any, list[Any]]:
@@ -56,14 +56,16 @@ def _own_epoch(prepared: Path, fit: Fit) -> dict[str, float]:
 def against_trainer(bench: Bench) -> Table:
     encoder, dev = bench.encoders[-1], bench.splits["dev"][:1]
     runs: dict[str, list[dict[str, float]]] = {"Trainer": [], "Trainer, grouped by length": [], "spanflow": []}
-    peak = 0.0
+    peak = once(matrix_peak, bench.device)
+    # The stock recipe truncates a longer sentence and spanflow doesn't, so their work would differ.
+    too_long = set(inspect_tokenizer(str(bench.encoder(encoder)), bench.splits["train"], Subwords()).over_window)
+    pool = [sentence for sentence in bench.splits["train"] if sentence not in too_long]
     for seed in range(1, bench.runs + 1):
-        sentences, fit = random.Random(seed).sample(bench.splits["train"], bench.sentences), bench.fit(encoder, seed)
+        sentences, fit = bench.sample(pool, seed), bench.fit(encoder, seed)
         prepared = bench.prepared("speed", fit, {"train": sentences, "dev": dev})
-        peak = max(peak, once(matrix_peak, bench.device))
-        runs["Trainer"].append(once(_stock_epoch, sentences, fit, "random"))
+        runs["Trainer"].append(once(_stock_epoch, sentences, fit, False))
         runs["spanflow"].append(once(_own_epoch, prepared, fit))
-        runs["Trainer, grouped by length"].append(once(_stock_epoch, sentences, fit, "group_by_length"))
+        runs["Trainer, grouped by length"].append(once(_stock_epoch, sentences, fit, True))
     work = 3 * operations_per_piece(bench.encoder(encoder)) / 1e9
     rows = []
     for name, own in runs.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from spanflow.corpus.normalise import normalise_word
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]
+
+_WORDS_KEPT, _LONGEST_KEPT = 8192, 32
 
 
 def starts_of(lengths: Indices) -> Indices:
@@ -36,6 +39,7 @@ class Splitter:
         known = (tokenizer.token_to_id(name) for name in names if name)
         self.unknown: int = next((id_ for id_ in known if id_ is not None), 0)
         self._control = frozenset(special.values()) - {self.unknown}
+        self._recall = lru_cache(_WORDS_KEPT)(self.split_word)
 
     def seen_as(self, word: str) -> str:
         """The word as the tokenizer gets it, which takes no lone surrogates."""
@@ -43,7 +47,7 @@ class Splitter:
         return normalise_word(word) if self._normalise else word
 
     def split(self, words: Sequence[str]) -> Pieces:
-        by_word = [self.split_word(word) for word in words]
+        by_word = [self._recall(word) if len(word) <= _LONGEST_KEPT else self.split_word(word) for word in words]
         ids = np.array([id_ for pieces in by_word for id_ in pieces], dtype=np.int64)
         return Pieces(ids, np.array([len(pieces) for pieces in by_word], dtype=np.int64))
 
