@@ -39,7 +39,11 @@ def fulfil_on_dask(order: Order) -> None:
     slot = _slots.setdefault(threading.get_ident(), len(_slots))
     # Beside the worker's own folder, which Dask empties: a worker that comes back finds its checkpoints.
     folder = Path(worker.local_directory).parent / "spanflow"
-    fulfil(order, folder, share_of_machine(slot, worker.state.nthreads), lambda: task.state != "cancelled")
+
+    def wanted() -> bool:
+        return task.state != "cancelled" and worker.status.name not in ("closing", "closed")
+
+    fulfil(order, folder, share_of_machine(slot, worker.state.nthreads), wanted)
 
 
 def fulfil(order: Order, folder: Path, variables: dict[str, str], wanted: Callable[[], bool]) -> None:
