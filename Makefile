@@ -2,26 +2,29 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint bench stack-up stack-down
+.PHONY: run test tools lint bench stack-up stack-down
 
 run: .venv/.installed
 	$(BIN)/spanflow run --skip-unavailable $(ARGS)
 
-test: lint
+# Three workers on two cores, since the tests of servers spend part of their time waiting.
+test:
+	$(MAKE) --no-print-directory --jobs 2 tools lint
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+tools:
 	infra/install-tools.sh
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-stack-up: .venv/.installed-dev
-	infra/install-tools.sh
+stack-up: .venv/.installed-dev tools
 	$(BIN)/python -m infra.stack up
 
 stack-down: .venv/.installed-dev
