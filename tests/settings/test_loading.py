@@ -41,7 +41,7 @@ def test_an_experiment_is_its_recipe_with_its_own_keys_on_top(load):
 
 
 def test_overrides_win_over_the_experiment_and_may_name_a_section(load):
-    experiment = load(CLEAN, "training.epochs=7", "recipes.base.head.generators=16", "encoder=xlm-r")
+    experiment = load(CLEAN, "training.epochs=7", "recipes.base.head.generators=16", "encoder=XLM-R")
     assert (experiment.training.epochs, experiment.head.generators, experiment.encoder) == (7, 16, ENCODERS["xlm-r"])
     assert load(CLEAN, "promotion.confidence=0.99").promotion.floors == {"span_f1": 0.5}
 

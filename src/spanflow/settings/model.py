@@ -19,7 +19,7 @@ ENCODERS = {
 
 def encoder_id(name: str) -> str:
     """The Hugging Face name behind a short name. Any other name, or a folder, stands for itself."""
-    return ENCODERS.get(name, name)
+    return ENCODERS.get(name.lower(), name)
 
 
 Encoder = Annotated[str, Field(min_length=1), AfterValidator(encoder_id)]
