@@ -170,7 +170,8 @@ def with_phrases(sentence: Sentence, cells: Sequence[tuple[str, str]], origin: O
             source.notes.add("no-phrase", origin, f"{name} is taken to mean that there is none")
         elif not found:
             if not (found := finder.inside_words(phrase)):
-                raise InputError(f"{name} is not in its sentence. Give it as it stands there", origin)
+                advice = "Give it as it stands there" if len(sentence) else "The sentence is empty, as in a merged cell"
+                raise InputError(f"{name} is not in its sentence. {advice}", origin)
             source.notes.add("inside-word", origin, f"{name} starts or ends inside a word and is widened to all of it")
         spans += [Span(start, end, label) for start, end in found]
     return with_spans(sentence, spans, origin, source)

@@ -19,7 +19,18 @@ from spanflow.corpus.words import locate_words, sentence_from_text
 from spanflow.errors import InputError, Origin
 
 _PRESENT = {"1", "yes", "y", "true", "हाँ", "हां"}
-_ABSENT = {"0", "no", "n", "false", "o", "literal", "nonslang", "notslang", "नहीं"}
+_ABSENT = re.compile(
+    r"0|no?|o|false|none|negative|नहीं|शाब्दिक|literal.*|(?:non|not|no)(?:an?)?(?:slang|idiom|figurative|informal|mwe).*"
+)
+
+
+def says_no(value: object) -> bool:
+    """Whether a label beside a phrase says that the sentence does not use it as a span."""
+    return bool(_ABSENT.fullmatch(_flag(value)))
+
+
+def _flag(value: object) -> str:
+    return plain_name(str(value).removesuffix(".0"))
 
 
 class Entry(NamedTuple):
@@ -133,10 +144,9 @@ def _phrase_label(entry: Entry, source: Source) -> str | None:
     """A phrase's type. None where a yes-or-no column says that the sentence does not use it as a span."""
     label = UNTYPED
     for value in (entry.values.get("tags"), entry.values.get("type")):
-        flag = plain_name(str(value).removesuffix(".0"))
-        if flag in _ABSENT:
+        if value is not None and says_no(value):
             return None
-        if value not in (None, "") and flag not in _PRESENT:
+        if value not in (None, "") and _flag(value) not in _PRESENT:
             label = read_label(value, entry.origin, source)
     return label
 

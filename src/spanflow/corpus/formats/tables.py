@@ -9,7 +9,7 @@ from spanflow.corpus.formats.fields import CONTENT, LABELS, NAME_THEM, Fields, c
 from spanflow.corpus.formats.headers import Layout
 from spanflow.corpus.formats.jsons import to_json
 from spanflow.corpus.formats.lines import note_what_groups_lose
-from spanflow.corpus.formats.records import Entry, read_entries
+from spanflow.corpus.formats.records import Entry, read_entries, says_no
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.groups import JOIN, grouped_pair
 from spanflow.corpus.notes import Notes, quote
@@ -100,6 +100,19 @@ def _without_spacers(entries: Iterable[Entry], fields: Fields, source: Source) -
             pending.append(entry)
 
 
+def _note_unread_verdicts(head: Sequence[Row], names: Sequence[str], fields: Fields, source: Source) -> None:
+    """A column of any name may be what marks the literal uses, and passing over it would tag them."""
+    phrase, known = fields["phrase"][0], {index for indices in fields.values() for index in indices}
+    for row in head:
+        for index, (name, cell) in enumerate(zip(names, row.cells, strict=False)):
+            if index not in known and says_no(cell) and "".join(row.cells[phrase : phrase + 1]).strip():
+                message = (
+                    f"the column {quote(name)} says {quote(cell)} but is not read, so the phrase is tagged. "
+                    f"If it marks literal uses, pass --phrase-column {phrase + 1} --tag-column {index + 1}"
+                )
+                source.notes.add("unread-column", row.origin, message)
+
+
 def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
     """The fields of a table in which nothing was recognised: it is readable only if it has one column."""
     first = filled[0]
@@ -143,6 +156,8 @@ def read_table(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[
             source.notes.add(
                 "no-header", origin, f"no header is known (see --header-line), so the rows are read as {found}"
             )
+    if "phrase" in fields and source.role != "text":
+        _note_unread_verdicts(head, names, fields, source)
     entries = _entries(chain(head, rows), names, fields, source)
     first = list(islice(entries, HEAD_LINES))
     if has_a_word_per_row(first):
