@@ -97,3 +97,11 @@ def test_predictions_come_from_standard_input_and_no_heavy_library_loads(score, 
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert "spanflow.scoring.metrics" in imported
     assert not imported & {"numpy", "scipy", "torch", "mlflow", "prefect", "great_expectations", "jinja2"}
+
+
+def test_files_with_no_type_in_common_get_a_way_out(cli, tmp_path):
+    gold, predicted = tmp_path / "gold.conll", tmp_path / "pred.conll"
+    gold.write_text("झकास\tB-SPAN\n")
+    predicted.write_text("झकास\tB-IDIOM\n")
+    assert "--one-type SPAN" in cli("score", gold, predicted).err
+    assert json.loads(cli("score", gold, predicted, "--json", "--one-type", "SPAN").out)["span_f1"] == 1

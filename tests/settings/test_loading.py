@@ -107,6 +107,7 @@ def test_a_mistake_names_its_line_and_what_was_meant(load, old, new, message):
     [
         ("training.epoch=3", r"--set training.epoch: unknown key; did you mean 'epochs'"),
         ("trainig.epochs=3", r"--set trainig.epochs: unknown key; did you mean 'training'"),
+        ("epochs=3", r"--set epochs: unknown key; it belongs under training"),
         ("decoder=vitrebi", r"--set decoder: 'vitrebi' is not allowed; did you mean 'viterbi'"),
         ("experiments.mine.seed=-1", r"--set experiments.mine.seed: -1 is not allowed"),
         ("experiments.mien.seed=1", r"--set experiments.mien.seed: the key 'dataset' is missing"),

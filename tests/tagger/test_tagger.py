@@ -2,6 +2,7 @@ import itertools
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import spanflow
@@ -44,6 +45,13 @@ def test_words_strings_and_nothing(tagger):
 def test_nonsense_is_refused(tagger, texts):
     with pytest.raises(InputError, match=r"^texts.* is "):
         tagger.tag(texts)
+
+
+def test_a_column_is_tagged_but_not_a_whole_frame(tagger):
+    frame = pd.DataFrame({"sentence": ["आज राम ने", "घर"]})
+    assert [record.text for record in tagger.tag(frame["sentence"])] == ["आज राम ने", "घर"]
+    with pytest.raises(InputError, match="DataFrame"):
+        tagger.tag(frame)
 
 
 def test_a_sentence_far_past_the_window_is_tagged_to_its_end(tagger):

@@ -22,6 +22,14 @@ def read_aligned(gold_file: str, predicted_file: str, options: ReadOptions) -> t
     gold = read_corpus(gold_file, options, "gold").sentences
     predicted = read_corpus(predicted_file, options, "predicted").sentences
     _check_alignment(gold, predicted)
+    wanted, given = ({span.label for each in corpus for span in each.spans} for corpus in (gold, predicted))
+    if wanted and given and not wanted & given:
+        log.warning(
+            "no span can match: gold has the types %s and the predictions %s. To score boundaries alone, pass "
+            "--one-type SPAN",
+            ", ".join(sorted(wanted)),
+            ", ".join(sorted(given)),
+        )
     return gold, predicted
 
 

@@ -70,7 +70,10 @@ def explain(error: ValidationError, model: type[BaseModel], tree: Any, under: Ke
     key = under + _as_written(location, tree)
     match found["type"]:
         case "extra_forbidden":
-            return SettingError(key, f"unknown key; {suggest(location[-1], _keys_at(model, location[:-1]))}")
+            valid = _keys_at(model, location[:-1])
+            holders = [each for each in valid if location[-1] in _keys_at(model, (*location[:-1], each))]
+            advice = f"it belongs under {' or '.join(holders)}" if holders else suggest(location[-1], valid)
+            return SettingError(key, f"unknown key; {advice}")
         case "missing":
             return SettingError(key, f"the key {location[-1]!r} is missing")
         case "literal_error":

@@ -94,7 +94,7 @@ class Tagger:
         """A record for each text. A text is a raw string or a list of words; a string alone counts as one text."""
         if isinstance(texts, str):
             texts = [texts]
-        if not isinstance(texts, Iterable) or isinstance(texts, bytes | dict | set):
+        if not isinstance(texts, Iterable) or isinstance(texts, bytes | dict | set) or hasattr(texts, "columns"):
             raise InputError(f"texts is of type {type(texts).__name__}; give a list of strings or of lists of words")
         sentences = [_as_sentence(text, place) for place, text in enumerate(texts)]
         return [to_record(sentence) for sentence in self.stream(sentences)]

@@ -1,6 +1,7 @@
 """Loads a workspace's Prefect flows, to run them from the command line."""
 
 import importlib
+import logging
 import os
 import sys
 from types import ModuleType
@@ -8,12 +9,15 @@ from types import ModuleType
 from spanflow.errors import InputError
 from spanflow.workspace.layout import Workspace
 
+log = logging.getLogger(__name__)
+
 
 def load_flows(workspace: Workspace, name: str) -> ModuleType:
     """Import flows/NAME.py. Without PREFECT_API_URL, Prefect starts its own server on the workspace's state."""
     if not (workspace.root / "flows" / f"{name}.py").is_file():
         raise InputError(f"{workspace.root} has no flows/{name}.py; copy flows/ from a new workspace (spanflow init)")
     if not os.environ.get("PREFECT_API_URL"):
+        log.info("Starting a temporary Prefect server")
         workspace.state.mkdir(exist_ok=True)
         os.environ.setdefault("PREFECT_HOME", str(workspace.state / "prefect"))
         os.environ.setdefault("PREFECT_SERVER_ALLOW_EPHEMERAL_MODE", "true")

@@ -41,7 +41,10 @@ def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -
     for outcome in summary.outcomes:
         example, credits = _example(workspace, outcome.name), RegisterPlan.load(workspace.run(outcome.name)).credits
         lines = [outcome.decision, *(f"  Data: {each['credit']}" for each in credits if each["credit"])]
-        parts.append("\n".join([*lines, f"  Tagged: {printable(bracketed(example.words, example.spans))}"]))
+        lines.append(f"  Tagged: {printable(bracketed(example.words, example.spans))}")
+        if not outcome.scores["dev"]["span_f1"]:
+            lines.append("  Caution: this version got no dev span right. It needs more sentences or more epochs.")
+        parts.append("\n".join(lines))
     parts += [f"Skipped {name}. {reason}" for name, reason in summary.skipped.items()]
     last = summary.outcomes[-1]
     model = last.name if last.champion is not None else f"models:/{last.name}/{last.version}"
@@ -50,6 +53,6 @@ def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -
         f"  Tag text        echo 'यह बात सुनकर वह आग बबूला हो गया।' | {command} tag --model {model}\n"
         f"  See the errors  open {workspace.report / 'index.html'}\n"
         f"  A larger model  {command} run {last.name} --set encoder=xlm-r --set training.learning_rate=5e-5\n"
-        f"  Your own data   {command} init DIR --train FILE --name mine"
+        f"  Another corpus  {command} init DIR --train FILE --name mine"
     )
     return "\n\n".join(parts)
