@@ -74,7 +74,9 @@ class Bench:
 
     def fit(self, encoder: str, seed: int = 1, **training: Any) -> Fit:
         return Fit(
-            encoder=str(self.encoder(encoder)), seed=seed, training=Training(**{"device": self.device} | training)
+            encoder=str(self.encoder(encoder)),
+            seed=seed,
+            training=Training.model_validate({"device": self.device} | training),
         )
 
     def prepared(self, name: str, fit: Fit, splits: Splits) -> Path:
