@@ -65,6 +65,7 @@ experiments:
     dataset: slang-sample
     recipe: default
     head: {kind: flow}
+    training: {epochs: 8}
   grouping-sample: {dataset: grouping-sample, recipe: default}
   hislang: {dataset: hislang, recipe: hi-semflow}
   parseme: {dataset: parseme, recipe: default}

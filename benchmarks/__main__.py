@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, tagging, training
+from benchmarks import accuracy, scaling, tagging, training
 from benchmarks.bench import ROOT, Bench
 from benchmarks.encoders import SHAPES
 from benchmarks.tables import describe_machine
@@ -21,7 +21,12 @@ TIMED = {
     "tag": tagging.against_pipeline,
     "startup": tagging.first_result,
 }
-PARTS = TIMED | {"memory": tagging.memory, "seeds": accuracy.against_plain_training, "export": accuracy.after_export}
+PARTS = TIMED | {
+    "stages": scaling.of_stages,
+    "memory": tagging.memory,
+    "seeds": accuracy.against_plain_training,
+    "export": accuracy.after_export,
+}
 
 log = logging.getLogger("benchmarks")
 
