@@ -32,7 +32,9 @@ def first(tmp_path_factory, tiny_encoder, dead_address):
             "default_experiments": ["mine", "flowing"],
         },
     )
-    return workspace, command(workspace.root, "spanflow", "run", "far", "mine", "flowing", "--skip-unavailable")
+    arguments = ["run", "far", "mine", "flowing", "--skip-unavailable"]
+    # The embedded Prefect server must be reached directly, whatever proxy is set.
+    return workspace, command(workspace.root, "spanflow", *arguments, https_proxy=dead_address.rpartition("/")[0])
 
 
 @pytest.fixture
@@ -62,6 +64,7 @@ def test_a_run_ends_with_scores_a_tagged_sentence_and_what_it_skipped(first, dea
     assert f"Skipped far. far/far.csv: could not download {dead_address}" in done.stdout
     assert "tag --model flowing" in done.stdout
     assert "Traceback" not in done.stderr
+    assert "EventsWorker" not in done.stderr
     assert "flowing" in (workspace.report / "index.html").read_text()
 
 

@@ -20,7 +20,7 @@ def load_flows(workspace: Workspace, name: str) -> ModuleType:
         log.info("Starting a temporary Prefect server")
         workspace.state.mkdir(exist_ok=True)
         # That server is on this machine, where a proxy could not reach it.
-        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         os.environ["no_proxy"] = direct if direct == "*" else ",".join(filter(None, [direct, "127.0.0.1"]))
         os.environ.setdefault("PREFECT_HOME", str(workspace.state / "prefect"))
         os.environ.setdefault("PREFECT_SERVER_ALLOW_EPHEMERAL_MODE", "true")
