@@ -12,6 +12,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.sentence import GROUP
 from spanflow.errors import InputError, Origin
 from spanflow.files import write_text
 from spanflow.settings.base import Settings
@@ -87,7 +88,7 @@ def _use_files(params: Any, workspace: Workspace, name: str, files: Mapping[str,
     corpora = {split: read_corpus(path, options).sentences for split, path in files.items()}
     spans = [span for sentence in corpora["train"] for span in sentence.spans]
     dataset: dict[str, Any] = {split: _bring_in(workspace, name, split, path) for split, path in files.items()}
-    grouped = bool(spans) and all(span.label == "GROUP" and len(span) > 1 for span in spans)
+    grouped = bool(spans) and all(span.label == GROUP and len(span) > 1 for span in spans)
     dataset["metric"] = "exact_match" if grouped else "span_f1"
     if read := options.model_dump(mode="json", exclude_defaults=True):
         dataset["read"] = read
