@@ -13,6 +13,11 @@ recipes:
     decoder: viterbi
     training: {epochs: 10, batch_size: 8, learning_rate: 1e-4, schedule: linear, warmup: 0.1, patience: 3}
 
+  quick:  # MiniLM's upper layers blur the words of a sentence together; without them it learns sooner, at half the cost
+    encoder: minilm
+    decoder: viterbi
+    training: {layers: 6, head_rate_factor: 30, epochs: 5, batch_size: 8, learning_rate: 1e-4, patience: null}
+
   hi-semflow:  # Ravikiran et al. 2026, section 4.3
     encoder: muril
     decoder: argmax
@@ -68,8 +73,8 @@ experiments:
     training: {epochs: 8}
   grouping-sample: {dataset: grouping-sample, recipe: default}
   hislang: {dataset: hislang, recipe: hi-semflow}
-  parseme: {dataset: parseme, recipe: default}
-  hiner: {dataset: hiner, recipe: default}
+  parseme: {dataset: parseme, recipe: quick}
+  hiner: {dataset: hiner, recipe: quick}
   ltrc-chunks: {dataset: ltrc, recipe: default}
 
 # A version becomes champion if it clears the floors on dev and beats the champion there with this confidence.

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from spanflow.settings.base import Count, Metric, Number, Positive, Settings, Share
+from spanflow.settings.base import Count, Metric, Number, Positive, Settings, Share, unless_default
 
 ENCODERS = {
     "minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -85,6 +85,9 @@ class Training(Settings):
     batching: Literal["packed", "by_length", "padded"] = "packed"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     compile: bool = False
+    layers: Positive | None = unless_default(None)
+    head_rate_factor: Annotated[Number, Field(gt=0)] = unless_default(1.0)
+    layer_rate_decay: Annotated[Share, Field(gt=0)] = unless_default(1.0)
 
 
 class Fit(Settings):

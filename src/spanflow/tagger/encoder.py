@@ -1,5 +1,6 @@
 """A Hugging Face encoder in torch: windows in, a state for each wanted piece out."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ from spanflow.tagger.devices import to_device
 from spanflow.tagger.packed import Dropout, all_at_once, packed_states, window_by_window
 from spanflow.tagger.subwords import Floats
 from spanflow.tagger.windows import Pack, Window, by_length
+
+log = logging.getLogger(__name__)
 
 _PIECES_PER_CALL = {"cpu": 768, "cuda": 16384}
 
@@ -55,14 +58,30 @@ def load_pretrained(folder: Path) -> Any:
 
 
 class TorchEncoder(nn.Module):
-    def __init__(self, folder: Path, *, packed: bool = True) -> None:
+    def __init__(self, folder: Path, *, packed: bool = True, layers: int | None = None) -> None:
+        """With `layers`, at most that many of the lowest layers are kept."""
         super().__init__()
         self.model = load_pretrained(folder)
+        depth = self.model.config.num_hidden_layers
+        if layers is not None and layers < depth:
+            log.info("Using the lowest %d of the encoder's %d layers (training.layers)", layers, depth)
+            del self.stack("layers")[layers:]
+            self.model.config.num_hidden_layers = layers
         self.anatomy = anatomy_of(self.model) if packed else None
         self.width: int = self.model.config.hidden_size
         self.padding: int = getattr(self.model.config, "pad_token_id", None) or 0
         self._packed_states = packed_states
         self.eval()
+
+    def stack(self, setting: str, count: int = 0) -> nn.ModuleList:
+        """The layers, lowest first, for a key of `training` that needs at least `count` separate ones."""
+        depth = self.model.config.num_hidden_layers
+        stacks = [each for each in self.model.modules() if isinstance(each, nn.ModuleList) and len(each) == depth]
+        if not stacks:
+            raise InputError(f"this encoder's layers share their weights, so leave training.{setting} at its default")
+        if count > depth:
+            raise InputError(f"training.{setting} is {count}, but the encoder has {depth} layers")
+        return stacks[0]
 
     def compile_layers(self) -> None:
         self._packed_states = torch.compile(packed_states, dynamic=True)

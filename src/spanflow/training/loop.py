@@ -103,13 +103,12 @@ class Loop:
         if self.training.class_weights == "inverse_frequency":
             found = inverse_frequencies(self.examples[phase], len(self.grammar.labels))
             weights = torch.tensor(found, dtype=torch.float32, device=network.device)
-        decay = self.training.weight_decay if network.table.weight.requires_grad else 0.0
         total = torch.zeros((), device=network.device)
         for step, examples in enumerate(batches, index * steps):
             rate = rate_at(step, steps * self._epochs(phase), self.training)
             loss = network.loss(Batch.of(examples), weights)
             self.optimiser.step(loss, rate)
-            self.state.shrinkage *= 1 - rate * decay
+            self.state.shrinkage *= 1 - rate * self.optimiser.table_decay
             total += loss.detach()
             if not total.is_cuda:
                 self._require_finite(float(total))

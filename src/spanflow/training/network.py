@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spanflow.errors import InputError
-from spanflow.settings.model import Fit
+from spanflow.settings.model import Fit, Training
 from spanflow.tagger.anatomy import anatomy_of
 from spanflow.tagger.decoders import Scores
 from spanflow.tagger.devices import to_device
@@ -29,7 +29,7 @@ class Network(nn.Module):
         super().__init__()
         training = fit.training
         self.device, self._folder = device, folder
-        self.encoder = TorchEncoder(folder, packed=training.batching == "packed")
+        self.encoder = TorchEncoder(folder, packed=training.batching == "packed", layers=training.layers)
         torch.manual_seed(fit.seed)
         self.head = build_head(fit.head, self.encoder.width, labels)
         self.dropout = nn.Dropout(getattr(self.encoder.model.config, "hidden_dropout_prob", 0.1))
@@ -53,20 +53,26 @@ class Network(nn.Module):
     def table(self) -> nn.Embedding:
         return self.encoder.model.get_input_embeddings()
 
-    def _freeze_lowest(self, count: int) -> None:
-        """Freeze the embeddings and the `count` layers above them, so that the backward pass ends there."""
+    def _below_layers(self) -> list[nn.Module]:
         model = self.encoder.model
-        depth = model.config.num_hidden_layers
-        stacks = [each for each in model.modules() if isinstance(each, nn.ModuleList) and len(each) == depth]
-        if not stacks:
-            raise InputError("this encoder's layers share their weights, so training.frozen_layers must be 0")
-        if count > depth:
-            raise InputError(f"training.frozen_layers is {count}, but the encoder has {depth} layers")
         parts = anatomy_of(model)
         below = self.table, getattr(model, "embeddings", None), parts.widen if parts else None
-        for module in (*below, *stacks[0][:count]):
-            if module is not None:
-                module.requires_grad_(False)
+        return [module for module in below if module is not None]
+
+    def _freeze_lowest(self, count: int) -> None:
+        """Freeze the embeddings and the `count` layers above them, so that the backward pass ends there."""
+        for module in (*self._below_layers(), *self.encoder.stack("frozen_layers", count)[:count]):
+            module.requires_grad_(False)
+
+    def rate_factors(self, training: Training) -> dict[nn.Parameter, float]:
+        """The parameters that learn at a multiple of the learning rate."""
+        factors = dict.fromkeys(self.head.parameters(), training.head_rate_factor) | self.head.rate_factors()
+        if training.layer_rate_decay != 1:
+            downwards = [*([layer] for layer in reversed(self.encoder.stack("layer_rate_decay"))), self._below_layers()]
+            for steps, modules in enumerate(downwards):
+                for module in modules:
+                    factors |= dict.fromkeys(module.parameters(), training.layer_rate_decay**steps)
+        return factors
 
     def loss(self, batch: Batch, weights: Tensor | None) -> Tensor:
         """The mean over the batch's labelled rows, weighted by class if `weights` are given, plus the penalty."""

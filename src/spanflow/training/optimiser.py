@@ -26,7 +26,10 @@ class Optimiser:
     def __init__(self, network: Network, training: Training) -> None:
         self._training = training
         self._parameters = dict(network.named_parameters())
-        factors = network.head.rate_factors()
+        factors = network.rate_factors(training)
+        table = network.table.weight
+        self.table_decay = training.weight_decay * factors.get(table, 1.0) if table.requires_grad else 0.0
+        """What the word embeddings lose in a step, as a multiple of the learning rate."""
         groups: dict[tuple[float, float], list[nn.Parameter]] = defaultdict(list)
         for parameter in self._parameters.values():
             decay = training.weight_decay if parameter.ndim > 1 else 0.0
