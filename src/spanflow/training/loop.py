@@ -17,6 +17,7 @@ from spanflow.tagger.sources import locate_encoder
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
 from spanflow.training.history import Epoch
+from spanflow.training.memory import keep_freed_memory
 from spanflow.training.network import Network
 from spanflow.training.optimiser import Optimiser, rate_at
 from spanflow.training.prepare import Prepared
@@ -47,6 +48,8 @@ class Loop:
         self.network = Network(locate_encoder(fit.encoder), fit, len(self.grammar.labels), np.concatenate(used), device)
         self.optimiser = Optimiser(self.network, self.training)
         self.state = State()
+        if device.type == "cpu":
+            keep_freed_memory()
 
     def _epochs(self, phase: str) -> int:
         if phase == "train":

@@ -1,12 +1,12 @@
 """Weights as 8-bit integers, chosen with a sample of the inputs that each linear layer gets.
 
 A few channels of an encoder's states are tens of times as large as the rest, and would take all of the 256 levels. So
-each channel is centred and damped before it is quantised, and the weights make up for that.
+each channel is centred and damped before it is quantised, and the weights make up for that. Channels also move
+together, so what rounding takes from one channel's weights is given to those not yet rounded, as in GPTQ.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -17,6 +17,11 @@ from spanflow.tagger.windows import Window
 
 _DAMPING = 0.6
 """At 1 all channels would have the same range, and the weights would have the outliers instead."""
+_RIDGE = 0.03
+"""Added to the variances, as a share of their mean: a small sample shows correlations that are not there."""
+_BLOCK = 128
+_PAIR_LIMIT = 128
+"""AVX2 adds each two neighbouring products of a byte and a weight in 16 bits, which hold 255 * 128 and no more."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,25 @@ class Channels:
 
     low: Tensor
     high: Tensor
-    mean: Tensor
+    count: int
+    total: Tensor
+    products: Tensor  # (channels, channels)
+
+    @classmethod
+    def of(cls, inputs: Tensor) -> "Channels":
+        return cls(inputs.amin(0), inputs.amax(0), len(inputs), inputs.sum(0), inputs.T @ inputs)
+
+    def __add__(self, other: "Channels") -> "Channels":
+        low, high = torch.minimum(self.low, other.low), torch.maximum(self.high, other.high)
+        return Channels(low, high, self.count + other.count, self.total + other.total, self.products + other.products)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total / self.count
+
+    def fed_covariance(self) -> Tensor:
+        mean = self.mean.double()
+        return (self.products.double() / self.count - mean.outer(mean)) / self.spread.outer(self.spread)
 
     @cached_property
     def centre(self) -> Tensor:
@@ -40,7 +63,7 @@ class Channels:
     def about_zero(self) -> "Channels":
         """For inputs that are mostly near zero, and so best left uncentred."""
         peak = torch.maximum(self.high, -self.low)
-        return Channels(-peak, peak, self.mean)
+        return replace(self, low=-peak, high=peak)
 
     def folded_into(self, weights: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         """The weights (..., channels) and bias of the layer before, changed so that it gives what this one is fed."""
@@ -48,28 +71,48 @@ class Channels:
 
 
 def observe(encoder: TorchEncoder, windows: Sequence[Window]) -> dict[nn.Module, Channels]:
-    seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
+    seen: dict[nn.Module, Channels] = {}
 
     def note(module: nn.Module, inputs: tuple[Tensor]) -> None:
-        seen[module].append(torch.stack([inputs[0].amin(0), inputs[0].amax(0), inputs[0].mean(0)]))
+        found = Channels.of(inputs[0])
+        seen[module] = seen[module] + found if module in seen else found
 
     hooks = [each.register_forward_pre_hook(note) for each in encoder.modules() if isinstance(each, nn.Linear)]
     encoder.states(windows)
     for hook in hooks:
         hook.remove()
-    stacked = {module: torch.stack(batches, 1) for module, batches in seen.items()}
-    return {module: Channels(low.amin(0), high.amax(0), mean.mean(0)) for module, (low, high, mean) in stacked.items()}
+    return seen
 
 
 def quantise_linear(weights: Tensor, bias: Tensor, inputs: Channels) -> tuple[Tensor, Tensor, Tensor]:
     """Integers (inputs, outputs), a scale for each output, and a bias that also takes up the rounding's mean error."""
     damped = weights * inputs.spread[:, None]
-    # AVX2 adds each two neighbouring products of a byte and a weight in 16 bits, which hold 255 * 128 and no more.
     pairs = damped[:-1:2] + damped[1::2]
     scales = torch.maximum(damped.abs().amax(0), pairs.abs().amax(0)).clamp(min=1e-12) / 127
-    whole = (damped / scales).round()
+    whole = round_together(damped / scales, inputs.fed_covariance())
     fed = (inputs.mean - inputs.centre) / inputs.spread
     return whole.to(torch.int8), scales, bias + inputs.mean @ weights - fed @ (whole * scales)
+
+
+def round_together(weights: Tensor, covariance: Tensor) -> Tensor:
+    """Whole numbers that act like `weights` (inputs, outputs) on such inputs, within int8 and the pairs' limit."""
+    size, variances = len(weights), covariance.diagonal()
+    order = variances.argsort(descending=True, stable=True)
+    ridged = covariance[order][:, order] + (_RIDGE * variances.mean().clamp(min=1e-6)) * torch.eye(size)
+    # Column i of this upper factor says how much of each earlier row's error row i can take over.
+    factor = torch.linalg.cholesky(ridged.flip(0, 1)).flip(0, 1)
+    shares = (factor / factor.diagonal()).float()
+    exact, errors = weights[order], weights.new_zeros(weights.shape)
+    whole = weights.new_zeros(size + 1, weights.shape[1])  # the last row of an odd number has a partner of zeros
+    for start in range(0, size, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        wanted = exact[block] + shares[:start, block].T @ errors[:start]
+        for place, row in enumerate(order[block].tolist(), start):
+            value = wanted[place - start] + shares[start:place, place] @ errors[start:place]
+            partner = whole[row ^ 1]
+            whole[row] = value.round().clamp(-_PAIR_LIMIT - partner, _PAIR_LIMIT - partner).clamp(-127, 127)
+            errors[place] = exact[place] - whole[row]
+    return whole[:size]
 
 
 def quantise_rows(table: Tensor) -> tuple[Tensor, Tensor]:
