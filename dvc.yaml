@@ -46,6 +46,17 @@ stages:
       outs:
         - data/${item}/augmented.jsonl
 
+  distil:
+    foreach: ${default_experiments}
+    do:
+      cmd: ${spanflow} distil ${item}
+      deps:
+        - data/${item}/plan/distil.json
+        - data/${item}/corpus
+        - data/${item}/findings.json
+      outs:
+        - data/${item}/distilled.jsonl
+
   prepare:
     foreach: ${default_experiments}
     do:
@@ -54,6 +65,7 @@ stages:
         - data/${item}/plan/prepare.json
         - data/${item}/corpus
         - data/${item}/augmented.jsonl
+        - data/${item}/distilled.jsonl
       outs:
         - data/${item}/prepared
         - data/${item}/trained-on.json

@@ -66,6 +66,18 @@ experiments:
     recipe: default
     training: {select_metric: exact_match, patience: null}
     promotion: {floors: {exact_match: 0.25}}
+  indicwg-best:  # provisional; docs/results.md says how much of it cross-validation has confirmed
+    dataset: indicwg
+    encoder: xlm-r
+    augment: {use: first, labels: syntax, sentences: 9000}
+    training: {epochs: 8, learning_rate: 5e-5, head_rate_factor: 30, keep_last: 1}
+    promotion: {floors: {exact_match: 0.35}}
+  indicwg-fast:
+    dataset: indicwg
+    recipe: quick
+    distil: {teacher: indicwg-best, sources: [ltrc, hiner]}
+    training: {first_phase_epochs: 3, epochs: 3, keep_last: 1}
+    promotion: {floors: {exact_match: 0.35}}
   slang-sample:
     dataset: slang-sample
     recipe: default
@@ -219,6 +231,21 @@ sweeps:
     grid:
       head.kind: [softmax, flow, crf]
       decoder: [viterbi, argmax, bio_mask]
+  screening:  # ideas for a better word grouper, cross-validated over train and dev
+    base: indicwg
+    set: {recipe: quick, training.epochs: 4}
+    folds: 5
+    seeds: [1]
+    grid:
+      idea:
+        plain: {}
+        syntax-first: {augment.use: first, augment.labels: syntax, augment.sentences: 2000}
+        smoothing: {training.label_smoothing: 0.1}
+        crf: {head.kind: crf}
+        averaging: {training.schedule: constant, training.keep_last: 3}
+        layer-rates: {training.learning_rate: 2e-4, training.layer_rate_decay: 0.8}
+        flow: {head.kind: flow}
+        longer: {training.epochs: 8}
 
 # Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md has the keys.
 operations:

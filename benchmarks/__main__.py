@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, scaling, tagging, training
+from benchmarks import accuracy, ceiling, scaling, tagging, training
 from benchmarks.bench import ROOT, Bench
 from benchmarks.encoders import SHAPES
 from benchmarks.tables import describe_machine
@@ -26,6 +26,7 @@ PARTS = TIMED | {
     "memory": tagging.memory,
     "seeds": accuracy.against_plain_training,
     "export": accuracy.after_export,
+    "ceiling": ceiling.of_exact_match,
 }
 
 log = logging.getLogger("benchmarks")

@@ -96,8 +96,9 @@ class Bench:
             once(_export, model, target, sentences)
         return target
 
-    def any_model(self, encoder: str) -> tuple[Path, Path]:
+    def any_model(self, encoder: str, layers: int | None = None) -> tuple[Path, Path]:
         """A model after a single step, and its export: speed and memory don't depend on the weights' values."""
         few = self.splits["train"][:4]
-        model = self.trained(f"step-{encoder}", self.fit(encoder, epochs=1), {"train": few, "dev": few}) / "model"
+        fit, name = self.fit(encoder, epochs=1, layers=layers), f"step-{encoder}" + (f"-{layers}" if layers else "")
+        model = self.trained(name, fit, {"train": few, "dev": few}) / "model"
         return model, self.exported(model, few)

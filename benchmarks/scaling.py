@@ -31,6 +31,7 @@ experiments:
     encoder: {encoder}
     training: {{epochs: 1, learning_rate: 5e-3}}
     augment: {{use: mixed, source: chunks, sentences: {augmented}}}
+    distil: {{teacher: {teacher}, sources: chunks, use: mixed}}
 """
 
 
@@ -48,13 +49,14 @@ def _as_chunks(sentence: Sentence) -> str:
     return "".join(f"{word}\tPSP\tI-NP\n" if tag == "I" else f"{word}\tN_NN\tB-NP\n" for word, tag in pairs)
 
 
-def _time_stages(encoder: Path, size: int) -> dict[str, float]:
+def _time_stages(encoder: Path, teacher: Path, size: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         workspace = create_workspace(Path(folder), {})
         write_corpus(_numbered(size), workspace.root / "corpus.jsonl")
         chunks = "\n".join(map(_as_chunks, _numbered(size // 2, first=size)))
         (workspace.root / "chunks.conll").write_text(chunks, encoding="utf-8")
-        workspace.params.write_text(_PARAMS.format(encoder=encoder, augmented=size // 4), encoding="utf-8")
+        params = _PARAMS.format(encoder=encoder, teacher=teacher, augmented=size // 4)
+        workspace.params.write_text(params, encoding="utf-8")
         seconds = {}
         for stage in read_stages(workspace, ["grown", None]):
             work = importlib.import_module(f"spanflow.stages.{stage.kind}").run
@@ -64,14 +66,14 @@ def _time_stages(encoder: Path, size: int) -> dict[str, float]:
         return seconds
 
 
-def _measure(encoder: Path, runs: int) -> list[list[dict[str, float]]]:
+def _measure(encoder: Path, teacher: Path, runs: int) -> list[list[dict[str, float]]]:
     logging.getLogger("spanflow").setLevel(logging.ERROR)
-    _time_stages(encoder, _WARM_UP)
-    return [[_time_stages(encoder, size) for size in SIZES] for _ in range(runs)]
+    _time_stages(encoder, teacher, _WARM_UP)
+    return [[_time_stages(encoder, teacher, size) for size in SIZES] for _ in range(runs)]
 
 
 def of_stages(bench: Bench) -> Table:
-    runs = once(_measure, bench.encoder("tiny"), bench.runs)
+    runs = once(_measure, bench.encoder("tiny"), bench.any_model("tiny")[0], bench.runs)
     rows = []
     for stage in runs[0][0]:
         small, large = (median(run[index][stage] for run in runs) for index in range(len(SIZES)))

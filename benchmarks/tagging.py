@@ -13,13 +13,14 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.bench import Bench
+from benchmarks.bench import ROOT, Bench
 from benchmarks.encoders import operations_per_piece
 from benchmarks.tables import Table
 from benchmarks.workers import matrix_peak, once, peak_memory, timed, worker
 from spanflow.cli.app import build_app
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
+from spanflow.settings.loading import load_params
 from spanflow.tagger.sources import load_tokenizer
 from spanflow.tagger.tagger import Tagger
 
@@ -39,14 +40,22 @@ def _loaded(kind: str, folder: Path, device: str) -> Callable[..., object]:
 def _tag(kind: str, folder: Path, device: str, texts: list[str], options: dict[str, int]) -> dict[str, float]:
     tag = _loaded(kind, folder, device)
     tag(texts[:2], **options)
-    device = "cpu" if kind == "exported" else device
+    device = "cpu" if kind in ("exported", "student") else device
     return {"seconds": timed(lambda: tag(texts, **options), device), "memory": peak_memory(device)}
+
+
+def _student(bench: Bench) -> tuple[Path, Path]:
+    """A model of the first encoder, cut to the depth of `indicwg-fast`, and its export."""
+    student = load_params(ROOT / "params.yaml").experiments["indicwg-fast"]
+    return bench.any_model(bench.encoders[0], student.training.layers)
 
 
 def _race(bench: Bench, encoder: str, samples: list[list[str]]) -> dict[str, Any]:
     """The first sample picks the pipeline's batch size. Each run has a new one, so that no cache has seen it."""
     model, exported = bench.any_model(encoder)
     folders = {"pipeline": bench.encoder(encoder), "trained": model, "exported": exported}
+    if encoder == bench.encoders[-1]:
+        folders["student"] = _student(bench)[1]
     with ExitStack() as stack:
         workers = {kind: stack.enter_context(worker()) for kind in folders}
 
@@ -67,20 +76,22 @@ def against_pipeline(bench: Bench) -> Table:
     races = {encoder: _race(bench, encoder, samples) for encoder in bench.encoders}
     peak, rows = once(matrix_peak, bench.device), []
     for encoder, race in races.items():
-        tokenizer, work = load_tokenizer(bench.encoder(encoder)), operations_per_piece(bench.encoder(encoder)) / 1e9
+        tokenizer = load_tokenizer(bench.encoder(encoder))
         pieces = [sum(len(tokenizer.encode(text)) for text in texts) for texts in samples[1:]]
         names = {
             "pipeline": f"pipeline, batch {race['batch_size']}",
             "trained": "spanflow",
             "exported": "spanflow, int8",
+            "student": f"student of {bench.encoders[0]}, int8",
         }
-        for kind, name in names.items():
+        for kind in race["rounds"][0]:
+            work = operations_per_piece(_student(bench)[0] if kind == "student" else bench.encoder(encoder)) / 1e9
             times = [each[kind]["seconds"] for each in race["rounds"]]
             ratios = [each["pipeline"]["seconds"] / each[kind]["seconds"] for each in race["rounds"]]
             rows.append(
                 {
                     "Encoder": encoder,
-                    "Tagger": name,
+                    "Tagger": names[kind],
                     "Sentences/s": f"{bench.sentences / median(times):.1f}",
                     "Speed (range)": f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
                     "Peak memory": f"{race['rounds'][-1][kind]['memory']:.2f} GB",

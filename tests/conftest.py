@@ -10,6 +10,7 @@ import spanflow  # noqa: F401  (switches off the libraries' calls home)
 
 for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "SPANFLOW_MIRROR", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
     os.environ.pop(name, None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of stage processes would each compile the package
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="unused",

@@ -2,7 +2,9 @@ import importlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from benchmarks.ceiling import disagreement
 from spanflow.files import read_versioned
+from tests.support.scoring import tagged
 
 
 def test_the_timed_parts_run_with_no_network_and_no_mirror(tmp_path, monkeypatch, capsys):
@@ -20,3 +22,9 @@ def test_the_timed_parts_run_with_no_network_and_no_mirror(tmp_path, monkeypatch
     runs = read_versioned(tmp_path / "train.json")["measurements"]["runs"]
     assert len({run["pieces"] for [run] in runs.values()}) == 1
     assert runs["Trainer"][0]["padding"] > runs["spanflow"][0]["padding"]
+
+
+def test_twins_are_gaps_between_the_same_words_in_other_sentences():
+    sentences = [tagged("B I O", "a b c"), tagged("O B I", "x a b"), tagged("O O", "a b"), tagged("B I O O", "p q p q")]
+    assert disagreement(sentences, 1, 1) == (3, (0.5 + 0.5 + 1) / 3)
+    assert disagreement(sentences, 2, 1) == (2, 1)

@@ -8,24 +8,13 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.tagger import tagger
-from spanflow.tagger.folder import MANIFEST, Manifest
+from spanflow.tagger.folder import MANIFEST
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.models import find_model
 
 
 def model_folder(model: Path | str) -> Path:
-    """A folder that holds no model yields to a registered model of its name: an experiment may be called `data`."""
-    folder = Path(model).expanduser()
-    if (folder / MANIFEST).is_file():
-        return folder
-    from spanflow.registry.models import resolve_model
-
-    workspace = Workspace.nearest()
-    try:
-        return resolve_model(str(model), workspace.state if workspace else None)
-    except InputError:
-        if folder.exists() and not (folder / "MLmodel").exists():
-            Manifest.read(folder)  # says what the folder lacks
-        raise
+    return find_model(model, Workspace.nearest())
 
 
 def dev_split_of(model: str) -> list[Sentence]:

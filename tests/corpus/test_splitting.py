@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.splitting import complete_splits, sample, splits_named
+from spanflow.corpus.splitting import complete_splits, into_folds, sample, splits_named
+from spanflow.errors import InputError
 from spanflow.settings.data import Split
 
 
@@ -56,3 +57,19 @@ def test_a_smaller_sample_is_part_of_a_larger_one():
 )
 def test_file_names_that_mention_a_split(name, splits):
     assert splits_named(name) == splits
+
+
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=60), st.integers(2, 6))
+def test_folds_are_even_keep_copies_together_and_ignore_the_order(numbers, count):
+    sentences = [Sentence.from_words([f"w{number}"] if number else []) for number in numbers]
+    if len(set(numbers) - {0}) < count:
+        with pytest.raises(InputError, match=f"{count} folds need"):
+            into_folds(sentences, count)
+        return
+    folds = into_folds(sentences, count)
+    texts = [{each.text for each in fold} for fold in folds]
+    assert sorted(each.text for fold in folds for each in fold) == sorted(each.text for each in sentences)
+    assert sum(map(len, texts)) == len(set(numbers))
+    assert max(map(len, texts)) - min(map(len, texts)) <= 1
+    assert all(map(any, folds))
+    assert texts == [{each.text for each in fold} for fold in into_folds(sentences[::-1], count)]

@@ -1,6 +1,5 @@
 """One workspace's life on the team's servers. The steps build on each other, because each run costs a minute."""
 
-import importlib
 import json
 import random
 import subprocess
@@ -18,7 +17,7 @@ from spanflow.workspace.remote import push
 from tests.support.models import toy_splits
 from tests.support.operations import Connections, PrefectApi
 from tests.support.stack import wait_for
-from tests.support.workspaces import command, edit_params, make_workspace
+from tests.support.workspaces import command, edit_params, make_workspace, run_in_process
 
 pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
@@ -66,10 +65,8 @@ class Team:
         return outcome.version, outcome.champion
 
     def start_with_a_weak_champion(self):
-        """The stages run in this process, which saves each its imports."""
         self.put("train/first.conll", SPLITS["train"][:10])
-        for stage in read_stages(self.workspace, ["mine"]):
-            importlib.import_module(f"spanflow.stages.{stage.kind}").run(self.workspace, "mine")
+        run_in_process(self.workspace, read_stages(self.workspace, ["mine"]))
         assert self.standing() == (1, 1)
 
     def a_schedule_finds_new_data_and_promotes(self):

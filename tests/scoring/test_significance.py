@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from spanflow.scoring.counts import metric_of
-from spanflow.scoring.significance import ALPHA, Difference, holm, paired_difference, spread_of
+from spanflow.scoring.significance import ALPHA, Difference, fold_difference, holm, paired_difference, spread_of
 
 TRIALS, SENTENCES = 1000, 200
 NOISE = {"seeds": (0.3, 0), "sentences": (0, 1.0), "both": (0.15, 1.0)}
@@ -102,3 +102,10 @@ def test_spread_over_seeds():
     assert (found.mean, found.deviation) == pytest.approx((0.5, 0.1))
     assert found.interval == pytest.approx(stats.t.interval(0.95, 2, 0.5, 0.1 / 3**0.5))
     assert (spread_of([0.4]).deviation, spread_of([0.4]).interval) == (None, None)
+
+
+def test_the_test_over_folds_is_students_paired_one():
+    variant, baseline = [0.41, 0.47, 0.38, 0.52, 0.45], [0.40, 0.42, 0.39, 0.47, 0.41]
+    found, expected = fold_difference(variant, baseline), stats.ttest_rel(variant, baseline)
+    assert (found.p_value, *found.interval) == pytest.approx((expected.pvalue, *expected.confidence_interval()))
+    assert fold_difference(baseline, baseline).p_value == 1

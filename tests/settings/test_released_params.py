@@ -1,8 +1,12 @@
 """params.yaml as the first release shipped it. Neither file is ever regenerated."""
 
+import shutil
+
 from spanflow.files import read_json
 from spanflow.settings.grid import expand
 from spanflow.settings.loading import Configuration
+from spanflow.workspace.create import create_workspace
+from spanflow.workspace.sweep import SweepRun
 from tests.conftest import ROOT
 
 FOLDER = ROOT / "tests" / "fixtures" / "params-0.1"
@@ -28,3 +32,10 @@ def meaning(path):
 def test_every_setting_and_default_means_what_it_did():
     recorded = read_json(FOLDER / "recorded.json")
     assert as_far_as(meaning(FOLDER / "params.yaml"), recorded) == recorded
+
+
+def test_a_sweeps_runs_keep_the_ids_that_their_stored_scores_have(tmp_path):
+    workspace = create_workspace(tmp_path, {})
+    shutil.copyfile(FOLDER / "params.yaml", workspace.params)
+    run = SweepRun.plan(workspace, "grouping", ["seeds=1", "encoder=xlm-r", "method=[plain,rules-first]"])
+    assert [job.item for job in run.jobs] == ["_sweeps/cda7fea25a7e", "_sweeps/f7369563c091"]

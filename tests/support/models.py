@@ -40,6 +40,17 @@ def toy_splits(task="groups", *, train=96, dev=24, test=24, seed=0):
     return {"train": sentences[:train], "dev": sentences[train : train + dev], "test": sentences[train + dev :]}
 
 
+def chunked_text():
+    """A file of words with their parts of speech and chunks, as augmentation reads it."""
+    chance = random.Random(0)
+    rows = [
+        f"{noun}\tN_NN\tB-NP\n{postposition}\tPSP\tI-NP\n{chance.choice(VERBS)}\tV_VM\tB-VGF\nहै\tV_VAUX\tI-VGF\n"
+        for noun in NOUNS
+        for postposition in POSTPOSITIONS
+    ]
+    return "\n".join(rows)
+
+
 def tiny_fit(encoder, *, head="softmax", subwords=None, seed=1, **training):
     """`head` is a kind or a head's settings; other keywords are training settings."""
     head = {"kind": head} if isinstance(head, str) else head

@@ -1,5 +1,6 @@
 """Workspaces on a toy corpus and the tiny encoder, and the real commands run in them."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -56,3 +57,9 @@ def run_stages(workspace, *names, overrides=(), until=None):
     for stage in run.stages[: len(kinds) - kinds[::-1].index(until) if until else None]:
         run.execute(stage)
     return run
+
+
+def run_in_process(workspace, stages):
+    """Do the stages' work without DVC, which saves each its imports."""
+    for stage in stages:
+        importlib.import_module(f"spanflow.stages.{stage.kind}").run(workspace, *filter(None, [stage.item]))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from spanflow.corpus.sentence import Sentence, may_follow, spans_of
 from spanflow.errors import InputError
 from spanflow.tagger.decoders import DECODERS, Grammar, Scores, decode, soft_mask
-from spanflow.tagger.emissions import decode_saved, save_scores
+from spanflow.tagger.emissions import decode_saved, save_scores, saved_gap_losses
 
 GROUPS = Grammar(labels=("B", "I", "O"), one_word_spans=False)
 TYPED = Grammar(labels=("B-X", "I-X", "B-Y", "I-Y", "O"))
@@ -98,3 +98,11 @@ def test_saved_scores_keep_a_stray_tag_and_refuse_other_sentences(tmp_path):
         decode_saved(tmp_path, "dev", sentences[::-1], "argmax")
     with pytest.raises(InputError, match="no decoder 'beam'"):
         decode_saved(tmp_path, "dev", sentences, "beam")
+
+
+def test_the_loss_at_a_gap_is_that_of_joining_or_not_whatever_the_type(tmp_path):
+    grammar = Grammar(labels=("B-A", "I-A", "B-Z", "I-Z", "O"))
+    chances = np.array([[0.2] * 5, [0.1, 0.2, 0.1, 0.5, 0.1], [0.3, 0.1, 0.2, 0.3, 0.1], [0.2] * 5], np.float32)
+    gold = [Sentence.from_words(words, tags) for words, tags in (("abc", ["B-A", "I-A", "O"]), ("", []), ("d", "O"))]
+    save_scores(tmp_path, {"dev": Scores(np.log(chances) + 4, np.array([3, 0, 1]))}, grammar)
+    assert saved_gap_losses(tmp_path, "dev", gold) == pytest.approx(-np.log([0.7, 0.6]), abs=1e-5)

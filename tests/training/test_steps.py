@@ -86,6 +86,26 @@ def test_a_crfs_transitions_learn_at_their_own_rate(tiny_encoder):
     assert network.head.classifier.bias.abs().max().item() == pytest.approx(1e-4, rel=1e-3)
 
 
+def test_the_rate_falls_from_the_head_to_the_embeddings(tiny_encoder):
+    network = network_of(tiny_encoder)
+    before = copy.deepcopy(network.state_dict())
+    optimiser = Optimiser(network, Training(head_rate_factor=30, layer_rate_decay=0.5, weight_decay=0, clip_norm=0))
+    optimiser.step(network.loss(Batch.of(examples_of(("BIO", [1, 1, 1]))), None), 1e-4)
+    moved = {name: (value - before[name]).abs().max().item() / 1e-4 for name, value in network.state_dict().items()}
+    layer = "encoder.model.encoder.layer.{}.output.dense.bias"
+    names = "head.classifier.bias", layer.format(1), layer.format(0), "encoder.model.embeddings.LayerNorm.bias"
+    assert [moved[name] for name in names] == pytest.approx([30, 1, 0.5, 0.25], rel=1e-2)
+
+
+@pytest.mark.parametrize("head", ["softmax", "flow"])
+def test_labels_are_smoothed_in_training_and_not_in_the_dev_loss(tiny_encoder, head):
+    own = network_of(tiny_encoder, head=head, label_smoothing=0.3).head
+    states, lengths, gold = torch.full((1, 32), 9.0), np.array([1]), torch.tensor([0])
+    logs = own.classifier(states).log_softmax(1)[0]
+    torch.testing.assert_close(own.loss(states, lengths, gold, None)[0], -logs[0])
+    torch.testing.assert_close(own.train().loss(states, lengths, gold, None)[0], -0.7 * logs[0] - 0.3 * logs.mean())
+
+
 @pytest.mark.parametrize(
     ("schedule", "warmup", "expected"),
     [

@@ -1,7 +1,5 @@
 """Every shipped sweep, narrowed to two variants or so, on the tiny encoder. They share one workspace."""
 
-import random
-
 import pytest
 from mlflow import MlflowClient
 
@@ -9,7 +7,7 @@ from spanflow.corpus.writing import write_corpus
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.sweep import SweepRun
-from tests.support.models import NOUNS, POSTPOSITIONS, VERBS, toy_splits
+from tests.support.models import chunked_text, toy_splits
 from tests.support.workspaces import command, edit_params
 
 pytest_plugins = ["tests.support.stack"]
@@ -26,16 +24,6 @@ NARROWED = {
     "heads": ["recipe=hi-semflow"],
     "grouping": ["method=[class-weights, rules-first]", "augment.sentences=20"],
 }
-
-
-def chunked_text():
-    chance = random.Random(0)
-    rows = [
-        f"{noun}\tN_NN\tB-NP\n{postposition}\tPSP\tI-NP\n{chance.choice(VERBS)}\tV_VM\tB-VGF\nहै\tV_VAUX\tI-VGF\n"
-        for noun in NOUNS
-        for postposition in POSTPOSITIONS
-    ]
-    return "\n".join(rows)
 
 
 @pytest.fixture(scope="module")
@@ -126,10 +114,17 @@ def test_a_failed_run_does_not_stop_the_rest(workspace, sweep):
     assert "1 of 2 runs failed" in done.stderr
 
 
+def test_a_cross_validation_scores_train_and_dev_and_not_test(workspace, sweep):
+    done, result = sweep("screening", "idea=plain", "folds=2")
+    ((name, split),) = result.runs[0].splits.items()
+    assert (name, len(split.folds)) == ("cv", 2)
+    assert "Log-loss per gap" in done.stdout
+
+
 def test_the_report_has_every_sweep(workspace):
     command(workspace.root, "spanflow", "report")
     page = (workspace.report / "index.html").read_text()
-    assert all(f"spanflow sweep {name}" in page for name in NARROWED)
+    assert all(f"spanflow sweep {name}" in page for name in (*NARROWED, "screening"))
 
 
 def test_list_prints_a_line_per_run_and_writes_nothing(cli, tmp_path, monkeypatch):

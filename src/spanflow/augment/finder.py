@@ -1,10 +1,10 @@
-"""Extra training sentences: a seeded sample of a chunked corpus, grouped by rule."""
+"""Extra training sentences: a seeded sample of a chunked corpus, grouped by rule or with its own labels."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from spanflow.augment.rules import Token, group_tags
+from spanflow.augment.rules import Token, group_tags, syntax_tags
 from spanflow.corpus.columns import Row, read_columns
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
@@ -29,7 +29,7 @@ def augment(files: Sequence[Path], exclude: set[str], settings: Augment) -> list
     """
     usable: dict[str, Sentence] = {}
     read = excluded = 0
-    for sentence in (sentence for path in files for sentence in _grouped(path)):
+    for sentence in (sentence for path in files for sentence in _labelled(path, settings.labels)):
         read += 1
         if (key := sentence_key(sentence)) in exclude:
             excluded += 1
@@ -41,17 +41,19 @@ def augment(files: Sequence[Path], exclude: set[str], settings: Augment) -> list
             f"augment.sentences asks for {settings.sentences} sentences, but {settings.source} has only {census}. "
             "Lower augment.sentences, or add files to that dataset"
         )
-    log.info("Grouped %d sentences of %s by rule, out of %s", settings.sentences, settings.source, census)
+    how = "grouped by rule" if settings.labels == "groups" else "with their syntax"
+    log.info("Took %d sentences of %s, %s, out of %s", settings.sentences, settings.source, how, census)
     return [usable[key] for key in sorted(usable, key=lambda key: digest((settings.seed, key)))[: settings.sentences]]
 
 
-def _grouped(path: Path) -> Iterator[Sentence]:
+def _labelled(path: Path, labels: str) -> Iterator[Sentence]:
+    tags_of = group_tags if labels == "groups" else syntax_tags
     known = total = 0
     for rows in read_columns(path):
         tokens = [_token(row) for row in rows]
         known += sum(token.pos.startswith(_BIS_TAGS) for token in tokens)
         total += len(tokens)
-        yield Sentence.from_words([token.word for token in tokens], group_tags(tokens), rows[0].origin)
+        yield Sentence.from_words([token.word for token in tokens], tags_of(tokens), rows[0].origin)
     # Real files have a few mistyped tags. Another tag set would give no groups at all, and no other sign of trouble.
     if 2 * known < total:
         raise InputError(f"most of the second column is not BIS tags. {_COLUMNS}", Origin(str(path)))

@@ -63,3 +63,8 @@ def group_tags(tokens: Sequence[Token]) -> list[str]:
         if any(rule(before, token) for rule in RULES):
             tags[at : at + 2] = "B" if tags[at] == "O" else "I", "I"
     return tags
+
+
+def syntax_tags(tokens: Sequence[Token]) -> list[str]:
+    """Each word's place in its chunk, part of speech and kind of chunk, as one class: `I-PSP/NP`."""
+    return [f"{'I' if token.chunk[0] == 'I' else 'B'}-{token.pos}/{token.chunk[2:]}" for token in tokens]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
+from spanflow.errors import InputError
 from spanflow.settings.data import Split
 
 log = logging.getLogger(__name__)
@@ -60,3 +61,16 @@ def sample(sentences: Sequence[Sentence], count: int | None) -> list[Sentence]:
         return list(sentences)
     chosen = sorted(range(len(sentences)), key=lambda index: _draw(sentences[index], "sample"))[:count]
     return [sentences[index] for index in sorted(chosen)]
+
+
+def into_folds(sentences: Sequence[Sentence], count: int) -> list[list[Sentence]]:
+    """Folds of nearly equal size, whatever the sentences' order. Copies of a sentence share a fold."""
+    draws = [_draw(sentence, "fold") for sentence in sentences]
+    if (distinct := len({draw for draw, sentence in zip(draws, sentences, strict=True) if sentence})) < count:
+        raise InputError(f"{count} folds need as many different sentences, but train and dev have {distinct}")
+    empty = {draw for draw, sentence in zip(draws, sentences, strict=True) if not sentence}
+    ranks = {draw: rank for rank, draw in enumerate(sorted(set(draws), key=lambda draw: (draw in empty, draw)))}
+    folds: list[list[Sentence]] = [[] for _ in range(count)]
+    for draw, sentence in zip(draws, sentences, strict=True):
+        folds[ranks[draw] % count].append(sentence)
+    return folds

@@ -1,7 +1,6 @@
 """A sweep's runs, nested under a parent run."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ def log_sweep(
 
     `settings` and `histories` are keyed by `RunScore.run_id`, and may lack a run.
     """
-    key = digest([result.name, result.baseline, [asdict(run) for run in result.runs]])
+    key = digest([result.name, result.baseline, [run.stored() for run in result.runs]])
     with local_lock(state, f"sweep {result.name}"), open_store(state) as store:
         client, experiment = store.client, store.experiment(f"sweep-{result.name}")
         tags = {_RESULT: key, "spanflow.command": result.command}

@@ -12,7 +12,7 @@ from spanflow.report.analysis import CORRECT, ExperimentReport, kinds_of, report
 from spanflow.report.formats import Table, percent, to_csv, to_latex, to_markdown
 from spanflow.report.highlight import templates
 from spanflow.report.plots import Intervals, interval_plots, learning_curves
-from spanflow.report.tables import METHOD, SPLITS, failures, sweep_numbers, sweep_table
+from spanflow.report.tables import failures, method_of, sweep_numbers, sweep_table
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.errors import Kind
 from spanflow.scoring.metrics import TITLES
@@ -33,7 +33,7 @@ class _SweepSplit:
 def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Sequence[SweepResult]) -> None:
     """Write `index.html` and replace `tables/`. The same input gives the same bytes."""
     reports = [report_on(view) for view in experiments]
-    summaries = [(result, [_sweep_split(result, split) for split in SPLITS]) for result in sweeps]
+    summaries = [(result, [_sweep_split(result, split) for split in result.splits]) for result in sweeps]
     page = (
         templates()
         .get_template("report.html")
@@ -41,7 +41,7 @@ def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Se
             experiments=reports,
             sweeps=summaries,
             kinds=[*Kind, CORRECT],
-            method=METHOD,
+            method_of=method_of,
             titles=TITLES,
             failures=failures,
             flatten=_flatten,
@@ -59,14 +59,15 @@ def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Se
             # A sweep that was narrowed in several ways has a result for each.
             stem = result.name if names[result.name] == 1 else f"{result.name}-{digest(result.command)[:6]}"
             for split in splits:
-                table = replace(split.table, notes=(METHOD, *result.credits))
+                table = replace(split.table, notes=(method_of(result), *result.credits))
                 _export(tables, f"sweep-{stem}-{split.name}", table, split.numbers)
     write_text(folder / "index.html", page)
 
 
 def _sweep_split(result: SweepResult, split: str) -> _SweepSplit:
     rows = summarise(result, split)
-    return _SweepSplit(split, sweep_table(result, split, rows), sweep_numbers(result, rows), interval_plots(rows))
+    plots = interval_plots(rows, "folds" if result.folds else "seeds")
+    return _SweepSplit(split, sweep_table(result, split, rows), sweep_numbers(result, rows), plots)
 
 
 def _export_experiment(folder: Path, report: ExperimentReport) -> None:

@@ -44,7 +44,7 @@ class Curves:
 def learning_curves(history: Mapping[str, Any]) -> list[Curves]:
     first_phase = history.get("first_phase", [])
     rows = [*({**row, "epoch": row["epoch"] - len(first_phase)} for row in first_phase), *history["epochs"]]
-    remark = "; up to epoch 0 on rule-labelled sentences" if first_phase else ""
+    remark = "; up to epoch 0 the first phase" if first_phase else ""
     plots = []
     for title, names, scale in (("Loss", _LOSSES, 1), ("Dev scores (%)", _DEV_SCORES, 100)):
         lines = {
@@ -97,7 +97,7 @@ def _panel(title: str, estimates: list[Estimate | None], reference: float | None
     return Panel(title, estimates, Axis.over(values if reference is None else [*values, reference]), reference)
 
 
-def interval_plots(rows: Sequence[VariantSummary]) -> list[Intervals]:
+def interval_plots(rows: Sequence[VariantSummary], repeats: str = "seeds") -> list[Intervals]:
     plots = []
     for (block, metric), members in groupby((row for row in rows if row.scores), lambda row: (row.block, row.metric)):
         variants = list(members)
@@ -105,7 +105,7 @@ def interval_plots(rows: Sequence[VariantSummary]) -> list[Intervals]:
         scores = [_estimate(one.mean, within_range(one.interval) if one.interval else None) for one in spreads]
         differences = [_estimate(row.difference, row.test.interval if row.test else None) for row in variants]
         panels = [
-            _panel(f"{TITLES[metric]} (%), 95% interval over seeds", scores, None),
+            _panel(f"{TITLES[metric]} (%), 95% interval over {repeats}", scores, None),
             _panel("Difference from the baseline, 95% interval", differences, 0),
         ]
         labels = [" · ".join(row.variant.values()) for row in variants]

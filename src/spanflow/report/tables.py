@@ -1,12 +1,13 @@
 """A sweep's tables."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from spanflow.report.formats import Cell, Table, markdown_text, percent, to_markdown
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.significance import Spread
-from spanflow.scoring.summary import VariantSummary, summarise
-from spanflow.scoring.sweeps import SweepResult
+from spanflow.scoring.summary import MEASURES, VariantSummary, measures_of, summarise
+from spanflow.scoring.sweeps import LOG_LOSS, SweepResult
 
 SPLITS = ("dev", "test")
 METHOD = (
@@ -14,7 +15,17 @@ METHOD = (
     "of the headline metric; its interval and p-value allow for both seeds and sentences. The p-values, but not the "
     "intervals, are Holm-corrected over the table."
 )
+FOLD_METHOD = (
+    "Train and dev are dealt into folds, and each is scored by the last epoch of a model trained on the others. Scores "
+    "are the mean ± standard deviation over the folds, in percent; the log-loss is in hundredths of a nat, and lower "
+    "is better. Differences from the baseline have Student's paired interval over the folds. The verdicts, but not the "
+    "intervals, are Holm-corrected over the table."
+)
 _SHOWN = ("exact_match", "span_f1", "macro_f1", "invalid_transition_rate")
+
+
+def method_of(result: SweepResult) -> str:
+    return FOLD_METHOD if result.folds else METHOD
 
 
 def describe(labels: Mapping[str, str]) -> str:
@@ -33,13 +44,26 @@ def _mean_and_deviation(spread: Spread) -> str:
     return percent(spread.mean) + ("" if spread.deviation is None else f" ± {percent(spread.deviation)}")
 
 
-def within_range(interval: tuple[float, float]) -> tuple[float, float]:
+def within_range(interval: tuple[float, float], highest: float = 1.0) -> tuple[float, float]:
     """Student's interval from few seeds can reach past what a score can be."""
-    return max(0.0, interval[0]), min(1.0, interval[1])
+    return max(0.0, interval[0]), min(highest, interval[1])
+
+
+def _seeds(row: VariantSummary) -> Cell:
+    return f"{row.seeds} ({row.failed} failed)" if row.failed else row.seeds
+
+
+def _fold_figures(row: VariantSummary, measures: Sequence[str]) -> list[Cell]:
+    cells = [_seeds(row)]
+    for name in measures:
+        spread, test = row.scores.get(name), row.tests.get(name)
+        cells.append(_mean_and_deviation(spread) if spread else None)
+        cells.append(f"{_signed(test.mean)} [{', '.join(map(_signed, test.interval))}]" if test else None)
+    return [*cells, row.verdict]
 
 
 def _figures(row: VariantSummary) -> list[Cell]:
-    seeds = f"{row.seeds} ({row.failed} failed)" if row.failed else row.seeds
+    seeds = _seeds(row)
     if not row.scores:
         return [seeds, *[None] * (len(_SHOWN) + 4), row.verdict]
     interval = row.scores[row.metric].interval
@@ -61,13 +85,20 @@ def sweep_table(result: SweepResult, split: str, rows: Sequence[VariantSummary])
     varying = [axis for axis in _axes(blocks) if len({block.get(axis) for block in blocks}) > 1]
     shared = {axis: label for block in blocks for axis, label in block.items() if axis not in varying}
     axes = _axes(row.variant for row in rows)
-    figures = ["Seeds", *map(TITLES.__getitem__, _SHOWN), "Macro P / R", "Headline 95% interval"]
+    if result.folds:
+        measures = list(dict.fromkeys(name for row in rows for name in measures_of(row.metric)))
+        caption, figures = f"{result.name}, {result.folds} folds", [_fold_figures(row, measures) for row in rows]
+        titles = [title for name in measures for title in (MEASURES[name], "Difference [95%]")]
+    else:
+        caption, figures = f"{result.name} on {split}", list(map(_figures, rows))
+        titles = [*map(TITLES.__getitem__, _SHOWN), "Macro P / R", "Headline 95% interval"]
+        titles += ["Difference [95%]", "p (Holm)"]
     return Table(
-        caption=f"{result.name} on {split}" + (f" ({describe(shared)})" if shared else ""),
-        header=[*varying, *axes, *figures, "Difference [95%]", "p (Holm)", "Verdict"],
+        caption=caption + (f" ({describe(shared)})" if shared else ""),
+        header=[*varying, *axes, "Seeds", *titles, "Verdict"],
         rows=[
-            [*map(block.get, varying), *map(row.variant.get, axes), *_figures(row)]
-            for block, row in zip(blocks, rows, strict=True)
+            [*map(block.get, varying), *map(row.variant.get, axes), *own]
+            for block, row, own in zip(blocks, rows, figures, strict=True)
         ],
         labels=len(varying) + len(axes),
     )
@@ -77,14 +108,20 @@ def sweep_numbers(result: SweepResult, rows: Sequence[VariantSummary]) -> Table:
     """The table for computing with: every score, as fractions, one number to a cell."""
     block_axes, axes = _axes(row.block for row in rows), _axes(row.variant for row in rows)
     header = [*block_axes, *axes, "metric", "seeds", "failed"]
-    header += [f"{name}_{part}" for name in TITLES for part in ("mean", "sd", "low", "high")]
+    names = list(MEASURES if result.folds else TITLES)
+    steadier = list(dict.fromkeys(name for row in rows for name in row.steadier))
+    header += [f"{name}_{part}" for name in names for part in ("mean", "sd", "low", "high")]
+    header += [f"{name}_difference{part}" for name in steadier for part in ("", "_low", "_high")]
     header += ["difference", "difference_low", "difference_high", "p", "p_holm", "verdict"]
     lines: list[list[Cell]] = []
     for row in rows:
         numbers: list[float | None] = []
-        for spread in map(row.scores.get, TITLES):
+        for name, spread in zip(names, map(row.scores.get, names), strict=True):
             numbers += (spread.mean, spread.deviation) if spread else (None, None)
-            numbers += within_range(spread.interval) if spread and spread.interval else (None, None)
+            highest = math.inf if name == LOG_LOSS else 1.0
+            numbers += within_range(spread.interval, highest) if spread and spread.interval else (None, None)
+        for test in map(row.steadier.get, steadier):
+            numbers += (test.mean, *test.interval) if test else [None] * 3
         numbers += [row.difference, *((*row.test.interval, row.test.p_value) if row.test else [None] * 3), row.p_value]
         labels = [*map(row.block.get, block_axes), *map(row.variant.get, axes)]
         rounded = [number and round(number, 6) for number in numbers]
@@ -97,7 +134,9 @@ def failures(result: SweepResult) -> list[str]:
     return [f"Failed: {describe(run.block)}, {describe(run.variant)}, seed {run.seed}: {run.error}" for run in failed]
 
 
-def markdown(result: SweepResult, splits: Sequence[str] = SPLITS) -> str:
-    """The sweep's tables with their notes, for a terminal or a docs page."""
+def markdown(result: SweepResult, splits: Sequence[str] | None = None) -> str:
+    """The sweep's tables with their notes, for a terminal or a docs page. By default, those of all its splits."""
+    splits = result.splits if splits is None else splits
     tables = [to_markdown(sweep_table(result, split, summarise(result, split))) for split in splits]
-    return "\n".join([*tables, *(f"{markdown_text(note)}\n" for note in (METHOD, *result.credits, *failures(result)))])
+    notes = method_of(result), *result.credits, *failures(result)
+    return "\n".join([*tables, *(f"{markdown_text(note)}\n" for note in notes)])

@@ -103,6 +103,23 @@ def paired_difference(variant: Sequence[Counts], baseline: Sequence[Counts]) -> 
     )
 
 
+@dataclass(frozen=True, slots=True)
+class FoldDifference:
+    """Student's paired test over folds. Each fold has its own sentences and its own training, so both count."""
+
+    mean: float
+    p_value: float
+    interval: tuple[float, float]
+
+
+def fold_difference(variant: Sequence[float], baseline: Sequence[float]) -> FoldDifference:
+    spread = spread_of([ours - theirs for ours, theirs in zip(variant, baseline, strict=True)])
+    if spread.deviation is None or spread.interval is None:
+        raise ValueError("it takes at least two folds")
+    size = abs(spread.mean) / max(spread.deviation / len(variant) ** 0.5, 1e-12)
+    return FoldDifference(spread.mean, float(2 * special.stdtr(len(variant) - 1, -size)), spread.interval)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's adjusted p-values, in the order given."""
     adjusted, highest = [0.0] * len(p_values), 0.0

@@ -1,15 +1,26 @@
-"""A sweep's runs on one split, as a row per variant: its spread over seeds and its test against the baseline."""
+"""A sweep's runs on one split, as a row per variant: its spread and its test against the baseline."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from spanflow.scoring.metrics import TITLES
-from spanflow.scoring.significance import ALPHA, Difference, Spread, holm, paired_difference, spread_of
-from spanflow.scoring.sweeps import RunScore, SplitScore, SweepResult
+from spanflow.scoring.significance import (
+    ALPHA,
+    Difference,
+    FoldDifference,
+    Spread,
+    fold_difference,
+    holm,
+    paired_difference,
+    spread_of,
+)
+from spanflow.scoring.sweeps import LOG_LOSS, RunScore, SplitScore, SweepResult
 from spanflow.settings.base import Metric
 
 NO_DIFFERENCE = "no detectable difference"
+MEASURES = TITLES | {LOG_LOSS: "Log-loss per gap"}
+_STEADIER = ("span_f1", LOG_LOSS)
 
 
 @dataclass(frozen=True)
@@ -24,9 +35,20 @@ class VariantSummary:
     verdict: str
     difference: float | None = None
     """From the baseline, in the headline metric, over the seeds that both have."""
-    test: Difference | None = None
+    test: Difference | FoldDifference | None = None
     p_value: float | None = None
     """Holm-corrected over all the tests of the sweep on this split."""
+    steadier: dict[str, FoldDifference] = field(default_factory=dict)
+    """In a cross-validation, the tests of other measures than the headline metric."""
+
+    @property
+    def tests(self) -> dict[str, Difference | FoldDifference]:
+        return {self.metric: self.test, **self.steadier} if self.test else {}
+
+
+def measures_of(metric: Metric) -> list[str]:
+    """What a cross-validation tests."""
+    return list(dict.fromkeys([metric, *_STEADIER]))
 
 
 def summarise(result: SweepResult, split: str) -> list[VariantSummary]:
@@ -42,17 +64,24 @@ def summarise(result: SweepResult, split: str) -> list[VariantSummary]:
             elif scores:
                 row = _compare(row, scores, baseline)
             rows.append(row)
-    p_values = {index: row.test.p_value for index, row in enumerate(rows) if row.test}
-    for index, p_value in zip(p_values, holm(list(p_values.values())), strict=True):
-        direction = "better" if (rows[index].difference or 0) > 0 else "worse"
-        rows[index] = replace(rows[index], p_value=p_value, verdict=direction if p_value < ALPHA else NO_DIFFERENCE)
-    return rows
+    adjusted = iter(holm([test.p_value for row in rows for test in row.tests.values()]))
+    return [_judged(row, {name: next(adjusted) for name in row.tests}) if row.test else row for row in rows]
 
 
-def _grouped(runs: Iterable[RunScore], field: str) -> list[list[RunScore]]:
+def _judged(row: VariantSummary, p_values: dict[str, float]) -> VariantSummary:
+    found = {
+        name: "better" if (test.mean > 0) != (name == LOG_LOSS) else "worse"
+        for name, test in row.tests.items()
+        if p_values[name] < ALPHA
+    }
+    parts = [f"{MEASURES[name]} {way}" if row.steadier else way for name, way in found.items()]
+    return replace(row, p_value=p_values[row.metric], verdict="; ".join(parts) or NO_DIFFERENCE)
+
+
+def _grouped(runs: Iterable[RunScore], labels: str) -> list[list[RunScore]]:
     groups: dict[object, list[RunScore]] = {}
     for run in runs:
-        groups.setdefault((run.metric, frozenset(getattr(run, field).items())), []).append(run)
+        groups.setdefault((run.metric, frozenset(getattr(run, labels).items())), []).append(run)
     return list(groups.values())
 
 
@@ -61,10 +90,16 @@ def _scores_by_seed(runs: Iterable[RunScore], split: str) -> dict[int, SplitScor
     return {run.seed: run.splits[split] for run in scored}
 
 
+def _by_fold(seeds: Sequence[SplitScore], name: str) -> list[float]:
+    return [fmean(fold[name] for fold in same) for same in zip(*(seed.folds for seed in seeds), strict=True)]
+
+
 def _describe(runs: list[RunScore], scores: list[SplitScore]) -> VariantSummary:
     failed = sum(run.error is not None for run in runs)
-    names = TITLES if scores else {}
-    spreads = {name: spread_of([split.metrics[name] for split in scores]) for name in names}
+    if scores and scores[0].folds:
+        spreads = {name: spread_of(_by_fold(scores, name)) for name in MEASURES}
+    else:
+        spreads = {name: spread_of([split.metrics[name] for split in scores]) for name in (TITLES if scores else ())}
     first = runs[0]
     verdict = "failed" if failed else "no scores"
     return VariantSummary(first.block, first.variant, first.metric, len(scores), failed, spreads, verdict)
@@ -76,6 +111,11 @@ def _compare(row: VariantSummary, scores: dict[int, SplitScore], baseline: dict[
         return replace(row, verdict="not tested: no baseline run" + (" with the same seed" if baseline else ""))
     if len({split.gold for pair in paired for split in pair}) > 1:
         return replace(row, verdict="not tested: scored on different sentences")
+    if paired[0][0].folds:
+        own, other = zip(*paired, strict=True)
+        tests = {name: fold_difference(_by_fold(own, name), _by_fold(other, name)) for name in measures_of(row.metric)}
+        test = tests.pop(row.metric)
+        return replace(row, difference=test.mean, test=test, steadier=tests)
     row = replace(row, difference=fmean(ours.metrics[row.metric] - base.metrics[row.metric] for ours, base in paired))
     if len(paired) < 2:
         return replace(row, verdict="not tested: one seed")

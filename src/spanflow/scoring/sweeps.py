@@ -4,9 +4,9 @@ import base64
 import json
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -15,10 +15,21 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest, read_versioned, write_text
 from spanflow.scoring.counts import Counts, sentence_counts
-from spanflow.scoring.metrics import TITLES, score
+from spanflow.scoring.metrics import TITLES, ratio, score
 from spanflow.settings.base import Metric
 
 FORMAT = 1
+HELD_OUT = "cv"
+"""The one split of a cross-validation: its folds, one after another."""
+LOG_LOSS = "gap_log_loss"
+
+FoldResult = tuple[Sequence[Sentence], Sequence[Sentence], Sequence[float]]
+"""A held-out fold's gold sentences, predicted sentences and loss at each gap."""
+
+
+def _fold_metrics(gold: Sequence[Sentence], predicted: Sequence[Sentence], losses: Sequence[float]) -> dict[str, float]:
+    found = score(gold, predicted) | {LOG_LOSS: ratio(sum(losses), len(losses))}
+    return {name: round(found[name], 6) for name in (*TITLES, LOG_LOSS)}
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,8 @@ class SplitScore:
     classes: int
     counts: str
     """The headline metric's counts: little-endian int32 of shape (3, classes, sentences), zlib, base64."""
+    folds: list[dict[str, float]] = field(default_factory=list)
+    """In a cross-validation, each fold's own scores."""
 
     def __post_init__(self) -> None:
         if not self.metrics.keys() >= TITLES.keys():
@@ -44,6 +57,14 @@ class SplitScore:
             classes=counts.shape[1],
             counts=base64.b64encode(zlib.compress(counts.T.astype("<i4").tobytes(), 9)).decode(),
         )
+
+    @classmethod
+    def of_folds(cls, folds: Sequence[FoldResult], metric: Metric) -> Self:
+        gold = [sentence for own, _, _ in folds for sentence in own]
+        predicted = [sentence for _, own, _ in folds for sentence in own]
+        pooled, losses = cls.measure(gold, predicted, metric), [loss for *_, own in folds for loss in own]
+        metrics = pooled.metrics | {LOG_LOSS: round(ratio(sum(losses), len(losses)), 6)}
+        return replace(pooled, metrics=metrics, folds=[_fold_metrics(*fold) for fold in folds])
 
     def sentence_counts(self) -> Counts:
         shape = (3, self.classes, int(self.metrics["sentences"]))
@@ -83,6 +104,9 @@ class RunScore:
     ) -> Self:
         return cls(dict(block), dict(variant), seed, run_id, metric, error=error)
 
+    def stored(self) -> dict[str, Any]:
+        return asdict(self, dict_factory=lambda pairs: {key: value for key, value in pairs if value or key != "folds"})
+
 
 @dataclass(frozen=True)
 class SweepResult:
@@ -94,11 +118,16 @@ class SweepResult:
     runs: list[RunScore]
     credits: list[str] = field(default_factory=list)
     """A line on each dataset's authors and terms, shown under the tables."""
+    folds: int | None = None
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        return (HELD_OUT,) if self.folds else ("dev", "test")
 
     def save(self, path: Path) -> None:
         """Write JSON with one run a line, so that a new run is a small change under version control."""
-        head = {"format": FORMAT, **{name: value for name, value in vars(self).items() if name != "runs"}}
-        runs = ",\n".join(json.dumps(asdict(run), ensure_ascii=False, separators=(",", ":")) for run in self.runs)
+        head = {"format": FORMAT, **{key: own for key, own in vars(self).items() if key != "runs" and own is not None}}
+        runs = ",\n".join(json.dumps(run.stored(), ensure_ascii=False, separators=(",", ":")) for run in self.runs)
         write_text(path, f'{json.dumps(head, ensure_ascii=False)[:-1]}, "runs": [\n{runs}\n]}}\n')
 
     @classmethod

@@ -14,8 +14,8 @@ class Settings(BaseModel):
 def unless_default(default: Any) -> Any:
     """A default that dumps leave out.
 
-    Runs, checkpoints and stored scores are known by a hash of their settings. Any key added since format 1 must use this,
-    or they would all count as out of date.
+    Runs, checkpoints and stored scores are known by a hash of their settings. Any key added since format 1 must use
+    this, or they would all count as out of date.
     """
     return Field(default, exclude_if=lambda value: value == default)
 

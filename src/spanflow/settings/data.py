@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from spanflow.settings.base import Count, Metric, Settings, Share
+from spanflow.settings.base import Count, Metric, Positive, Settings, Share
 from spanflow.settings.reading import ReadOptions
 from spanflow.settings.validation import Validation
 
@@ -23,11 +23,11 @@ Source = Annotated[
 ]
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Sources = Annotated[tuple[Source, ...], BeforeValidator(_as_list)]
+Sources = Annotated[tuple[Source, ...], BeforeValidator(as_list)]
 Remark = Annotated[str, BeforeValidator(lambda text: "" if text is None else text)]
 
 
@@ -37,6 +37,13 @@ class Split(Settings):
     seed: Count = 1
     test: Annotated[Share, Field(gt=0, lt=1)] = 0.2
     dev: Annotated[Share, Field(gt=0, lt=1)] = 0.1
+
+
+class Fold(Settings):
+    """The part of train and dev that one run of a cross-validation holds out."""
+
+    number: Positive
+    of: Positive
 
 
 class Dataset(Settings):

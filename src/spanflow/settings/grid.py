@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from spanflow.settings.data import Fold
 from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Experiment, Sweep
 from spanflow.settings.problems import SettingError, require, typed
@@ -18,10 +19,11 @@ MAX_RUNS = 10_000
 
 @dataclass(frozen=True)
 class Cell:
-    """One variant of a sweep at one seed."""
+    """One variant of a sweep at one seed, and in a cross-validation on one fold."""
 
     variant: dict[str, str]
     experiment: Experiment
+    fold: Fold | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Grid:
     baseline: dict[str, str]
     cells: list[Cell]
     keep_weights: bool
+    folds: int | None = None
 
 
 def _label(value: Any) -> str:
@@ -44,7 +47,7 @@ def _narrow(name: str, sweep: Sweep, overrides: Tree) -> tuple[Sweep, Tree]:
         axis = sweep.grid.get(key)
         if key in SEED_KEYS:
             tree["seeds"] = values
-        elif key in ("base", "keep_weights"):
+        elif key in ("base", "keep_weights", "folds"):
             tree[key] = value
         elif isinstance(axis, dict):
             for bundle in values:
@@ -70,7 +73,20 @@ def _cells(configuration: Configuration, name: str, sweep: Sweep, overrides: Tre
         chosen = dict(zip(axes, labels, strict=True))
         layers = [sweep.set, *(axes[key][label] for key, label in chosen.items()), overrides, {"seed": seed}]
         experiment = configuration.variant(sweep.base, layers, ("sweeps", name))
-        yield Cell({key: label for key, label in chosen.items() if key not in BLOCKS}, experiment)
+        variant = {key: label for key, label in chosen.items() if key not in BLOCKS}
+        if sweep.folds is None:
+            yield Cell(variant, experiment)
+        else:
+            blind = _choosing_nothing(experiment, name)
+            yield from (Cell(variant, blind, Fold(number=n + 1, of=sweep.folds)) for n in range(sweep.folds))
+
+
+def _choosing_nothing(experiment: Experiment, sweep: str) -> Experiment:
+    """A held-out fold is scored, so it must neither pick the epoch nor have taught a teacher."""
+    if experiment.distil:
+        raise SettingError(("sweeps", sweep, "folds"), "can't be used with distil: the teacher has seen the folds")
+    training = experiment.training.model_copy(update={"keep_last": experiment.training.keep_last or 1})
+    return experiment.model_copy(update={"training": training})
 
 
 def expand(configuration: Configuration, name: str) -> Grid:
@@ -82,4 +98,4 @@ def expand(configuration: Configuration, name: str) -> Grid:
         cells = list(itertools.islice(_cells(configuration, name, sweep, overrides), MAX_RUNS + 1))
         if len(cells) > MAX_RUNS:
             raise SettingError(("sweeps", name), f"has more than {MAX_RUNS:,} runs; narrow it with --set")
-    return Grid(name, cells[0].variant, cells, sweep.keep_weights)
+    return Grid(name, cells[0].variant, cells, sweep.keep_weights, sweep.folds)

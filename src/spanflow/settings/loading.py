@@ -146,6 +146,8 @@ def _check_names(experiment: Experiment, params: Params, under: Key) -> None:
         require(experiment.recipe, params.recipes, "recipe", (*under, "recipe"))
     if experiment.augment.use != "none":
         require(experiment.augment.source, params.datasets, "dataset", (*under, "augment", "source"))
+    for source in experiment.distil.sources if experiment.distil else ():
+        require(source, params.datasets, "dataset", (*under, "distil", "sources"))
 
 
 def load_params(path: Path, overrides: Sequence[str] = ()) -> Params:

@@ -88,6 +88,14 @@ class Training(Settings):
     layers: Positive | None = unless_default(None)
     head_rate_factor: Annotated[Number, Field(gt=0)] = unless_default(1.0)
     layer_rate_decay: Annotated[Share, Field(gt=0)] = unless_default(1.0)
+    label_smoothing: Annotated[Share, Field(lt=1)] = unless_default(0.0)
+    keep_last: Positive | None = unless_default(None)
+
+    @model_validator(mode="after")
+    def _has_the_epochs_to_keep(self) -> Self:
+        if self.keep_last and self.keep_last > self.epochs:
+            raise ValueError(f"keep_last is {self.keep_last}, but there are only {self.epochs} epochs")
+        return self
 
 
 class Fit(Settings):
@@ -100,10 +108,15 @@ class Fit(Settings):
     seed: Annotated[Count, Field(lt=2**63)] = 1
 
     @model_validator(mode="after")
-    def _crf_weighs_no_classes(self) -> Self:
+    def _crf_has_no_loss_per_word(self) -> Self:
         if self.head.kind == "crf" and self.training.class_weights != "none":
             raise ValueError(
                 "a CRF scores whole sentences, so it has no loss per word for class weights to scale; "
                 "set training.class_weights to none, or choose another head"
+            )
+        if self.head.kind == "crf" and self.training.label_smoothing:
+            raise ValueError(
+                "a CRF scores whole sentences, so it has no label per word to smooth; "
+                "set training.label_smoothing to 0, or choose another head"
             )
         return self

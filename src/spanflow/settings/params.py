@@ -1,12 +1,13 @@
 """params.yaml as a whole, with recipes already merged into the experiments that name them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from spanflow.settings.augment import Augment
-from spanflow.settings.base import Count, Positive, Settings
+from spanflow.settings.base import Count, Positive, Settings, unless_default
 from spanflow.settings.data import Dataset
+from spanflow.settings.distil import Distil
 from spanflow.settings.model import Decoder, Fit
 from spanflow.settings.operations import Operations
 from spanflow.settings.promotion import Promotion
@@ -37,6 +38,13 @@ class Recipe(Fit):
     decoder: Decoder = "viterbi"
     augment: Augment = Augment()
     train_sentences: Positive | None = None
+    distil: Distil | None = unless_default(None)
+
+    @model_validator(mode="after")
+    def _first_phase_has_one_task(self) -> Self:
+        if self.distil and self.distil.use == self.augment.use == "first" and self.augment.labels == "syntax":
+            raise ValueError("a first phase can't teach both syntax and the teacher's labels; set distil.use to mixed")
+        return self
 
     @property
     def fit(self) -> Fit:
@@ -51,7 +59,8 @@ class Experiment(Recipe):
     @property
     def datasets(self) -> list[str]:
         """Every dataset that the model learns from."""
-        return [self.dataset, *([self.augment.source] if self.augment.use != "none" else [])]
+        augmenting = [self.augment.source] if self.augment.use != "none" else []
+        return list(dict.fromkeys([self.dataset, *augmenting, *(self.distil.sources if self.distil else ())]))
 
 
 Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
@@ -64,6 +73,7 @@ class Sweep(Settings):
     grid: dict[str, Axis]
     seeds: Annotated[list[Count], Field(min_length=1)] = Field(default_factory=lambda: [1, 2, 3])
     keep_weights: bool = False
+    folds: Annotated[Count, Field(ge=2, le=100)] | None = None
 
 
 class Params(Settings):

@@ -1,4 +1,4 @@
-"""Sentences grouped by rules, none of which is in the dataset. Empty unless the experiment uses them."""
+"""Sentences of a chunked corpus, none of which is in the dataset. Empty unless the experiment uses them."""
 
 import tempfile
 from pathlib import Path
@@ -21,10 +21,11 @@ def run(workspace: Workspace, name: str) -> None:
         save_sentences(data.augmented, [])
         return
     gold = [sentence for split in load_splits(data).values() for sentence in split]
-    if labels := {span.label for sentence in gold for span in sentence.spans} - {GROUP}:
+    labels = {span.label for sentence in gold for span in sentence.spans} - {GROUP}
+    if labels and plan.augment.labels == "groups":
         raise InputError(
             f"augment.use: the rules make word groups, but this dataset's spans are {', '.join(sorted(labels))}; "
-            "set it to none"
+            "set it to none, or learn from syntax with augment.labels=syntax and augment.use=first"
         )
     with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
         files = fetch_all(workspace, plan.files, plan.mirror, Path(scratch))

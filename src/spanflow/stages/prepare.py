@@ -3,16 +3,18 @@
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.splitting import sample
 from spanflow.corpus.store import load_sentences
+from spanflow.errors import InputError
 from spanflow.files import write_versioned
 from spanflow.training.prepare import prepare
-from spanflow.workspace.experiments import load_splits
+from spanflow.workspace.experiments import load_fold, load_splits
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.plan import PreparePlan
 
 
 def run(workspace: Workspace, name: str) -> None:
     data = workspace.data(name)
-    plan, splits = PreparePlan.load(data), load_splits(data)
+    plan = PreparePlan.load(data)
+    splits = load_fold(data, plan.fold) if plan.fold else load_splits(data)
     gold, rules = sample(splits["train"], plan.train_sentences), load_sentences(data.augmented)
     taught = {
         "none": {"train": gold},
@@ -20,6 +22,13 @@ def run(workspace: Workspace, name: str) -> None:
         "mixed": {"train": gold + rules},
         "first": {"first_phase": rules, "train": gold},
     }[plan.augment_use]
-    prepare(splits | taught, plan.encoder, plan.subwords, data.prepared)
+    if plan.distil_use:
+        if not data.distilled.is_file():
+            raise InputError(
+                "this workspace's dvc.yaml has no distil stage; copy dvc.yaml from a new workspace (spanflow init)"
+            )
+        phase = "first_phase" if plan.distil_use == "first" else "train"
+        taught[phase] = taught.get(phase, []) + load_sentences(data.distilled)
+    prepare(splits | taught, plan.encoder, plan.subwords, data.prepared, other_task=plan.augment_labels == "syntax")
     keys = {sentence_key(sentence) for sentences in taught.values() for sentence in sentences}
     write_versioned(data.trained_on, {"keys": sorted(keys)})

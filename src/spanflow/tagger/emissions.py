@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from safetensors.numpy import load_file, save
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
-from spanflow.tagger.chains import Chain
+from spanflow.tagger.chains import Chain, log_sum_exp
 from spanflow.tagger.decoders import Grammar, Scores, decode
 
 _GRAMMAR = "scores.json"
@@ -21,13 +22,28 @@ def save_scores(out: Path, splits: Mapping[str, Scores], grammar: Grammar) -> No
         (out / f"{split}.safetensors").write_bytes(save({"logits": scores.logits, "lengths": scores.lengths, **chain}))
 
 
-def decode_saved(out: Path, split: str, sentences: Sequence[Sentence], decoder: str) -> list[Sentence]:
-    """The split's sentences with the decoder's raw tags, a stray `I` included, and their probabilities."""
+def _load(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[Scores, Grammar]:
     grammar = Grammar(**read_versioned(out / _GRAMMAR))
     path = out / f"{split}.safetensors"
     arrays = load_file(path)
     logits, lengths = arrays.pop("logits"), arrays.pop("lengths")
     if lengths.tolist() != [len(sentence) for sentence in sentences]:
         raise InputError(f"these scores are for other sentences than the {split} split; train again", Origin(str(path)))
-    scores = Scores(logits, lengths, Chain(**arrays) if arrays else None)
-    return decode(sentences, scores, grammar, decoder, keep_stray=True)
+    return Scores(logits, lengths, Chain(**arrays) if arrays else None), grammar
+
+
+def decode_saved(out: Path, split: str, sentences: Sequence[Sentence], decoder: str) -> list[Sentence]:
+    """The split's sentences with the decoder's raw tags, a stray `I` included, and their probabilities."""
+    return decode(sentences, *_load(out, split, sentences), decoder, keep_stray=True)
+
+
+def saved_gap_losses(out: Path, split: str, sentences: Sequence[Sentence]) -> list[float]:
+    """For each two neighbours, minus the log of the head's probability that they are joined, or not, as in gold.
+
+    A word is joined to the one before it when its tag is an `I`.
+    """
+    scores, grammar = _load(out, split, sentences)
+    later = scores.later_words()
+    joined = np.array([tag[0] == "I" for sentence in sentences for tag in sentence.tags], dtype=bool)[later]
+    agrees = np.array([label[0] == "I" for label in grammar.labels]) == joined[:, None]
+    return (-log_sum_exp(np.where(agrees, scores.log_probabilities[later], -np.inf), 1)).tolist()

@@ -26,6 +26,8 @@ class State(BaseModel):
     shrinkage: float = 1.0
     """What weight decay has made of an embedding row that no gradient reached."""
     kept_shrinkage: float = 1.0
+    averaged: list[tuple[int, float]] = Field(default_factory=list)
+    """The epochs whose weights' mean is kept, counted through both phases, each with its shrinkage."""
 
     @property
     def kept(self) -> int:
@@ -46,7 +48,8 @@ class Checkpoints:
 
     def _needed(self, state: State) -> set[Path]:
         done = state.history.done
-        return {self._path("weights", done), self._path("moments", done), self._path("weights", state.kept)}
+        epochs = done, state.kept, *(epoch for epoch, _ in state.averaged)
+        return {self._path("moments", done), *(self._path("weights", epoch) for epoch in epochs)}
 
     def latest(self) -> State | None:
         if not (self._folder / _STATE).is_file():
@@ -62,6 +65,14 @@ class Checkpoints:
 
     def load(self, kind: str, epoch: int) -> dict[str, Tensor]:
         return load_file(self._path(kind, epoch))
+
+    def kept_weights(self, state: State) -> dict[str, Tensor]:
+        first, *others = [epoch for epoch, _ in state.averaged] or [state.kept]
+        mean = self.load("weights", first)
+        for count, epoch in enumerate(others, 2):
+            for name, tensor in self.load("weights", epoch).items():
+                mean[name] = mean[name].lerp(tensor, 1 / count) if tensor.is_floating_point() else tensor
+        return mean
 
     def save(self, state: State, weights: Mapping[str, Tensor], moments: Mapping[str, Tensor]) -> None:
         for kind, tensors in (("weights", weights), ("moments", moments)):

@@ -28,8 +28,11 @@ class History(BaseModel):
         return len(self.first_phase) + len(self.epochs)
 
     def add(self, epoch: Epoch, training: Training) -> bool:
-        """Record an epoch on gold, and say whether it is the best so far. The lower dev loss breaks a tie."""
+        """Record an epoch on gold, and say whether it is the one to keep so far. The lower dev loss breaks a tie."""
         self.epochs.append(epoch)
+        if training.keep_last:
+            self.kept_epoch = epoch.epoch
+            return True
         best = max(self.epochs, key=lambda each: (getattr(each, f"dev_{training.select_metric}"), -each.dev_loss))
         self.kept_epoch = best.epoch
         return best is epoch
@@ -39,7 +42,7 @@ class History(BaseModel):
         if len(self.epochs) >= training.epochs:
             return True
         first_find = next((each.epoch for each in self.epochs if each.dev_span_f1 > 0), None)
-        if training.patience is None or first_find is None:
+        if training.patience is None or training.keep_last or first_find is None:
             return False
         return len(self.epochs) - max(self.kept_epoch, first_find) >= training.patience
 

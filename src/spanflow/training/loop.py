@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable
 from contextlib import closing
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -34,18 +35,21 @@ class Loop:
     def __init__(self, prepared: Prepared, fit: Fit) -> None:
         self.fit, self.training, self.grammar = fit, fit.training, prepared.grammar
         self.examples: dict[str, list[Example]] = {"first_phase": []}
+        self._labels = {"first_phase": prepared.first_labels or self.grammar.labels, "train": self.grammar.labels}
         used = [np.array([*prepared.frame.prefix, *prepared.frame.suffix], dtype=np.int64)]
         for split in prepared.splits:
             sentences, pieces = prepared.load(split)
             learned = split in _PHASES
             every_piece = learned and fit.subwords.labels == "all"
-            examples = make_examples(sentences, pieces, self.grammar.labels, prepared.frame, every_piece=every_piece)
+            labels = self._labels.get(split, self.grammar.labels)
+            examples = make_examples(sentences, pieces, labels, prepared.frame, every_piece=every_piece)
             self.examples[split] = [example for example in examples if example.windows or not learned]
             used += [each.ids for each in pieces]
             if split == "dev":
                 self._dev = sentences
         device = pick_device(self.training.device)
-        self.network = Network(locate_encoder(fit.encoder), fit, len(self.grammar.labels), np.concatenate(used), device)
+        folder, ids = locate_encoder(fit.encoder), np.concatenate(used)
+        self.network = Network(folder, fit, len(self.grammar.labels), ids, device, len(prepared.first_labels))
         self.optimiser = Optimiser(self.network, self.training)
         self.state = State()
         if device.type == "cpu":
@@ -60,7 +64,7 @@ class Loop:
         return math.ceil(len(self.examples[phase]) / self.training.batch_size)
 
     def run(self, checkpoints: Checkpoints) -> None:
-        """Train until the epochs or the patience run out, and leave the network as it was after the best epoch."""
+        """Train until the epochs or the patience run out, and leave the network with the weights to keep."""
         self._resume(checkpoints)
         history = self.state.history
         plan = [(phase, index) for phase in _PHASES for index in range(self._epochs(phase))][history.done :]
@@ -76,13 +80,21 @@ class Loop:
             if phase == "first_phase":
                 history.first_phase.append(epoch)
             elif history.add(epoch, self.training):
-                self.state.kept_shrinkage = self.state.shrinkage
+                self._keep_epoch()
             if history.is_over(self.training) or (phase == "first_phase" and index + 1 == self._epochs(phase)):
                 self.optimiser.forget()
             checkpoints.save(self.state, self.network.state_dict(), self.optimiser.moments())
             meter.report(title, epoch)
-        self.network.load_state_dict(checkpoints.load("weights", self.state.kept))
-        log.info("Keeping epoch %d", history.kept_epoch)
+        self.network.load_state_dict(checkpoints.kept_weights(self.state))
+        if len(self.state.averaged) > 1:
+            log.info("Keeping the mean of the last %d epochs", len(self.state.averaged))
+        else:
+            log.info("Keeping epoch %d", history.kept_epoch)
+
+    def _keep_epoch(self) -> None:
+        state = self.state
+        state.averaged = [*state.averaged, (state.kept, state.shrinkage)][-(self.training.keep_last or 1) :]
+        state.kept_shrinkage = fmean(shrinkage for _, shrinkage in state.averaged)
 
     def _resume(self, checkpoints: Checkpoints) -> None:
         if state := checkpoints.latest():
@@ -104,12 +116,12 @@ class Loop:
         """Take a step on each batch, and give the mean loss. On a GPU nothing waits for a result before the end."""
         network, steps, weights = self.network, self._steps(phase), None
         if self.training.class_weights == "inverse_frequency":
-            found = inverse_frequencies(self.examples[phase], len(self.grammar.labels))
+            found = inverse_frequencies(self.examples[phase], len(self._labels[phase]))
             weights = torch.tensor(found, dtype=torch.float32, device=network.device)
         total = torch.zeros((), device=network.device)
         for step, examples in enumerate(batches, index * steps):
             rate = rate_at(step, steps * self._epochs(phase), self.training)
-            loss = network.loss(Batch.of(examples), weights)
+            loss = network.loss(Batch.of(examples), weights, first_phase=phase == "first_phase")
             self.optimiser.step(loss, rate)
             self.state.shrinkage *= 1 - rate * self.optimiser.table_decay
             total += loss.detach()

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 from torch import Tensor, nn
-from torch.nn import functional
 
 from spanflow.errors import InputError
-from spanflow.settings.model import Fit, Training
+from spanflow.settings.model import Fit, SoftmaxHead, Training
 from spanflow.tagger.anatomy import anatomy_of
 from spanflow.tagger.decoders import Scores
 from spanflow.tagger.devices import to_device
@@ -25,13 +24,18 @@ _SENTENCES_PER_CALL = 256
 
 
 class Network(nn.Module):
-    def __init__(self, folder: Path, fit: Fit, labels: int, used_ids: Indices, device: torch.device) -> None:
+    def __init__(
+        self, folder: Path, fit: Fit, labels: int, used_ids: Indices, device: torch.device, first_labels: int = 0
+    ) -> None:
+        """With `first_labels`, a second head learns the first phase's task. It is not saved."""
         super().__init__()
         training = fit.training
         self.device, self._folder = device, folder
         self.encoder = TorchEncoder(folder, packed=training.batching == "packed", layers=training.layers)
         torch.manual_seed(fit.seed)
         self.head = build_head(fit.head, self.encoder.width, labels)
+        self.head.smoothing = training.label_smoothing
+        self.first_head = build_head(SoftmaxHead(), self.encoder.width, first_labels) if first_labels else None
         self.dropout = nn.Dropout(getattr(self.encoder.model.config, "hidden_dropout_prob", 0.1))
         if used_ids.max() >= len(self.table.weight):
             raise InputError(
@@ -64,30 +68,32 @@ class Network(nn.Module):
         for module in (*self._below_layers(), *self.encoder.stack("frozen_layers", count)[:count]):
             module.requires_grad_(False)
 
-    def rate_factors(self, training: Training) -> dict[nn.Parameter, float]:
+    def rate_factors(self, training: Training) -> dict[Tensor, float]:
         """The parameters that learn at a multiple of the learning rate."""
-        factors = dict.fromkeys(self.head.parameters(), training.head_rate_factor) | self.head.rate_factors()
+        heads = [*self.head.parameters(), *(self.first_head.parameters() if self.first_head else ())]
+        factors: dict[Tensor, float] = dict.fromkeys(heads, training.head_rate_factor)
+        factors.update(self.head.rate_factors().items())
         if training.layer_rate_decay != 1:
             downwards = [*([layer] for layer in reversed(self.encoder.stack("layer_rate_decay"))), self._below_layers()]
             for steps, modules in enumerate(downwards):
                 for module in modules:
-                    factors |= dict.fromkeys(module.parameters(), training.layer_rate_decay**steps)
+                    factors.update((each, training.layer_rate_decay**steps) for each in module.parameters())
         return factors
 
-    def loss(self, batch: Batch, weights: Tensor | None) -> Tensor:
+    def loss(self, batch: Batch, weights: Tensor | None, *, first_phase: bool = False) -> Tensor:
         """The mean over the batch's labelled rows, weighted by class if `weights` are given, plus the penalty."""
+        head = self.first_head if first_phase and self.first_head else self.head
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
             states = self.encoder(batch.pack)
         states, gold = self.dropout(states.float()), to_device(batch.gold, self.device)
         mass = len(gold) if weights is None else weights[gold].sum()
         if len(batch.words) == len(gold):
-            total, penalty = self.head.loss(states, batch.lengths, gold, weights)
+            total, penalty = head.loss(states, batch.lengths, gold, weights)
         else:
             words = to_device(batch.words, self.device)
             later = to_device(np.delete(np.arange(len(gold)), batch.words), self.device)
-            total, penalty = self.head.loss(states[words], batch.lengths, gold[words], weights)
-            logits = self.head.classifier(states[later])
-            total = total + functional.cross_entropy(logits, gold[later], weights, reduction="sum")
+            total, penalty = head.loss(states[words], batch.lengths, gold[words], weights)
+            total = total + head.cross_entropy(head.classifier(states[later]), gold[later], weights)
         return total / mass + penalty
 
     @torch.no_grad()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, label_set
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_versioned, staged, write_versioned
@@ -32,13 +32,14 @@ class Prepared:
     grammar: Grammar
     frame: Frame
     normalise: bool
+    first_labels: tuple[str, ...] = ()
+    """The classes of a first phase that teaches another task."""
 
     @classmethod
     def read(cls, folder: Path) -> "Prepared":
         stored = read_versioned(folder / _SUMMARY)
-        return cls(
-            folder, stored["splits"], Grammar(**stored["grammar"]), Frame(**stored["frame"]), stored["normalise"]
-        )
+        grammar, frame = Grammar(**stored["grammar"]), Frame(**stored["frame"])
+        return cls(folder, stored["splits"], grammar, frame, stored["normalise"], tuple(stored.get("first_labels", ())))
 
     def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
         sentences = load_sentences(self.folder / f"{split}.jsonl")
@@ -48,10 +49,16 @@ class Prepared:
         return sentences, list(map(Pieces, ids, counts))
 
 
-def prepare(splits: Mapping[str, Sequence[Sentence]], encoder: str, subwords: Subwords, out: Path) -> None:
-    """`splits` has train, dev and test, and may have first_phase: sentences to learn from before train."""
+def prepare(
+    splits: Mapping[str, Sequence[Sentence]], encoder: str, subwords: Subwords, out: Path, *, other_task: bool = False
+) -> None:
+    """`splits` has train and dev, and may have test and first_phase: sentences to learn from before train.
+
+    With `other_task`, the first phase has labels of its own, which the model will not give.
+    """
     splits = {name: sentences for name, sentences in splits.items() if name != "first_phase" or any(sentences)}
-    grammar = _grammar(splits)
+    apart = {"first_labels": label_set(splits["first_phase"])} if other_task else {}
+    grammar = _grammar(splits | {"first_phase": ()} if other_task else splits)
     splitter, frame = open_encoder(encoder, subwords)
     _judge(examine(splitter, frame, splits["train"]), encoder, frame)
     with staged(out) as draft:
@@ -61,7 +68,7 @@ def prepare(splits: Mapping[str, Sequence[Sentence]], encoder: str, subwords: Su
             save_sentences(draft / f"{name}.jsonl", sentences)
             _save_pieces(draft / f"{name}.safetensors", sentences, splitter)
         summary = {"grammar": grammar.model_dump(), "frame": frame.model_dump(), "normalise": subwords.normalise}
-        write_versioned(draft / _SUMMARY, {"splits": sorted(splits), **summary})
+        write_versioned(draft / _SUMMARY, {"splits": sorted(splits), **summary, **apart})
 
 
 def _save_pieces(path: Path, sentences: Sequence[Sentence], splitter: Splitter) -> None:

@@ -99,9 +99,9 @@ def _use_files(params: Any, workspace: Workspace, name: str, files: Mapping[str,
     params["promotion"]["floors"]["span_f1"] = 0
     for sweep in params["sweeps"].values():
         sweep["base"] = name
-    methods = params["sweeps"]["grouping"]["grid"]["method"]
-    for method in [key for key, settings in methods.items() if "augment.use" in settings]:
-        del methods[method]
+        for axis in sweep["grid"].values():
+            for variant in [key for key in axis if isinstance(axis, dict) and "augment.use" in axis[key]]:
+                del axis[variant]
 
 
 def _only(section: Any, name: str, value: Any) -> None:

@@ -4,10 +4,12 @@ from dataclasses import asdict, dataclass
 from typing import Self
 
 from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.splitting import into_folds
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_versioned, write_versioned
 from spanflow.settings.base import Metric
+from spanflow.settings.data import Fold
 from spanflow.settings.loading import Configuration
 from spanflow.settings.promotion import Promotion
 from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
@@ -36,6 +38,13 @@ class Outcome:
 
 def load_splits(data: DataFolder) -> dict[str, list[Sentence]]:
     return {split: load_sentences(data.corpus(split)) for split in SPLITS}
+
+
+def load_fold(data: DataFolder, fold: Fold) -> dict[str, list[Sentence]]:
+    """Train and dev, dealt out anew so that the fold is dev. There is no test split."""
+    folds = into_folds([*load_sentences(data.corpus("train")), *load_sentences(data.corpus("dev"))], fold.of)
+    held_out = folds.pop(fold.number - 1)
+    return {"train": [sentence for other in folds for sentence in other], "dev": held_out}
 
 
 def promotion_inputs(workspace: Workspace, name: str) -> tuple[list[Sentence], Metric, Promotion]:

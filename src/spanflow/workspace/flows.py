@@ -3,7 +3,9 @@
 import importlib
 import logging
 import os
+import signal
 import sys
+import threading
 from types import ModuleType
 
 from spanflow.errors import InputError
@@ -19,6 +21,9 @@ def load_flows(workspace: Workspace, name: str) -> ModuleType:
     if not os.environ.get("PREFECT_API_URL"):
         log.info("Starting a temporary Prefect server")
         workspace.state.mkdir(exist_ok=True)
+        if threading.current_thread() is threading.main_thread():
+            # Prefect stops that server in an exit hook, which a plain SIGTERM would skip.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         # That server is on this machine, where a proxy could not reach it.
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         os.environ["no_proxy"] = direct if direct == "*" else ",".join(filter(None, [direct, "127.0.0.1"]))

@@ -97,6 +97,10 @@ class DataFolder(StageFolder):
         return self.path / "augmented.jsonl"
 
     @property
+    def distilled(self) -> Path:
+        return self.path / "distilled.jsonl"
+
+    @property
     def prepared(self) -> Path:
         return self.path / "prepared"
 

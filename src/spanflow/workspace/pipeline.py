@@ -1,18 +1,21 @@
 """One run of the pipeline: which stages it has, and what it skipped."""
 
 import logging
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from spanflow.errors import UnavailableError
 from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Params
+from spanflow.settings.tree import parse_overrides
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.graph import Stage, read_stages, remove_pipeline, write_pipeline
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.runner import run_stage
+from spanflow.workspace.teachers import has_champion, teachers_of
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +36,17 @@ def choose_experiments(configuration: Configuration, names: Sequence[str]) -> li
     return chosen
 
 
+def _teachers_to_train(workspace: Workspace, lines: Mapping[str, Sequence[str]]) -> list[str]:
+    found: list[str] = []
+    for name, line in lines.items():
+        for teacher in line:
+            if teacher in lines or teacher in found or has_champion(workspace, teacher):
+                break
+            log.info("%s needs %s as a teacher, which has no champion yet; running that first", name, teacher)
+            found.append(teacher)
+    return found
+
+
 @dataclass
 class PipelineRun:
     workspace: Workspace
@@ -42,23 +56,32 @@ class PipelineRun:
     overrides: Sequence[str]
     skipped: dict[str, str] = field(default_factory=dict)
     trained: list[str] = field(default_factory=list)
+    unasked: dict[str, list[str]] = field(default_factory=dict)
+    """Teachers that run only because a student needs them, with their overrides: none that is meant for the student."""
 
     @classmethod
     def plan(cls, workspace: Workspace, names: Sequence[str] = (), overrides: Sequence[str] = ()) -> Self:
         """Call this under `only_run`: it writes the stages of the experiments that are not default ones."""
         configuration = Configuration.load(workspace.params, overrides)
         chosen = choose_experiments(configuration, names)
+        lines = {name: teachers_of(name, configuration.experiment(name), configuration.params) for name in chosen}
+        unasked = _teachers_to_train(workspace, lines)
+        depths = {each: len(line) - place for name, line in lines.items() for place, each in enumerate([name, *line])}
+        chosen = sorted([*unasked, *chosen], key=depths.__getitem__)
         defaults = Configuration.load(workspace.params).params.default_experiments
         for name in defaults:
             remove_pipeline(workspace.run(name))
         for name in set(chosen) - set(defaults):
             write_pipeline(workspace, workspace.run(name), name)
-        return cls(workspace, configuration.params, chosen, read_stages(workspace, [*chosen, None]), overrides)
+        # DVC can't see that a student reads its teacher from the registry.
+        stages = sorted(read_stages(workspace, [*chosen, None]), key=lambda each: depths.get(each.item or "", math.inf))
+        shared = [each for each in overrides if not parse_overrides([each]).keys() & configuration.experiment_overrides]
+        return cls(workspace, configuration.params, chosen, stages, overrides, unasked=dict.fromkeys(unasked, shared))
 
     def execute(self, stage: Stage) -> None:
         started = time.monotonic()
         log.info("[%d/%d] %s", self.stages.index(stage) + 1, len(self.stages), stage.name)
-        changed = run_stage(self.workspace, stage, self.overrides)
+        changed = run_stage(self.workspace, stage, self.unasked.get(stage.item or "", self.overrides))
         log.info("      %s", f"done in {time.monotonic() - started:.0f} s" if changed else "up to date")
         if changed and stage.kind == "train" and stage.item:
             self.trained.append(stage.item)

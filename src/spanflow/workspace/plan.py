@@ -12,8 +12,9 @@ from typing import Any, ClassVar, Self
 from spanflow.errors import UnavailableError
 from spanflow.files import digest, read_versioned, sha256_of, write_versioned
 from spanflow.settings.augment import Augment
-from spanflow.settings.base import Metric, Settings
-from spanflow.settings.data import Dataset, Split
+from spanflow.settings.base import Metric, Settings, unless_default
+from spanflow.settings.data import Dataset, Fold, Split
+from spanflow.settings.distil import Distil
 from spanflow.settings.model import Decoder, Fit, Subwords
 from spanflow.settings.params import Experiment, Params
 from spanflow.settings.promotion import Promotion
@@ -22,6 +23,7 @@ from spanflow.settings.validation import Validation
 from spanflow.version import __version__
 from spanflow.workspace.layout import SPLITS, DataFolder, StageFolder, Workspace
 from spanflow.workspace.sources import SourceFile, locate
+from spanflow.workspace.teachers import find_teacher
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +68,20 @@ class AugmentPlan(QuickPlan):
     mirror: str
 
 
+class TextSource(Settings):
+    files: list[SourceFile]
+    read: ReadOptions
+
+
+class DistilPlan(Plan):
+    stage = "distil"
+    teacher: str | None = None
+    teacher_files: str | None = None
+    sources: tuple[TextSource, ...] = ()
+    sentences: int | None = None
+    mirror: str = ""
+
+
 class PreparePlan(QuickPlan):
     stage = "prepare"
     encoder: str
@@ -73,6 +89,9 @@ class PreparePlan(QuickPlan):
     subwords: Subwords
     train_sentences: int | None
     augment_use: str
+    augment_labels: str = unless_default("groups")
+    distil_use: str | None = unless_default(None)
+    fold: Fold | None = unless_default(None)
 
 
 class TrainPlan(Plan):
@@ -112,8 +131,11 @@ class Planner:
     def __post_init__(self) -> None:
         self._files: dict[str, list[SourceFile]] = {}
         self._encoders: dict[str, str | None] = {}
+        self._teachers: dict[str, str] = {}
 
-    def data_plans(self, experiment: Experiment, earlier: DataFolder | None = None) -> list[Plan]:
+    def data_plans(
+        self, experiment: Experiment, earlier: DataFolder | None = None, fold: Fold | None = None
+    ) -> list[Plan]:
         """With `earlier`, sources that are gone stand as that folder has them, as in a clone after `dvc pull`."""
         dataset, augment = self.params.datasets[experiment.dataset], experiment.augment
         sources = digest(dataset.model_dump(mode="json", include={*SPLITS, "files"}))
@@ -130,14 +152,31 @@ class Planner:
                 files=self._locate(augment.source) if used else [],
                 mirror=self.params.mirror,
             ),
+            self._distil_plan(experiment.distil) if experiment.distil else DistilPlan(),
             PreparePlan(
                 encoder=experiment.encoder,
                 encoder_files=self._encoder_files(experiment.encoder),
                 subwords=experiment.subwords,
                 train_sentences=experiment.train_sentences,
                 augment_use=augment.use,
+                augment_labels=augment.labels if used else "groups",
+                distil_use=experiment.distil.use if experiment.distil else None,
+                fold=fold,
             ),
         ]
+
+    def _distil_plan(self, distil: Distil) -> DistilPlan:
+        if distil.teacher not in self._teachers:
+            self._teachers[distil.teacher] = find_teacher(self.workspace, distil.teacher).fingerprint
+        return DistilPlan(
+            teacher=distil.teacher,
+            teacher_files=self._teachers[distil.teacher],
+            sources=tuple(
+                TextSource(files=self._locate(name), read=self.params.datasets[name].read) for name in distil.sources
+            ),
+            sentences=distil.sentences,
+            mirror=self.params.mirror,
+        )
 
     def train_plan(self, experiment: Experiment, data: str, *, keep_weights: bool = True) -> TrainPlan:
         files = self._encoder_files(experiment.encoder)

@@ -10,14 +10,16 @@ from typing import Any, Self
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import SpanflowError
 from spanflow.files import digest, read_versioned
-from spanflow.scoring.sweeps import RunScore, SweepResult
+from spanflow.scoring.sweeps import HELD_OUT, FoldResult, RunScore, SplitScore, SweepResult
+from spanflow.settings.data import Fold
 from spanflow.settings.grid import SEED_KEYS, Cell, Grid, expand
 from spanflow.settings.loading import Configuration
 from spanflow.settings.model import ENCODERS
 from spanflow.settings.params import Params
+from spanflow.workspace.experiments import load_fold
 from spanflow.workspace.graph import Stage, read_stages, write_pipeline
 from spanflow.workspace.layout import SCORED, Workspace
-from spanflow.workspace.plan import Plan, Planner, TrainPlan
+from spanflow.workspace.plan import DistilPlan, Plan, Planner, TrainPlan
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,9 @@ def block_of(cell: Cell) -> dict[str, str]:
 
 
 def describe(cell: Cell) -> str:
-    return " ".join(f"{k}={v}" for k, v in {**block_of(cell), **cell.variant, "seed": cell.experiment.seed}.items())
+    fold = {"fold": f"{cell.fold.number}/{cell.fold.of}"} if cell.fold else {}
+    labels = {**block_of(cell), **cell.variant, "seed": cell.experiment.seed, **fold}
+    return " ".join(f"{key}={label}" for key, label in labels.items())
 
 
 def raise_if_failed(result: SweepResult) -> None:
@@ -41,7 +45,8 @@ def raise_if_failed(result: SweepResult) -> None:
 
 
 def _item(plans: Sequence[Plan]) -> str:
-    content = [plan.model_dump(mode="json", exclude={"release", "mirror"}) for plan in plans]
+    # Without a teacher, a run has the name that it had before there was a distil stage.
+    content = [plan.model_dump(mode="json", exclude={"release", "mirror"}) for plan in plans if plan != DistilPlan()]
     return f"{FOLDER}/{digest(content)[:12]}"
 
 
@@ -58,6 +63,8 @@ class Job:
     cells: list[Cell] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
     """Its data stages, which other jobs share, and last its training."""
+    together: list["Job"] = field(default_factory=list, repr=False, compare=False)
+    """The jobs that give one score: itself alone, or all the folds. The score is stored under the first."""
 
 
 @dataclass
@@ -70,6 +77,7 @@ class SweepRun:
     scores: dict[str, list[RunScore]] = field(default_factory=dict)
     earlier: list[RunScore] = field(default_factory=list)
     """Stored scores that today's data and settings would give again: other seeds, and runs not yet reached."""
+    trained: set[str] = field(default_factory=set)
 
     @classmethod
     def plan(cls, workspace: Workspace, name: str, overrides: Sequence[str] = ()) -> Self:
@@ -79,11 +87,18 @@ class SweepRun:
         planner = Planner(workspace, run.params)
         jobs: dict[str, Job] = {}
         data: dict[str, list[Plan]] = {}
+        together: dict[str, list[Job]] = {}
         for cell in run.grid.cells:
-            plans = planner.data_plans(cell.experiment)
+            plans = planner.data_plans(cell.experiment, fold=cell.fold)
             train = planner.train_plan(cell.experiment, _item(plans), keep_weights=run.grid.keep_weights)
             data[train.data] = plans
-            jobs.setdefault(_item([train]), Job(_item([train]), train)).cells.append(cell)
+            item = _item([train])
+            if cell.fold is None or cell.fold.number == 1:
+                group = together.setdefault(item, [])
+            if item not in jobs:
+                jobs[item] = Job(item, train, together=group)
+                group.append(jobs[item])
+            jobs[item].cells.append(cell)
         run.jobs = list(jobs.values())
         run._write_stages(data)
         run.earlier = run._still_standing(SweepResult.load(run.path).runs) if run.path.is_file() else []
@@ -102,7 +117,7 @@ class SweepRun:
             job.stages = [stage for stage in stages if stage.item in (job.plan.data, job.item)]
 
     def _still_standing(self, stored: Sequence[RunScore]) -> list[RunScore]:
-        plans = {_place(block_of(cell), cell.variant): job.plan for job in self.jobs for cell in job.cells}
+        plans = {_place(block_of(cell), cell.variant): job.together[0].plan for job in self.jobs for cell in job.cells}
 
         def stands(score: RunScore) -> bool:
             plan = plans.get(_place(score.block, score.variant))
@@ -132,18 +147,23 @@ class SweepRun:
         used = dict.fromkeys(name for cell in self.grid.cells for name in cell.experiment.datasets)
         credits = [credit for name in used if (credit := self.params.datasets[name].credit)]
         command = shlex.join(["spanflow", "sweep", self.grid.name, *flags])
-        return SweepResult(self.grid.name, command, self.grid.baseline, runs, credits=credits)
+        return SweepResult(self.grid.name, command, self.grid.baseline, runs, credits=credits, folds=self.grid.folds)
 
     def announce(self, job: Job) -> None:
         log.info("[%d/%d] %s", self.jobs.index(job) + 1, len(self.jobs), describe(job.cells[0]))
 
     def record(self, job: Job, error: SpanflowError | None = None) -> None:
         """Score a job that has trained, or note why it failed, and save the scores so far."""
+        first = job.together[0]
         if error is None:
-            self.scores[job.item] = [self._measure(job, cell) for cell in job.cells]
+            self.trained.add(job.item)
+            if all(each.item in self.trained for each in job.together):
+                measure = self._measure_folds if self.grid.folds else self._measure
+                self.scores[first.item] = [measure(first, cell) for cell in first.cells]
         else:
             log.warning("%s failed: %s", describe(job.cells[0]), error)
-            self.scores[job.item] = [RunScore.failed(**self._about(job, cell), error=str(error)) for cell in job.cells]
+            failed = (RunScore.failed(**self._about(first, cell), error=str(error)) for cell in first.cells)
+            self.scores[first.item] = list(failed)
         self.result().save(self.path)
 
     def finish(self) -> SweepResult:
@@ -178,3 +198,16 @@ class SweepRun:
             save_sentences(run.predictions(split, decoder), predicted)
             splits[split] = gold, predicted
         return RunScore.measure(**self._about(job, cell), splits=splits)
+
+    def _measure_folds(self, job: Job, cell: Cell) -> RunScore:
+        from spanflow.tagger.emissions import decode_saved, saved_gap_losses
+
+        decoder, about = cell.experiment.decoder, self._about(job, cell)
+        folds: list[FoldResult] = []
+        for number, each in enumerate(job.together, 1):
+            run = self.workspace.run(each.item)
+            gold = load_fold(self.workspace.data(each.plan.data), Fold(number=number, of=len(job.together)))["dev"]
+            predicted = decode_saved(run.trained, "dev", gold, decoder)
+            save_sentences(run.predictions(HELD_OUT, decoder), predicted)
+            folds.append((gold, predicted, saved_gap_losses(run.trained, "dev", gold)))
+        return RunScore(**about, splits={HELD_OUT: SplitScore.of_folds(folds, about["metric"])})

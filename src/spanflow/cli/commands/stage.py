@@ -1,5 +1,6 @@
 """`spanflow stage`, which dvc.yaml calls."""
 
+import gc
 import importlib
 import os
 
@@ -15,6 +16,7 @@ def command(kind: str, name: str | None = typer.Argument(None)) -> None:
     """Do the work of one stage, without asking DVC whether it is needed."""
     from spanflow.workspace.runner import reply_with
 
+    gc.set_threshold(50_000)  # at the default, a tenth of the time to import torch or MLflow goes to finding no garbage
     workspace = Workspace.find()
     os.chdir(workspace.root)
     try:

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from spanflow.settings.model import FlowHead
 from spanflow.tagger.devices import to_device
@@ -34,7 +33,7 @@ class Flow(Softmax):
         refined, (magnitude, orthogonality, temporal) = self.flow(self.classifier(states), coefficients, lengths)
         own = self.settings
         penalty = own.magnitude * magnitude + own.orthogonality * orthogonality + own.temporal * temporal
-        return functional.cross_entropy(refined, gold, weights, reduction="sum"), own.regularisation * penalty
+        return self.cross_entropy(refined, gold, weights), own.regularisation * penalty
 
     def flow(self, logits: Tensor, coefficients: Tensor, lengths: Indices) -> tuple[Tensor, tuple[Tensor, ...]]:
         """The refined logits, and the magnitude, orthogonality and temporal regularisers.

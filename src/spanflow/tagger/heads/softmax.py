@@ -25,6 +25,8 @@ class Softmax(nn.Module):
         super().__init__()
         self.settings = settings
         self.classifier = small_linear(width, labels)
+        self.smoothing = 0.0
+        """The share of a gold label's weight that training spreads over all labels."""
 
     def start_epoch(self, epoch: int, epochs: int) -> None:
         """Called before each epoch, which counts from 0."""
@@ -35,7 +37,11 @@ class Softmax(nn.Module):
 
     def loss(self, states: Tensor, lengths: Indices, gold: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
         """The gold labels' negative log likelihood, summed over the words, and the head's own penalty."""
-        return functional.cross_entropy(self.classifier(states), gold, weights, reduction="sum"), states.new_zeros(())
+        return self.cross_entropy(self.classifier(states), gold, weights), states.new_zeros(())
+
+    def cross_entropy(self, logits: Tensor, gold: Tensor, weights: Tensor | None) -> Tensor:
+        smoothing = self.smoothing if self.training else 0.0
+        return functional.cross_entropy(logits, gold, weights, reduction="sum", label_smoothing=smoothing)
 
     @torch.no_grad()
     def readout(self) -> Readout:

@@ -1,0 +1,17 @@
+"""Which model teaches a student, and on what text."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from spanflow.settings.base import Positive, Settings
+from spanflow.settings.data import as_list
+
+
+class Distil(Settings):
+    teacher: Annotated[str, Field(min_length=1)]
+    """A registered name, which means its champion, a `models:/` URI or a model folder."""
+    sources: Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
+    """The names of the dataset entries whose text the teacher labels."""
+    sentences: Positive | None = None
+    use: Literal["first", "mixed"] = "first"

@@ -1,0 +1,141 @@
+"""A teacher and its student, with the stages' work done in this process."""
+
+import shutil
+
+import pytest
+
+from spanflow import Tagger
+from spanflow.corpus.store import load_sentences
+from spanflow.errors import InputError, SpanflowError, UnavailableError
+from spanflow.files import read_versioned
+from spanflow.stages import distil, ingest, plan, prepare
+from spanflow.workspace.experiments import Outcome
+from spanflow.workspace.pipeline import PipelineRun
+from spanflow.workspace.plan import DistilPlan, RegisterPlan
+from tests.support.models import toy_splits, train_tiny_model
+from tests.support.workspaces import edit_params, make_workspace, run_in_process
+
+SPLITS = toy_splits()
+GOLD = [each.text for split in SPLITS.values() for each in split]
+UNLABELLED = [each for each in toy_splits(train=150, seed=5)["train"] if each.text not in GOLD]
+STUDENT = {
+    "dataset": "mine",
+    "recipe": "default",
+    "train_sentences": 4,
+    "training": {"layers": 1, "first_phase_epochs": 4},
+    "distil": {"teacher": "mine", "sources": "text"},
+}
+
+
+def workspace_in(folder, encoder):
+    workspace = make_workspace(folder, encoder, splits=SPLITS)
+    lines = [each.text for each in UNLABELLED]
+    (workspace.root / "text.txt").write_text("\n".join([*lines, "", lines[0], *GOLD[-30:]]))
+    text = {"train": "text.txt", "credit": "A toy."}
+    edit_params(workspace, {"datasets.text": text, "experiments.student": STUDENT})
+    return workspace
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory, tiny_encoder):
+    workspace = workspace_in(tmp_path_factory.mktemp("distil"), tiny_encoder)
+    run = PipelineRun.plan(workspace, ["student"])
+    run_in_process(workspace, run.stages)
+    return run
+
+
+@pytest.fixture
+def workspace(tmp_path, tiny_encoder, taught):
+    """A new one, whose teacher is a folder."""
+    workspace = workspace_in(tmp_path / "workspace", tiny_encoder)
+    shutil.copytree(taught.workspace.run("mine").trained / "model", workspace.root / "teacher")
+    edit_params(workspace, {"experiments.student.distil.teacher": "teacher"})
+    return workspace
+
+
+def label(workspace):
+    for stage in (plan, ingest, distil):
+        stage.run(workspace, "student")
+    return load_sentences(workspace.data("student").distilled)
+
+
+def test_a_student_learns_from_the_teacher_what_its_gold_does_not_show(taught, monkeypatch):
+    outcome = Outcome.load(taught.workspace, "student")
+    assert (outcome.champion, outcome.scores["test"]["span_f1"] > 0.9) == (1, True)
+    monkeypatch.chdir(taught.workspace.root)
+    assert [span.text for span in Tagger.load("student").tag("आज राम ने देख रहा है ।")[0].spans] == ["राम ने", "देख रहा है"]
+    assert [each["name"] for each in RegisterPlan.load(taught.workspace.run("student")).credits] == ["mine", "text"]
+
+
+def test_the_teacher_labels_each_new_sentence_once_and_none_of_the_datasets(taught):
+    data = taught.workspace.data("student")
+    assert [each.text for each in load_sentences(data.distilled)] == [each.text for each in UNLABELLED]
+    assert len(read_versioned(data.trained_on)["keys"]) == len(UNLABELLED) + 4
+
+
+def test_a_teacher_runs_first_only_while_it_has_no_champion(taught):
+    items = [stage.item for stage in taught.stages]
+    assert items == sorted(items, key=["mine", "student", None].index)
+    assert taught.experiments == ["mine", "student"]
+    assert PipelineRun.plan(taught.workspace, ["student"]).experiments == ["student"]
+    assert PipelineRun.plan(taught.workspace, ["student", "mine"]).experiments == ["mine", "student"]
+
+
+def test_a_teacher_that_was_not_asked_for_does_not_get_the_students_overrides(tmp_path, tiny_encoder):
+    overrides = ["training.epochs=9", "datasets.mine.split.seed=2"]
+    assert PipelineRun.plan(workspace_in(tmp_path, tiny_encoder), ["student"], overrides).unasked == {
+        "mine": overrides[1:]
+    }
+
+
+def test_mixed_use_of_a_sample(workspace):
+    edit_params(workspace, {"experiments.student.distil": {"use": "mixed", "sentences": 10}})
+    assert len(label(workspace)) == 10
+    workspace.data("student").augmented.write_text("")
+    prepare.run(workspace, "student")
+    assert len(load_sentences(workspace.data("student").prepared / "train.jsonl")) == 14
+
+
+def test_another_teacher_is_another_plan_and_one_swapped_after_planning_is_refused(workspace):
+    plan.run(workspace, "student")
+    before = DistilPlan.load(workspace.data("student"))
+    manifest = workspace.root / "teacher" / "spanflow.json"
+    manifest.write_text(manifest.read_text().replace("viterbi", "argmax"))
+    with pytest.raises(SpanflowError, match="has changed since"):
+        distil.run(workspace, "student")
+    plan.run(workspace, "student")
+    assert DistilPlan.load(workspace.data("student")) != before
+
+
+def test_a_teacher_of_another_task_is_refused(workspace, tiny_encoder, tmp_path):
+    other = train_tiny_model(tmp_path / "other", tiny_encoder, toy_splits("slang"), epochs=1)
+    edit_params(workspace, {"experiments.student.distil.teacher": str(other)})
+    with pytest.raises(InputError, match=r"tags that this dataset lacks \(B-INF, I-INF"):
+        label(workspace)
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "message"),
+    [
+        ({"teacher": "absent"}, UnavailableError, "distil.teacher: .*absent"),
+        ({"sources": "mine"}, InputError, "no sentence for the teacher to label .*144 already in the dataset"),
+        ({"sources": ["txet"]}, InputError, r"params\.yaml:\d+: .*no dataset 'txet'"),
+    ],
+)
+def test_bad_settings_name_their_cause(workspace, settings, error, message):
+    edit_params(workspace, {"experiments.student.distil": settings})
+    with pytest.raises(error, match=message):
+        label(workspace)
+
+
+def test_a_model_cannot_follow_its_own_champion(workspace):
+    with pytest.raises(InputError, match="models:/student/1"):
+        PipelineRun.plan(workspace, ["student"], ["distil.teacher=student"])
+
+
+def test_a_workspace_from_before_the_stage_is_told_what_to_copy(workspace):
+    for stage in (plan, ingest):
+        stage.run(workspace, "student")
+    workspace.data("student").augmented.write_text("")
+    with pytest.raises(InputError, match=r"dvc\.yaml has no distil stage"):
+        prepare.run(workspace, "student")
