@@ -1,4 +1,4 @@
-"""params.yaml as the first release shipped it. Neither file is ever regenerated."""
+"""params.yaml and dvc.yaml as the first release shipped them. None of these files is ever regenerated."""
 
 import shutil
 
@@ -6,8 +6,10 @@ from spanflow.files import read_json
 from spanflow.settings.grid import expand
 from spanflow.settings.loading import Configuration
 from spanflow.workspace.create import create_workspace
+from spanflow.workspace.graph import read_stages
 from spanflow.workspace.sweep import SweepRun
 from tests.conftest import ROOT
+from tests.support.workspaces import make_workspace, run_in_process
 
 FOLDER = ROOT / "tests" / "fixtures" / "params-0.1"
 
@@ -39,3 +41,11 @@ def test_a_sweeps_runs_keep_the_ids_that_their_stored_scores_have(tmp_path):
     shutil.copyfile(FOLDER / "params.yaml", workspace.params)
     run = SweepRun.plan(workspace, "grouping", ["seeds=1", "encoder=xlm-r", "method=[plain,rules-first]"])
     assert [job.item for job in run.jobs] == ["_sweeps/cda7fea25a7e", "_sweeps/f7369563c091"]
+
+
+def test_a_workspace_with_the_first_releases_stages_still_trains(tmp_path, tiny_encoder):
+    workspace = make_workspace(tmp_path, tiny_encoder)
+    shutil.copyfile(FOLDER / "stages.yaml", workspace.root / "dvc.yaml")
+    stages = read_stages(workspace, ["mine"])
+    run_in_process(workspace, [stage for stage in stages if stage.kind not in ("validate", "register", "promote")])
+    assert read_json(workspace.run("mine").metrics)["dev"]["span_f1"] > 0.9
