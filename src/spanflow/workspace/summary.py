@@ -43,16 +43,22 @@ def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -
         lines = [outcome.decision, *(f"  Data: {each['credit']}" for each in credits if each["credit"])]
         lines.append(f"  Tagged: {printable(bracketed(example.words, example.spans))}")
         if not outcome.scores["dev"]["span_f1"]:
-            lines.append("  Caution: this version got no dev span right. It needs more sentences or more epochs.")
+            lines.append(
+                "  Caution: this version got no dev span right. It needs more sentences or more epochs; "
+                "MiniLM finds rare spans sooner with --set training.layers=6 --set training.head_rate_factor=30"
+            )
         parts.append("\n".join(lines))
     parts += [f"Skipped {name}. {reason}" for name, reason in summary.skipped.items()]
     last = summary.outcomes[-1]
     model = last.name if last.champion is not None else f"models:/{last.name}/{last.version}"
+    larger = "--set encoder=xlm-r --set training.learning_rate=5e-5"
+    if "layers" in RegisterPlan.load(workspace.run(last.name)).settings["training"]:
+        larger += " --set training.layers=null"
     parts.append(
         "Next:\n"
         f"  Tag text        echo 'यह बात सुनकर वह आग बबूला हो गया।' | {command} tag --model {model}\n"
         f"  See the errors  open {workspace.report / 'index.html'}\n"
-        f"  A larger model  {command} run {last.name} --set encoder=xlm-r --set training.learning_rate=5e-5\n"
+        f"  A larger model  {command} run {last.name} {larger}\n"
         f"  Another corpus  {command} init DIR --train FILE --name mine"
     )
     return "\n\n".join(parts)
