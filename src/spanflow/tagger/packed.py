@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from spanflow.tagger.anatomy import Anatomy
 from spanflow.tagger.devices import to_device
+from spanflow.tagger.halves import feed_forward
 from spanflow.tagger.windows import Pack
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -86,6 +87,5 @@ def packed_states(
         if depth == len(parts.layers):
             states, mixed = states.index_select(0, rows), mixed.index_select(0, rows)
         states = layer.attention_norm(states + drop(layer.merge(mixed), rates.merge))
-        inner = functional.gelu(layer.up(states), approximate=parts.gelu)
-        states = layer.output_norm(states + drop(layer.down(inner), rates.down))
+        states = layer.output_norm(states + drop(feed_forward(states, layer, parts.gelu), rates.down))
     return states
