@@ -1,6 +1,7 @@
 """Every word reaches the encoder as text, once, however long its sentence."""
 
 import logging
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
+from spanflow.files import read_versioned, write_versioned
 from spanflow.settings.model import Subwords
 from spanflow.tagger.inspection import open_encoder
 from spanflow.tagger.shortlist import ShortlistSplitter, load_splitter, write_shortlist
@@ -136,3 +138,13 @@ def test_the_shortlist_splits_as_the_whole_vocabulary_does(shortlisted, word):
     assert isinstance(short, ShortlistSplitter)
     assert short.tokenizer.get_vocab_size() < whole.tokenizer.get_vocab_size()
     assert short.split_word(word) == whole.split_word(word)
+
+
+def test_accented_latin_needs_the_whole_vocabulary_only_in_a_shortlist_made_without_it(shortlisted, tmp_path):
+    whole, short = shortlisted
+    folder = shutil.copytree(short._folder, tmp_path / "model")
+    new = load_splitter(folder, normalise=True)
+    assert (new.split_word("ré"), "_whole" in vars(new)) == (whole.split_word("ré"), False)
+    write_versioned(folder / "shortlist-ids.json", {"ids": read_versioned(folder / "shortlist-ids.json")["ids"]})
+    old = load_splitter(folder, normalise=True)
+    assert (old.split_word("ré"), "_whole" in vars(old)) == (whole.split_word("ré"), True)

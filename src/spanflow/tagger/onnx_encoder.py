@@ -47,5 +47,8 @@ class OnnxEncoder:
     def states(self, windows: Sequence[Window]) -> list[Floats]:
         if min(self._threads, len(windows)) <= 1:
             return list(map(self._run, windows))
+        # The longest go first, so that no core is left alone with one at the end.
+        order = sorted(range(len(windows)), key=lambda index: -len(windows[index].ids))
         with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(self._run, windows))
+            running = {index: pool.submit(self._run, windows[index]) for index in order}
+        return [running[index].result() for index in range(len(windows))]

@@ -1,4 +1,4 @@
-"""A Unigram tokenizer's pieces for Devanagari and ASCII alone, which load in a third of the time.
+"""A Unigram tokenizer's pieces for Devanagari and Latin alone, which load in half the time.
 
 A word's pieces are made of its own characters, so the shortlist splits a word in these scripts exactly as the whole
 vocabulary does. The whole is loaded when the first word in another script comes.
@@ -18,7 +18,11 @@ from spanflow.tagger.subwords import Splitter
 _PIECES = "shortlist-tokenizer.json"
 _IDS = "shortlist-ids.json"
 SHORTLIST_FILES = (_PIECES, _IDS)
-_SCRIPTS = regex.compile(r"[\p{ASCII}\p{Devanagari}\p{Common}\p{Inherited}]*")
+_SCRIPTS = {
+    latin: regex.compile(rf"[\p{{{latin}}}\p{{Devanagari}}\p{{Common}}\p{{Inherited}}]*")
+    for latin in ("Latin", "ASCII")
+}
+"""By the Latin letters that a shortlist holds. One that doesn't say holds those of ASCII."""
 
 
 def write_shortlist(folder: Path) -> None:
@@ -32,7 +36,7 @@ def write_shortlist(folder: Path) -> None:
         return
     rarest = min(range(len(vocabulary)), key=lambda id_: vocabulary[id_][1])  # sets the cost of an unknown piece
     needed = {rarest, model["unk_id"], *(token["id"] for token in added)}
-    ids = [id_ for id_, (piece, _) in enumerate(vocabulary) if id_ in needed or _SCRIPTS.fullmatch(piece)]
+    ids = [id_ for id_, (piece, _) in enumerate(vocabulary) if id_ in needed or _SCRIPTS["Latin"].fullmatch(piece)]
     place = {id_: index for index, id_ in enumerate(ids)}
     short = whole | {
         "model": model | {"vocab": [vocabulary[id_] for id_ in ids], "unk_id": place.get(model["unk_id"])},
@@ -40,14 +44,16 @@ def write_shortlist(folder: Path) -> None:
         "post_processor": None,
     }
     write_text(folder / _PIECES, json.dumps(short, ensure_ascii=False))
-    write_versioned(folder / _IDS, {"ids": ids})
+    write_versioned(folder / _IDS, {"ids": ids, "letters": "Latin"})
 
 
 class ShortlistSplitter(Splitter):
     def __init__(self, folder: Path, *, normalise: bool) -> None:
         super().__init__(read_tokenizer(folder / _PIECES), normalise=normalise)
         self._folder = folder.absolute()
-        self._ids: list[int] = read_versioned(folder / _IDS)["ids"]
+        stored = read_versioned(folder / _IDS)
+        self._ids: list[int] = stored["ids"]
+        self._covers = _SCRIPTS[stored.get("letters", "ASCII")].fullmatch
 
     @cached_property
     def _whole(self) -> Splitter:
@@ -55,7 +61,7 @@ class ShortlistSplitter(Splitter):
 
     def split_word(self, word: str) -> list[int]:
         text, normalizer = self.seen_as(word), self.tokenizer.normalizer
-        if _SCRIPTS.fullmatch(text) and (normalizer is None or _SCRIPTS.fullmatch(normalizer.normalize_str(text))):
+        if self._covers(text) and (normalizer is None or self._covers(normalizer.normalize_str(text))):
             return [self._ids[place] for place in super().split_word(word)]
         return self._whole.split_word(word)
 

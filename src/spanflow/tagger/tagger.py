@@ -62,8 +62,8 @@ def _as_sentence(text: object, place: int) -> Sentence:
 
 
 def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-    """Batches that double from one sentence up to a limit, so that the first result comes at once."""
-    batch, words, wanted = [], 0, 1
+    """From a stream, batches that double from one sentence, so that the first result comes at once. Else full ones."""
+    batch, words, wanted = [], 0, _WORDS_PER_BATCH if isinstance(sentences, Sequence) else 1
     for sentence in sentences:
         batch.append(sentence)
         words += len(sentence) + 1
