@@ -41,7 +41,7 @@ class _InHalves(torch.autograd.Function):
         return torch.add(*torch.bmm(inner, downs.mT)).add_(bias)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         states, ups, downs, wide, inner = ctx.saved_tensors
         for_wide = torch.ops.aten.gelu_backward(torch.bmm(_twice(gradient), downs), wide, approximate=ctx.gelu)
         for_down = gradient.new_empty(downs.shape[1], 2 * downs.shape[2])
