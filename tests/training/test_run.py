@@ -216,7 +216,7 @@ def test_settings_that_cannot_work_are_named(tiny_encoder, tmp_path, settings, m
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_running_out_of_memory_names_the_setting(tiny_encoder, tmp_path, monkeypatch, device):
-    monkeypatch.setattr(Network, "loss", lambda *_: torch.empty(1 << 58, device=device))
+    monkeypatch.setattr(Network, "loss", lambda *_, **__: torch.empty(1 << 58, device=device))
     with pytest.raises(SpanflowError, match=r"Lower training.batch_size \(now 8\)"):
         train_tiny_model(tmp_path, tiny_encoder, SMALL, device=device)
 
