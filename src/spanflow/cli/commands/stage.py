@@ -1,5 +1,6 @@
 """`spanflow stage`, which dvc.yaml calls."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -17,6 +18,7 @@ def command(kind: str, name: str | None = typer.Argument(None)) -> None:
     from spanflow.workspace.runner import reply_with
 
     gc.set_threshold(50_000)  # at the default, a tenth of the time to import torch or MLflow goes to finding no garbage
+    atexit.register(gc.freeze)  # and a second more at exit
     workspace = Workspace.find()
     os.chdir(workspace.root)
     try:
