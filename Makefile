@@ -2,18 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test tools lint bench stack-up stack-down
+.PHONY: run test tools collect lint bench stack-up stack-down
 
 run: .venv/.installed
 	$(BIN)/spanflow run --skip-unavailable $(ARGS)
 
 # Three workers on two cores, since the tests of servers spend part of their time waiting.
 test:
-	$(MAKE) --no-print-directory --jobs 2 tools lint
+	$(MAKE) --no-print-directory --jobs 2 tools lint collect
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 tools:
 	infra/install-tools.sh
+
+# Compiles the tests' imports once, beside the linters, instead of once in each worker.
+collect: .venv/.installed-dev
+	$(BIN)/pytest --collect-only -qq
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -32,6 +36,7 @@ stack-down: .venv/.installed-dev
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+	$(PIP) --upgrade pip  # the one that Python 3.11 bundles takes minutes longer to resolve
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing spanflow into .venv; the first time takes a few minutes."

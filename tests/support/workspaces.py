@@ -1,13 +1,16 @@
 """Workspaces on a toy corpus and the tiny encoder, and the real commands run in them."""
 
 import importlib
+import io
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from spanflow.cli.app import main
 from spanflow.corpus.writing import write_corpus
 from spanflow.settings.tree import merge, nest
 from spanflow.workspace.create import create_workspace
@@ -48,6 +51,16 @@ def command(folder, program, *arguments, status=0, stdin="", binaries=BIN, **var
     )
     assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
     return done
+
+
+def main_in(folder, *arguments):
+    """`spanflow ARGUMENT...` in this process, which a test keeps apart and reuses to save the imports."""
+    os.chdir(folder)
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as stop:
+            return subprocess.CompletedProcess(arguments, stop.code or 0, out.getvalue(), err.getvalue())
 
 
 def run_stages(workspace, *names, overrides=(), until=None):

@@ -1,5 +1,8 @@
 """Every shipped sweep, narrowed to two variants or so, on the tiny encoder. They share one workspace."""
 
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
 import pytest
 from mlflow import MlflowClient
 
@@ -8,7 +11,7 @@ from spanflow.scoring.sweeps import SweepResult
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.sweep import SweepRun
 from tests.support.models import chunked_text, toy_splits
-from tests.support.workspaces import command, edit_params
+from tests.support.workspaces import command, edit_params, main_in
 
 pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
@@ -35,14 +38,22 @@ def workspace(tmp_path_factory):
     return workspace
 
 
+@pytest.fixture(scope="module")
+def apart():
+    """One process for all the sweeps. It starts with the first, and so has the Prefect server's address."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        yield pool
+
+
 @pytest.fixture
-def sweep(workspace, tiny_encoder, use_servers):
+def sweep(workspace, tiny_encoder, use_servers, apart):
     use_servers("prefect")
 
     def sweep(name, *overrides, flags=(), status=0):
         common = [f"encoder={tiny_encoder}", "dataset=toy", "seeds=1", *QUICK]
         settings = [part for each in (*common, *overrides) for part in ("--set", each)]
-        done = command(workspace.root, "spanflow", "sweep", name, *settings, *flags, status=status)
+        done = apart.submit(main_in, workspace.root, "sweep", name, *settings, *flags).result(1200)
+        assert done.returncode == status, done.stderr
         newest = max(workspace.sweep_results.glob(f"{name}-*.json"), key=lambda path: path.stat().st_mtime_ns)
         return done, SweepResult.load(newest)
 
