@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ os.environ.update(
     OMP_NUM_THREADS="1",
 )
 
+gc.set_threshold(50_000)  # full collections are slow with torch and MLflow loaded
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 

@@ -1,6 +1,8 @@
 """Runs one DVC stage in a process group of its own, and brings back its error."""
 
+import atexit
 import contextlib
+import gc
 import json
 import logging
 import os
@@ -80,8 +82,15 @@ def run_apart(
     return answer["changed"]
 
 
+def collect_seldom() -> None:
+    """For a short process with heavy imports, where finding no garbage takes a fifth of the time, partly at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def answer_parent(work: Callable[[], bool]) -> None:
     """The main function of a process that `run_apart` starts."""
+    collect_seldom()
     threading.Thread(target=_end_with_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     reply = Path(os.environ[REPLY_VARIABLE])

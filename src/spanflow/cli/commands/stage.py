@@ -1,7 +1,5 @@
 """`spanflow stage`, which dvc.yaml calls."""
 
-import atexit
-import gc
 import importlib
 import os
 
@@ -15,10 +13,9 @@ HIDDEN = True
 
 def command(kind: str, name: str | None = typer.Argument(None)) -> None:
     """Do the work of one stage, without asking DVC whether it is needed."""
-    from spanflow.workspace.runner import reply_with
+    from spanflow.workspace.runner import collect_seldom, reply_with
 
-    gc.set_threshold(50_000)  # at the default, a tenth of the time to import torch or MLflow goes to finding no garbage
-    atexit.register(gc.freeze)  # and a second more at exit
+    collect_seldom()
     workspace = Workspace.find()
     os.chdir(workspace.root)
     try:
