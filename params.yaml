@@ -66,11 +66,11 @@ experiments:
     recipe: default
     training: {select_metric: exact_match, patience: null}
     promotion: {floors: {exact_match: 0.25}}
-  indicwg-best:  # provisional; docs/results.md says how much of it cross-validation has confirmed
+  indicwg-best:  # XLM-R with the two ideas that lead the `screening` sweep: syntax-first and averaging
     dataset: indicwg
     encoder: xlm-r
-    augment: {use: first, labels: syntax, sentences: 9000}
-    training: {epochs: 8, learning_rate: 5e-5, head_rate_factor: 30, keep_last: 1}
+    augment: {use: first, labels: syntax, sentences: 2000}
+    training: {epochs: 4, learning_rate: 5e-5, head_rate_factor: 30, schedule: constant, keep_last: 3}
     promotion: {floors: {exact_match: 0.35}}
   indicwg-fast:
     dataset: indicwg
