@@ -76,7 +76,7 @@ experiments:
     dataset: indicwg
     recipe: quick
     distil: {teacher: indicwg-best, sources: [ltrc, hiner]}
-    training: {first_phase_epochs: 3, epochs: 3, keep_last: 1}
+    training: {first_phase_epochs: 2, epochs: 2, batch_size: 16, learning_rate: 2e-4, keep_last: 1}
     promotion: {floors: {exact_match: 0.35}}
   slang-sample:
     dataset: slang-sample
