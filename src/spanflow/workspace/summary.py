@@ -1,9 +1,13 @@
 """The end of a run in words: for the terminal, and as Markdown for Prefect."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
 from spanflow.quality.findings import printable
 from spanflow.quality.wording import bracketed
+from spanflow.settings.model import ENCODERS
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.pipeline import Summary
 from spanflow.workspace.plan import RegisterPlan
@@ -36,6 +40,14 @@ def _example(workspace: Workspace, name: str) -> Sentence:
     return min(predicted, key=lambda sentence: (not sentence.spans, abs(len(sentence) - _EXAMPLE_WORDS)))
 
 
+def larger_model(settings: Mapping[str, Any]) -> str | None:
+    """The flags that turn a run of MiniLM into one of XLM-R. Any other encoder may be as large already."""
+    if settings["encoder"] != ENCODERS["minilm"]:
+        return None
+    whole = " --set training.layers=null" if "layers" in settings["training"] else ""
+    return f"--set encoder=xlm-r --set training.learning_rate=5e-5{whole}"
+
+
 def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -> str:
     parts = [_table(summary)]
     for outcome in summary.outcomes:
@@ -51,14 +63,12 @@ def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -
     parts += [f"Skipped {name}. {reason}" for name, reason in summary.skipped.items()]
     last = summary.outcomes[-1]
     model = last.name if last.champion is not None else f"models:/{last.name}/{last.version}"
-    larger = "--set encoder=xlm-r --set training.learning_rate=5e-5"
-    if "layers" in RegisterPlan.load(workspace.run(last.name)).settings["training"]:
-        larger += " --set training.layers=null"
-    parts.append(
-        "Next:\n"
-        f"  Tag text        echo 'यह बात सुनकर वह आग बबूला हो गया।' | {command} tag --model {model}\n"
-        f"  See the errors  open {workspace.report / 'index.html'}\n"
-        f"  A larger model  {command} run {last.name} {larger}\n"
-        f"  Another corpus  {command} init DIR --train FILE --name mine"
-    )
+    larger = larger_model(RegisterPlan.load(workspace.run(last.name)).settings)
+    steps = {
+        "Tag text": f"echo 'यह बात सुनकर वह आग बबूला हो गया।' | {command} tag --model {model}",
+        "See the errors": f"open {workspace.report / 'index.html'}",
+        **({"A larger model": f"{command} run {last.name} {larger}"} if larger else {}),
+        "Another corpus": f"{command} init DIR --train FILE --name mine",
+    }
+    parts.append("Next:" + "".join(f"\n  {title:16}{step}" for title, step in steps.items()))
     return "\n\n".join(parts)
