@@ -1,4 +1,3 @@
-import gc
 import logging
 import os
 from dataclasses import dataclass
@@ -7,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import spanflow  # noqa: F401  (switches off the libraries' calls home)
+from spanflow.workspace.runner import collect_seldom  # importing spanflow switches off the libraries' calls home
+
+ROOT = Path(__file__).parent.parent
 
 for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "SPANFLOW_MIRROR", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
     os.environ.pop(name, None)
@@ -20,13 +21,12 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     HF_HUB_OFFLINE="1",
     OMP_NUM_THREADS="1",
+    PYTHONPATH=str(ROOT / "tests/support/startup"),
 )
 
-gc.set_threshold(50_000)  # full collections are slow with torch and MLflow loaded
+collect_seldom()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parent.parent
 
 
 def pytest_collection_modifyitems(items):

@@ -130,7 +130,7 @@ class Team:
         training = [process for process in family if process.cmdline()[-3:] == ["stage", "train", "mine"]]
         assert training
         for process in training:
-            process.nice(19)
+            process.suspend()  # or it would take a core while the test waits
 
         self.put("inbox/a {1}.txt", content=TEXT.encode())
         self.put("inbox/bad.jsonl", content=b'{"text": "x"}\n{oops\n')

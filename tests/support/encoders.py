@@ -1,6 +1,7 @@
 """Real, untrained encoders that are small enough to train in a second."""
 
 import json
+import shutil
 import string
 from itertools import product
 from pathlib import Path
@@ -97,3 +98,11 @@ def _sentencepiece(folder):
             minloglevel=2,
         )
     return sentencepiece.SentencePieceProcessor(str(folder / "spiece.model")).get_piece_size()
+
+
+def cache_as(encoder, name, cache):
+    """Lay the encoder out as a download from the hub would. One given by its name is what tempts a request."""
+    folder, revision = cache / f"models--{name.replace('/', '--')}", "a" * 40
+    shutil.copytree(encoder, folder / "snapshots" / revision)
+    (folder / "refs").mkdir()
+    (folder / "refs" / "main").write_text(revision)

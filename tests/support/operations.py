@@ -1,7 +1,6 @@
 """What the integration tests watch a run with: its connections, and the Prefect server's view of it."""
 
 import os
-from pathlib import Path
 
 import httpx
 
@@ -16,7 +15,6 @@ class Connections:
     def __init__(self, log, monkeypatch):
         self.log = log
         monkeypatch.setenv("WATCH_LOG", str(log))
-        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("watch")))
         # Offline mode would hide a request for the hub, and a proxy on loopback any request at all.
         for name in list(os.environ):
             if name.upper().endswith(("_OFFLINE", "_PROXY")) or name == "HF_ENDPOINT":

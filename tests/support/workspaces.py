@@ -18,6 +18,7 @@ from spanflow.workspace.pipeline import PipelineRun
 from tests.support.models import QUICK, toy_splits
 
 BIN = Path(sys.executable).parent
+TOY_SETTINGS = {"recipes.default.training": QUICK, "validation.min_sentences": 5}
 
 
 def make_workspace(folder, encoder, name="mine", splits=None):
@@ -26,7 +27,7 @@ def make_workspace(folder, encoder, name="mine", splits=None):
     for split, sentences in (splits or toy_splits()).items():
         write_corpus(sentences, files[split])
     workspace = create_workspace(Path(folder), files, name=name, encoder=str(encoder))
-    edit_params(workspace, {"recipes.default.training": QUICK, "validation.min_sentences": 5})
+    edit_params(workspace, TOY_SETTINGS)
     return workspace
 
 

@@ -10,6 +10,7 @@ from types import ModuleType
 
 from spanflow.errors import InputError
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.runner import collect_seldom
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ def load_flows(workspace: Workspace, name: str) -> ModuleType:
         os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "300")
     # Prefect would print a traceback for each failed task. Its server still gets the log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    collect_seldom()
     os.chdir(workspace.root)
     sys.path.insert(0, str(workspace.root))
     if os.environ.get("PREFECT_API_URL"):

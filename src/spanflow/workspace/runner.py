@@ -83,7 +83,7 @@ def run_apart(
 
 
 def collect_seldom() -> None:
-    """For a short process with heavy imports, where finding no garbage takes a fifth of the time, partly at exit."""
+    """For a process with heavy imports, where finding no garbage takes up to a third of the time, partly at exit."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 

@@ -1,4 +1,4 @@
-"""On PYTHONPATH, this makes every Python process log where it connects, and refuse to go beyond loopback."""
+"""Importing this makes a process log where it connects, and refuse to go beyond loopback."""
 
 import ipaddress
 import os
