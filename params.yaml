@@ -72,11 +72,12 @@ experiments:
     augment: {use: first, labels: syntax, sentences: 2000}
     training: {epochs: 4, learning_rate: 5e-5, head_rate_factor: 30, schedule: constant, keep_last: 3}
     promotion: {floors: {exact_match: 0.35}}
-  indicwg-fast:
+  indicwg-fast:  # the lowest third of XLM-R, taught by indicwg-best
     dataset: indicwg
     recipe: quick
-    distil: {teacher: indicwg-best, sources: [ltrc, hiner]}
-    training: {first_phase_epochs: 2, epochs: 2, batch_size: 16, learning_rate: 2e-4, keep_last: 1}
+    encoder: xlm-r
+    distil: {teacher: indicwg-best, sources: [ltrc, hiner], sentences: 5000}
+    training: {layers: 4, epochs: 2, batch_size: 16, keep_last: 1}
     promotion: {floors: {exact_match: 0.35}}
   slang-sample:
     dataset: slang-sample

@@ -45,9 +45,9 @@ def _tag(kind: str, folder: Path, device: str, texts: list[str], options: dict[s
 
 
 def _student(bench: Bench) -> tuple[Path, Path]:
-    """A model of the first encoder, cut to the depth of `indicwg-fast`, and its export."""
+    """A model of the last encoder, cut to the depth of `indicwg-fast`, and its export."""
     student = load_params(ROOT / "params.yaml").experiments["indicwg-fast"]
-    return bench.any_model(bench.encoders[0], student.training.layers)
+    return bench.any_model(bench.encoders[-1], student.training.layers)
 
 
 def _race(bench: Bench, encoder: str, samples: list[list[str]]) -> dict[str, Any]:
@@ -82,7 +82,7 @@ def against_pipeline(bench: Bench) -> Table:
             "pipeline": f"pipeline, batch {race['batch_size']}",
             "trained": "spanflow",
             "exported": "spanflow, int8",
-            "student": f"student of {bench.encoders[0]}, int8",
+            "student": "student, int8",
         }
         for kind in race["rounds"][0]:
             work = operations_per_piece(_student(bench)[0] if kind == "student" else bench.encoder(encoder)) / 1e9
