@@ -247,6 +247,15 @@ sweeps:
         layer-rates: {training.learning_rate: 2e-4, training.layer_rate_decay: 0.8}
         flow: {head.kind: flow}
         longer: {training.epochs: 8}
+  confirmation:  # whether the leading ideas of `screening` help XLM-R too
+    base: indicwg-best
+    set: {training.precision: bfloat16}
+    folds: 5
+    seeds: [1]
+    grid:
+      idea:
+        plain: {augment.use: none, training.schedule: linear, training.keep_last: 1}
+        both: {}
 
 # Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md has the keys.
 operations:

@@ -1,5 +1,9 @@
-"""Settings that change what is trained or kept: fewer layers, averaged epochs and a first phase on another task."""
+"""Settings that change what is trained or kept: layers, averaged epochs, precision and what a first phase teaches."""
 
+import logging
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -76,3 +80,43 @@ def test_a_first_phase_learns_another_task_and_leaves_no_trace_of_its_labels(tin
     before = loop.network.head.classifier.weight.clone()
     loop.learn(loop.start_epoch("first_phase", 0)[:1], "first_phase", 0)
     assert torch.equal(loop.network.head.classifier.weight, before)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"head": "flow"}, {"subwords": {"labels": "all"}}, {"batching": "padded"}],
+    ids=["softmax", "flow", "every piece", "padded"],
+)
+def test_a_teachers_logits_are_learned_instead_of_its_tags(tiny_encoder, tmp_path, settings):
+    wanted = {"B": 0.25, "O": 0.75}  # this teacher has no I
+    splits = toy_splits()
+    splits["train"] = [
+        replace(each, logits={label: [np.log(share)] * len(each) for label, share in wanted.items()})
+        for each in splits["train"]
+    ]
+    model = train_tiny_model(tmp_path, tiny_encoder, splits, keep_last=1, **settings)
+    found = np.concatenate(Tagger.load(model).probabilities(splits["dev"]))
+    np.testing.assert_allclose(found.mean(0), [0.25, 0, 0.75], atol=0.05)
+
+
+@pytest.mark.parametrize("batching", ["packed", "padded"])
+def test_bfloat16_learns_the_task_and_saves_float32(tiny_encoder, tmp_path, monkeypatch, batching):
+    monkeypatch.setattr("spanflow.tagger.devices._has_bfloat16", lambda _: True)  # torch emulates it if need be
+    half, full = (
+        train_tiny_model(tmp_path / precision, tiny_encoder, device="cpu", batching=batching, precision=precision)
+        for precision in ("bfloat16", "auto")
+    )
+    assert max(epoch["dev_span_f1"] for epoch in history(half)["epochs"]) > 0.9
+    assert {each.dtype for each in weights(half).values()} == {torch.float32}
+    assert fingerprint(half) != fingerprint(full)
+
+
+def test_a_cpu_without_bfloat16_trains_in_float32_and_says_so(tiny_encoder, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": False})
+    with caplog.at_level(logging.INFO, "spanflow"):
+        asked, plain = (
+            train_tiny_model(tmp_path / precision, tiny_encoder, SMALL, device="cpu", epochs=1, precision=precision)
+            for precision in ("bfloat16", "float32")
+        )
+    assert fingerprint(asked) == fingerprint(plain)
+    assert caplog.text.count("this CPU has no bfloat16") == 1

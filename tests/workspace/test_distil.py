@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from spanflow import Tagger
@@ -9,6 +10,8 @@ from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import read_versioned
 from spanflow.stages import distil, ingest, plan, prepare
+from spanflow.training.batches import make_examples
+from spanflow.training.prepare import Prepared
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.pipeline import PipelineRun
 from spanflow.workspace.plan import DistilPlan, RegisterPlan
@@ -94,6 +97,45 @@ def test_mixed_use_of_a_sample(workspace):
     workspace.data("student").augmented.write_text("")
     prepare.run(workspace, "student")
     assert len(load_sentences(workspace.data("student").prepared / "train.jsonl")) == 14
+
+
+@pytest.mark.parametrize("temperature", [1, 3])
+def test_with_a_temperature_the_student_gets_evened_probabilities_and_gold_stays_certain(workspace, temperature):
+    edit_params(workspace, {"experiments.student.distil": {"use": "mixed", "temperature": temperature}})
+    labelled = label(workspace)
+    workspace.data("student").augmented.write_text("")
+    prepare.run(workspace, "student")
+    data = Prepared.read(workspace.data("student").prepared)
+    examples = make_examples(*data.load("train"), data.grammar.labels, data.frame, every_piece=False)
+    for example in examples[:4]:
+        assert np.array_equal(example.shares, np.eye(3)[example.gold])
+    evened = np.concatenate(Tagger.load(workspace.root / "teacher").probabilities(labelled)) ** (1 / temperature)
+    found = np.concatenate([example.shares for example in examples[4:]])
+    np.testing.assert_allclose(found, evened / evened.sum(1, keepdims=True), atol=0.005)
+
+
+def test_another_temperature_needs_no_new_labels(workspace):
+    plans = []
+    for temperature in (None, 1, 2):
+        edit_params(workspace, {"experiments.student.distil.temperature": temperature})
+        plan.run(workspace, "student")
+        plans.append(DistilPlan.load(workspace.data("student")))
+    assert plans[0] != plans[1] == plans[2]
+
+
+def test_a_teacher_in_bfloat16_gives_nearly_the_same_logits(workspace, monkeypatch):
+    monkeypatch.setattr("spanflow.tagger.devices._has_bfloat16", lambda _: True)
+    found = []
+    for precision in ("float32", "bfloat16"):
+        edit_params(workspace, {"experiments.student.distil": {"temperature": 1, "precision": precision}})
+        found.append(np.concatenate([each.logits["O"] for each in label(workspace)]))
+    assert 0 < np.abs(found[0] - found[1]).max() < 0.3
+
+
+def test_a_crf_cannot_learn_probabilities(workspace):
+    edit_params(workspace, {"experiments.student": {"head": {"kind": "crf"}, "distil": {"temperature": 2}}})
+    with pytest.raises(InputError, match=r"set distil\.temperature to null"):
+        label(workspace)
 
 
 def test_another_teacher_is_another_plan_and_one_swapped_after_planning_is_refused(workspace):

@@ -1,6 +1,6 @@
 """Words with spans: the one form that every task and file format is read into."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from spanflow.errors import Origin
@@ -63,6 +63,8 @@ class Sentence:
     origin: Origin | None = field(default=None, compare=False)
     scores: tuple[float, ...] | None = field(default=None, compare=False)
     """A model's probability for each word's tag."""
+    logits: Mapping[str, Sequence[float]] | None = field(default=None, compare=False)
+    """For each label, a teacher's logit at each word."""
 
     def __post_init__(self) -> None:
         if len(self.tags) != len(self.offsets) or (self.scores is not None and len(self.scores) != len(self.tags)):
@@ -107,4 +109,4 @@ class Sentence:
         return self.text[start:end]
 
     def with_tags(self, tags: Sequence[str], scores: Sequence[float] | None = None) -> "Sentence":
-        return replace(self, tags=tuple(tags), scores=None if scores is None else tuple(scores))
+        return replace(self, tags=tuple(tags), scores=None if scores is None else tuple(scores), logits=None)

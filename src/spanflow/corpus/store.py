@@ -15,6 +15,8 @@ def save_sentences(path: Path, sentences: Iterable[Sentence]) -> None:
         for sentence in sentences:
             origin = sentence.origin and (sentence.origin.file, sentence.origin.line)
             row = {**to_record(sentence), "offsets": sentence.offsets, "origin": origin}
+            if sentence.logits:
+                row["logits"] = sentence.logits
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
 
 
@@ -26,6 +28,7 @@ def load_sentences(path: Path) -> list[Sentence]:
                 tuple((start, end) for start, end in row["offsets"]),
                 tuple(row["tags"]),
                 row["origin"] and Origin(*row["origin"]),
+                logits=row.get("logits"),
             )
             for row in map(json.loads, file)
         ]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from spanflow.settings.base import Positive, Settings
+from spanflow.settings.base import Number, Positive, Settings, unless_default
 from spanflow.settings.data import as_list
 
 
@@ -15,3 +15,6 @@ class Distil(Settings):
     """The names of the dataset entries whose text the teacher labels."""
     sentences: Positive | None = None
     use: Literal["first", "mixed"] = "first"
+    temperature: Annotated[Number, Field(ge=1)] | None = unless_default(None)
+    """With one, the student learns the teacher's probabilities, evened out by it, instead of its tags."""
+    precision: Literal["float32", "bfloat16"] = unless_default("float32")

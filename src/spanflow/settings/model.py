@@ -90,6 +90,7 @@ class Training(Settings):
     layer_rate_decay: Annotated[Share, Field(gt=0)] = unless_default(1.0)
     label_smoothing: Annotated[Share, Field(lt=1)] = unless_default(0.0)
     keep_last: Positive | None = unless_default(None)
+    precision: Literal["auto", "float32", "bfloat16"] = unless_default("auto")
 
     @model_validator(mode="after")
     def _has_the_epochs_to_keep(self) -> Self:

@@ -46,6 +46,15 @@ class Recipe(Fit):
             raise ValueError("a first phase can't teach both syntax and the teacher's labels; set distil.use to mixed")
         return self
 
+    @model_validator(mode="after")
+    def _crf_learns_tags(self) -> Self:
+        if self.distil and self.distil.temperature and self.head.kind == "crf":
+            raise ValueError(
+                "a CRF scores whole sentences, so it can't learn a teacher's probabilities for each word; "
+                "set distil.temperature to null, or choose another head"
+            )
+        return self
+
     @property
     def fit(self) -> Fit:
         return Fit(**{key: getattr(self, key) for key in Fit.model_fields})

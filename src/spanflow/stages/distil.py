@@ -32,4 +32,7 @@ def run(workspace: Workspace, name: str) -> None:
             for file, path in zip(source.files, paths, strict=True):
                 text += read_corpus(path, source.read, "text", name=file.name).sentences
     gold = [sentence for split in load_splits(data).values() for sentence in split]
-    save_sentences(data.distilled, label_with_teacher(teacher.folder, text, gold, plan.sentences))
+    taught = label_with_teacher(
+        teacher.folder, text, gold, plan.sentences, logits=plan.logits, precision=plan.precision
+    )
+    save_sentences(data.distilled, taught)

@@ -5,6 +5,7 @@ from spanflow.corpus.splitting import sample
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import write_versioned
+from spanflow.training.distil import softened
 from spanflow.training.prepare import prepare
 from spanflow.workspace.experiments import load_fold, load_splits
 from spanflow.workspace.layout import Workspace
@@ -28,7 +29,8 @@ def run(workspace: Workspace, name: str) -> None:
                 "this workspace's dvc.yaml has no distil stage; copy dvc.yaml from a new workspace (spanflow init)"
             )
         phase = "first_phase" if plan.distil_use == "first" else "train"
-        taught[phase] = taught.get(phase, []) + load_sentences(data.distilled)
+        labelled = [softened(each, plan.distil_temperature or 1) for each in load_sentences(data.distilled)]
+        taught[phase] = taught.get(phase, []) + labelled
     prepare(splits | taught, plan.encoder, plan.subwords, data.prepared, other_task=plan.augment_labels == "syntax")
     keys = {sentence_key(sentence) for sentences in taught.values() for sentence in sentences}
     write_versioned(data.trained_on, {"keys": sorted(keys)})

@@ -14,8 +14,9 @@ from spanflow.tagger.anatomy import Layer
 
 def feed_forward(states: Tensor, layer: Layer, gelu: str) -> Tensor:
     up, down = layer.up, layer.down
-    # The gain is measured for training on two threads only. Export needs the modules called, to see their inputs.
-    if states.is_cuda or not states.requires_grad or torch.get_num_threads() != 2 or up.out_features % 2:
+    # The gain is measured for float32 training on two threads only. Export needs the modules called, for their inputs.
+    float32_training = states.requires_grad and not states.is_cuda and not torch.is_autocast_enabled("cpu")
+    if not float32_training or torch.get_num_threads() != 2 or up.out_features % 2:
         return down(functional.gelu(up(states), approximate=gelu))
     return _InHalves.apply(states, up.weight, up.bias, down.weight, down.bias, gelu)
 

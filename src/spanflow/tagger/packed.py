@@ -46,8 +46,9 @@ def window_by_window(pack: Pack, dropout: Dropout, rate: float) -> Attend:
         return torch.bmm(dropout(torch.bmm(query, key.mT).softmax(2), rate), value).transpose(0, 1)
 
     def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        query = query * query.shape[2] ** -0.5
-        return torch.cat(list(map(within, query.split(lengths), key.split(lengths), value.split(lengths))))
+        with torch.autocast("cpu", enabled=False):  # bfloat16 would compile a kernel for each length of window
+            inputs = query.float() * query.shape[2] ** -0.5, key.float(), value.float()
+            return torch.cat(list(map(within, *(each.split(lengths) for each in inputs))))
 
     return attend
 

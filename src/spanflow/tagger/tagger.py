@@ -106,11 +106,14 @@ class Tagger:
 
     def probabilities(self, sentences: Iterable[Sentence]) -> list[Floats]:
         """For each sentence, (words, labels). A CRF gives its marginals."""
-        found = []
+        return [np.exp(found) for _, found in self.stream_with_logits(sentences)]
+
+    def stream_with_logits(self, sentences: Iterable[Sentence]) -> Iterator[tuple[Sentence, Floats]]:
+        """What `stream` gives, each with the logarithms of its `probabilities`."""
         for batch in _batches(sentences):
             scores = self._score(batch)
-            found += np.split(np.exp(scores.log_probabilities), starts_of(scores.lengths)[1:])
-        return found
+            tagged = decode(batch, scores, self._manifest.grammar, self.decoder, keep_stray=False)
+            yield from zip(tagged, np.split(scores.log_probabilities, starts_of(scores.lengths)[1:]), strict=True)
 
     def _score(self, sentences: Sequence[Sentence]) -> Scores:
         frame = self._manifest.frame

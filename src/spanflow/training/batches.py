@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence
-from spanflow.tagger.subwords import Indices, Pieces, starts_of
+from spanflow.tagger.chains import log_softmax
+from spanflow.tagger.subwords import Floats, Indices, Pieces, starts_of
 from spanflow.tagger.windows import Frame, Pack, Window
 
 _BATCHES_PER_POOL = 50
@@ -19,6 +20,7 @@ class Example:
     windows: list[Window]
     gold: Indices  # (rows,)
     rows_per_word: Indices  # (words,)
+    shares: Floats | None = None  # (words, labels): what to learn instead of each word's one gold label
 
     @property
     def size(self) -> int:
@@ -31,14 +33,23 @@ def make_examples(
     """A tag that is not among the labels, which only dev and test can have, counts as `O` in the loss."""
     index = {label: place for place, label in enumerate(labels)}
     continued = np.array([index[label if label == OUTSIDE else "I" + label[1:]] for label in labels])
-    examples = []
+    examples, taught = [], any(sentence.logits for sentence in sentences)
     for sentence, split in zip(sentences, pieces, strict=True):
         tags = np.array([index.get(tag, index[OUTSIDE]) for tag in sentence.tags], dtype=np.int64)
         counts = split.counts if every_piece else np.ones_like(split.counts)
         gold = np.repeat(continued[tags], counts)
         gold[starts_of(counts)] = tags
-        examples.append(Example(frame.cut(split, every_piece=every_piece), gold, counts))
+        shares = _shares(sentence, labels) if taught else None
+        examples.append(Example(frame.cut(split, every_piece=every_piece), gold, counts, shares))
     return examples
+
+
+def _shares(sentence: Sentence, labels: Sequence[str]) -> Floats:
+    """A teacher's probabilities, or all the weight on the tag for a sentence that no teacher labelled."""
+    if sentence.logits is None:
+        return np.equal.outer(np.array(sentence.tags, dtype=str), labels).astype(np.float32)
+    never = [-np.inf] * len(sentence)
+    return np.exp(log_softmax(np.array([sentence.logits.get(label, never) for label in labels], dtype=np.float32).T))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,14 +58,17 @@ class Batch:
     gold: Indices  # (rows,)
     words: Indices  # the rows that are a word's first piece
     lengths: Indices  # (sentences,), in words
+    shares: Floats | None = None  # (words, labels)
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
+        shares = [example.shares for example in examples if example.shares is not None]
         return cls(
             Pack.of([window for example in examples for window in example.windows]),
             np.concatenate([example.gold for example in examples]),
             starts_of(np.concatenate([example.rows_per_word for example in examples])),
             np.array([len(example.rows_per_word) for example in examples], dtype=np.int64),
+            np.concatenate(shares) if shares else None,
         )
 
 

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from spanflow.corpus.normalise import sentence_key
@@ -14,23 +16,51 @@ from spanflow.tagger.tagger import Tagger
 log = logging.getLogger(__name__)
 
 _REPORT_EVERY = 1000
+_LOWEST_LOGIT = -100.0  # JSON has no infinity
 
 
 def label_with_teacher(
-    teacher: Path, text: Sequence[Sentence], gold: Sequence[Sentence], count: int | None
+    teacher: Path,
+    text: Sequence[Sentence],
+    gold: Sequence[Sentence],
+    count: int | None,
+    *,
+    logits: bool = False,
+    precision: str = "float32",
 ) -> Iterator[Sentence]:
-    """At most `count` different sentences of `text` that are not in `gold`, with the teacher's tags."""
-    given, wanted = Manifest.read(teacher).grammar.labels, label_set(gold)
+    """At most `count` different sentences of `text` that are not in `gold`, with the teacher's tags and `logits`."""
+    manifest = Manifest.read(teacher)
+    given, wanted = manifest.grammar.labels, label_set(gold)
     if foreign := [label for label in given if label not in wanted]:
         raise InputError(
             f"distil.teacher gives tags that this dataset lacks ({', '.join(foreign)}; the dataset has "
             f"{', '.join(wanted)}). Choose a model of the same task"
         )
-    chosen = _new_sentences(text, gold, count)
-    for done, sentence in enumerate(Tagger.load(teacher).stream(chosen), 1):
-        if done % _REPORT_EVERY == 0:
-            log.info("The teacher has labelled %d of %d sentences", done, len(chosen))
-        yield sentence.with_tags(sentence.tags)  # its probabilities would differ between machines, and are not used
+    chosen, tagger = _new_sentences(text, gold, count), Tagger.load(teacher)
+    arithmetic = _arithmetic(precision) if manifest.runtime == "torch" else nullcontext()
+    for start in range(0, len(chosen), _REPORT_EVERY):
+        if start:
+            log.info("The teacher has labelled %d of %d sentences", start, len(chosen))
+        with arithmetic:
+            found = list(tagger.stream_with_logits(chosen[start : start + _REPORT_EVERY]))
+        for sentence, rows in found:
+            # Scores differ a little between machines, so none are kept unless the student learns from them.
+            columns = rows.T.astype(float).clip(min=_LOWEST_LOGIT).round(2).tolist()
+            yield replace(sentence, scores=None, logits=dict(zip(given, columns, strict=True)) if logits else None)
+
+
+def softened(sentence: Sentence, temperature: float) -> Sentence:
+    logits = {label: [each / temperature for each in column] for label, column in (sentence.logits or {}).items()}
+    return replace(sentence, logits=logits or None)
+
+
+def _arithmetic(precision: str) -> AbstractContextManager[object]:
+    import torch
+
+    from spanflow.tagger.devices import pick_device, uses_bfloat16
+
+    device = pick_device()
+    return torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16(precision, device))
 
 
 def _new_sentences(text: Sequence[Sentence], gold: Sequence[Sentence], count: int | None) -> list[Sentence]:

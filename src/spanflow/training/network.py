@@ -12,7 +12,7 @@ from spanflow.errors import InputError
 from spanflow.settings.model import Fit, SoftmaxHead, Training
 from spanflow.tagger.anatomy import anatomy_of
 from spanflow.tagger.decoders import Scores
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.devices import to_device, uses_bfloat16
 from spanflow.tagger.encoder import TorchEncoder, load_pretrained
 from spanflow.tagger.folder import HEAD_WEIGHTS
 from spanflow.tagger.heads.kinds import build_head
@@ -49,7 +49,7 @@ class Network(nn.Module):
             # Loaded weights are views of the mapped file, which stays in memory as long as any of them does.
             parameter.data = parameter.data.to(device, copy=True)
         self.to(device)
-        self._bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._bfloat16 = uses_bfloat16(training.precision, device)
         if training.compile and device.type == "cuda":
             self.encoder.compile_layers()
 
@@ -87,12 +87,13 @@ class Network(nn.Module):
             states = self.encoder(batch.pack)
         states, gold = self.dropout(states.float()), to_device(batch.gold, self.device)
         mass = len(gold) if weights is None else weights[gold].sum()
+        shares = None if batch.shares is None else to_device(batch.shares, self.device)
         if len(batch.words) == len(gold):
-            total, penalty = head.loss(states, batch.lengths, gold, weights)
+            total, penalty = head.loss(states, batch.lengths, gold if shares is None else shares, weights)
         else:
             words = to_device(batch.words, self.device)
             later = to_device(np.delete(np.arange(len(gold)), batch.words), self.device)
-            total, penalty = head.loss(states[words], batch.lengths, gold[words], weights)
+            total, penalty = head.loss(states[words], batch.lengths, gold[words] if shares is None else shares, weights)
             total = total + head.cross_entropy(head.classifier(states[later]), gold[later], weights)
         return total / mass + penalty
 

@@ -80,6 +80,8 @@ class DistilPlan(Plan):
     sources: tuple[TextSource, ...] = ()
     sentences: int | None = None
     mirror: str = ""
+    logits: bool = unless_default(False)
+    precision: str = unless_default("float32")
 
 
 class PreparePlan(QuickPlan):
@@ -91,6 +93,7 @@ class PreparePlan(QuickPlan):
     augment_use: str
     augment_labels: str = unless_default("groups")
     distil_use: str | None = unless_default(None)
+    distil_temperature: float | None = unless_default(None)
     fold: Fold | None = unless_default(None)
 
 
@@ -161,6 +164,7 @@ class Planner:
                 augment_use=augment.use,
                 augment_labels=augment.labels if used else "groups",
                 distil_use=experiment.distil.use if experiment.distil else None,
+                distil_temperature=experiment.distil.temperature if experiment.distil else None,
                 fold=fold,
             ),
         ]
@@ -176,6 +180,8 @@ class Planner:
             ),
             sentences=distil.sentences,
             mirror=self.params.mirror,
+            logits=distil.temperature is not None,
+            precision=distil.precision,
         )
 
     def train_plan(self, experiment: Experiment, data: str, *, keep_weights: bool = True) -> TrainPlan:

@@ -36,7 +36,10 @@ class Softmax(nn.Module):
         return {}
 
     def loss(self, states: Tensor, lengths: Indices, gold: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The gold labels' negative log likelihood, summed over the words, and the head's own penalty."""
+        """The gold labels' negative log likelihood, summed over the words, and the head's own penalty.
+
+        Except for a CRF, `gold` may be (words, labels): a probability for every label.
+        """
         return self.cross_entropy(self.classifier(states), gold, weights), states.new_zeros(())
 
     def cross_entropy(self, logits: Tensor, gold: Tensor, weights: Tensor | None) -> Tensor:
