@@ -76,8 +76,8 @@ experiments:
     dataset: indicwg
     recipe: quick
     encoder: xlm-r
-    distil: {teacher: indicwg-best, sources: [ltrc, hiner], sentences: 5000}
-    training: {layers: 4, epochs: 2, batch_size: 16, keep_last: 1}
+    distil: {teacher: indicwg-best, sources: [ltrc, hiner], start: teacher, temperature: 2, precision: bfloat16}
+    training: {layers: 4, first_phase_epochs: 3, epochs: 2, batch_size: 16, keep_last: 1, precision: bfloat16}
     promotion: {floors: {exact_match: 0.35}}
   slang-sample:
     dataset: slang-sample

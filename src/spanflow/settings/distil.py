@@ -18,3 +18,5 @@ class Distil(Settings):
     temperature: Annotated[Number, Field(ge=1)] | None = unless_default(None)
     """With one, the student learns the teacher's probabilities, evened out by it, instead of its tags."""
     precision: Literal["float32", "bfloat16"] = unless_default("float32")
+    start: Literal["pretrained", "teacher"] = unless_default("pretrained")
+    """Whose weights the student's encoder starts with."""

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import save_sentences
-from spanflow.errors import SpanflowError
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.plan import DistilPlan
 
@@ -20,11 +19,9 @@ def run(workspace: Workspace, name: str) -> None:
     from spanflow.training.distil import label_with_teacher
     from spanflow.workspace.experiments import load_splits
     from spanflow.workspace.sources import fetch_all
-    from spanflow.workspace.teachers import find_teacher
+    from spanflow.workspace.teachers import planned_teacher
 
-    teacher = find_teacher(workspace, plan.teacher)
-    if teacher.fingerprint != plan.teacher_files:
-        raise SpanflowError(f"the teacher {plan.teacher} has changed since this run was planned; run it again")
+    teacher = planned_teacher(workspace, plan.teacher, plan.teacher_files)
     text: list[Sentence] = []
     for source in plan.sources:
         with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
@@ -32,7 +29,5 @@ def run(workspace: Workspace, name: str) -> None:
             for file, path in zip(source.files, paths, strict=True):
                 text += read_corpus(path, source.read, "text", name=file.name).sentences
     gold = [sentence for split in load_splits(data).values() for sentence in split]
-    taught = label_with_teacher(
-        teacher.folder, text, gold, plan.sentences, logits=plan.logits, precision=plan.precision
-    )
+    taught = label_with_teacher(teacher, text, gold, plan.sentences, logits=plan.logits, precision=plan.precision)
     save_sentences(data.distilled, taught)

@@ -3,10 +3,13 @@
 from spanflow.training.run import train
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.plan import TrainPlan
+from spanflow.workspace.teachers import planned_teacher
 
 
 def run(workspace: Workspace, name: str) -> None:
     folder = workspace.run(name)
     plan = TrainPlan.load(folder)
     checkpoints = workspace.state / "checkpoints" / name
-    train(workspace.data(plan.data).prepared, plan.fit, folder.trained, checkpoints, keep_weights=plan.keep_weights)
+    teacher = planned_teacher(workspace, plan.teacher, plan.teacher_files) if plan.teacher else None
+    prepared = workspace.data(plan.data).prepared
+    train(prepared, plan.fit, folder.trained, checkpoints, keep_weights=plan.keep_weights, teacher=teacher)

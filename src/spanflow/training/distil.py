@@ -10,7 +10,9 @@ from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence, label_set
 from spanflow.corpus.splitting import sample
 from spanflow.errors import InputError
-from spanflow.tagger.folder import Manifest
+from spanflow.files import read_json
+from spanflow.tagger.folder import TOKENIZER, Manifest
+from spanflow.tagger.sources import locate_encoder, read_tokenizer
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)
@@ -52,6 +54,19 @@ def label_with_teacher(
 def softened(sentence: Sentence, temperature: float) -> Sentence:
     logits = {label: [each / temperature for each in column] for label, column in (sentence.logits or {}).items()}
     return replace(sentence, logits=logits or None)
+
+
+def require_same_encoder(teacher: Path, encoder: str, tokenizer: Path) -> None:
+    """Refuse a teacher whose weights can't stand in for those of `encoder`."""
+    if Manifest.read(teacher).runtime != "torch":
+        raise InputError("distil.start is teacher, but an exported model can't be trained; name the trained one")
+    theirs, ours = (read_json(folder / "config.json") for folder in (teacher, locate_encoder(encoder)))
+    same_shape = all(theirs.get(key) == ours.get(key) for key in ("model_type", "hidden_size", "vocab_size"))
+    if not same_shape or read_tokenizer(teacher / TOKENIZER).get_vocab() != read_tokenizer(tokenizer).get_vocab():
+        raise InputError(
+            f"distil.start is teacher, but the teacher was not made from {encoder}; "
+            "give the student the teacher's encoder, or set distil.start to pretrained"
+        )
 
 
 def _arithmetic(precision: str) -> AbstractContextManager[object]:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -32,7 +33,8 @@ _PHASES = ("first_phase", "train")
 class Loop:
     """Each epoch draws its order and its dropout from the seed and its own number, so a resumed run is the same."""
 
-    def __init__(self, prepared: Prepared, fit: Fit) -> None:
+    def __init__(self, prepared: Prepared, fit: Fit, start: Path | None = None) -> None:
+        """`start` is a folder with weights to use instead of the encoder's pretrained ones."""
         self.fit, self.training, self.grammar = fit, fit.training, prepared.grammar
         self.examples: dict[str, list[Example]] = {"first_phase": []}
         self._labels = {"first_phase": prepared.first_labels or self.grammar.labels, "train": self.grammar.labels}
@@ -48,7 +50,7 @@ class Loop:
             if split == "dev":
                 self._dev = sentences
         device = pick_device(self.training.device)
-        folder, ids = locate_encoder(fit.encoder), np.concatenate(used)
+        folder, ids = start or locate_encoder(fit.encoder), np.concatenate(used)
         self.network = Network(folder, fit, len(self.grammar.labels), ids, device, len(prepared.first_labels))
         self.optimiser = Optimiser(self.network, self.training)
         self.state = State()

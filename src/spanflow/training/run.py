@@ -14,20 +14,27 @@ from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.folder import TOKENIZER, Manifest
 from spanflow.tagger.sources import locate_encoder
 from spanflow.training.checkpoints import Checkpoints
+from spanflow.training.distil import require_same_encoder
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
 from spanflow.version import __version__
 
 
-def train(prepared: Path, fit: Fit, out: Path, checkpoints: Path, *, keep_weights: bool = True) -> None:
+def train(
+    prepared: Path, fit: Fit, out: Path, checkpoints: Path, *, keep_weights: bool = True, teacher: Path | None = None
+) -> None:
     """Write history.json, the kept epoch's scores on dev and test, and, if `keep_weights`, model/ into `out`.
 
     `checkpoints` is this run's own folder. The same data, settings and number of threads give the same bytes on a CPU.
+    With `teacher`, a model of the same encoder, the encoder starts with that model's weights.
     """
     data = Prepared.read(prepared)
-    saved = Checkpoints(checkpoints, _run_key(prepared, fit))
+    if teacher:
+        require_same_encoder(teacher, fit.encoder, prepared / TOKENIZER)
+    start = teacher or locate_encoder(fit.encoder)
+    saved = Checkpoints(checkpoints, _run_key(prepared, fit, start))
     with _naming_memory_settings(fit), staged(out) as draft:
-        loop = Loop(data, fit)
+        loop = Loop(data, fit, start)
         loop.run(saved)
         loop.state.history.write(draft / "history.json")
         held_out = [split for split in ("dev", "test") if split in loop.examples]
@@ -37,9 +44,9 @@ def train(prepared: Path, fit: Fit, out: Path, checkpoints: Path, *, keep_weight
     saved.remove()
 
 
-def _run_key(prepared: Path, fit: Fit) -> str:
+def _run_key(prepared: Path, fit: Fit, start: Path) -> str:
     data = {path.name: sha256_of(path) for path in prepared.iterdir()}
-    files = {path.name: path.stat() for path in locate_encoder(fit.encoder).iterdir() if path.is_file()}
+    files = {path.name: path.stat() for path in start.iterdir() if path.is_file()}
     encoder = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in files.items()}
     return digest([__version__, fit.model_dump(), data, encoder])
 

@@ -103,6 +103,9 @@ class TrainPlan(Plan):
     fit: Fit
     encoder_files: str | None
     keep_weights: bool
+    teacher: str | None = unless_default(None)
+    """The model whose encoder's weights training starts with."""
+    teacher_files: str | None = unless_default(None)
 
 
 class EvaluatePlan(QuickPlan):
@@ -169,12 +172,15 @@ class Planner:
             ),
         ]
 
+    def _teacher_files(self, teacher: str) -> str:
+        if teacher not in self._teachers:
+            self._teachers[teacher] = find_teacher(self.workspace, teacher).fingerprint
+        return self._teachers[teacher]
+
     def _distil_plan(self, distil: Distil) -> DistilPlan:
-        if distil.teacher not in self._teachers:
-            self._teachers[distil.teacher] = find_teacher(self.workspace, distil.teacher).fingerprint
         return DistilPlan(
             teacher=distil.teacher,
-            teacher_files=self._teachers[distil.teacher],
+            teacher_files=self._teacher_files(distil.teacher),
             sources=tuple(
                 TextSource(files=self._locate(name), read=self.params.datasets[name].read) for name in distil.sources
             ),
@@ -185,8 +191,15 @@ class Planner:
         )
 
     def train_plan(self, experiment: Experiment, data: str, *, keep_weights: bool = True) -> TrainPlan:
-        files = self._encoder_files(experiment.encoder)
-        return TrainPlan(data=data, fit=experiment.fit, encoder_files=files, keep_weights=keep_weights)
+        teacher = experiment.distil.teacher if experiment.distil and experiment.distil.start == "teacher" else None
+        return TrainPlan(
+            data=data,
+            fit=experiment.fit,
+            encoder_files=self._encoder_files(experiment.encoder),
+            keep_weights=keep_weights,
+            teacher=teacher,
+            teacher_files=teacher and self._teacher_files(teacher),
+        )
 
     def write(self, name: str, experiment: Experiment) -> None:
         """Save the plans of all of an experiment's stages."""

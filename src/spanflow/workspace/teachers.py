@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from spanflow.errors import InputError, UnavailableError
+from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.settings.params import Experiment, Params
 from spanflow.workspace.layout import Workspace
 
@@ -26,6 +26,13 @@ def find_teacher(workspace: Workspace, model: str) -> Teacher:
         return Teacher(find_model(model, workspace, workspace.root))
     except InputError as error:
         raise UnavailableError(f"distil.teacher: {error}") from error
+
+
+def planned_teacher(workspace: Workspace, model: str, fingerprint: str | None) -> Path:
+    teacher = find_teacher(workspace, model)
+    if teacher.fingerprint != fingerprint:
+        raise SpanflowError(f"the teacher {model} has changed since this run was planned; run it again")
+    return teacher.folder
 
 
 def has_champion(workspace: Workspace, name: str) -> bool:
