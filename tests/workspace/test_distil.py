@@ -4,19 +4,24 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 
 from spanflow import Tagger
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import read_versioned
-from spanflow.stages import distil, ingest, plan, prepare
+from spanflow.stages import distil, ingest, plan, prepare, train
+from spanflow.tagger.encoder import load_pretrained
+from spanflow.tagger.export.run import export
 from spanflow.training.batches import make_examples
 from spanflow.training.prepare import Prepared
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.pipeline import PipelineRun
 from spanflow.workspace.plan import DistilPlan, RegisterPlan
+from tests.support.encoders import make_encoder
 from tests.support.models import toy_splits, train_tiny_model
 from tests.support.workspaces import edit_params, make_workspace, run_in_process
+from tests.training.test_run import weights
 
 SPLITS = toy_splits()
 GOLD = [each.text for split in SPLITS.values() for each in split]
@@ -130,6 +135,33 @@ def test_a_teacher_in_bfloat16_gives_nearly_the_same_logits(workspace, monkeypat
         edit_params(workspace, {"experiments.student.distil": {"temperature": 1, "precision": precision}})
         found.append(np.concatenate([each.logits["O"] for each in label(workspace)]))
     assert 0 < np.abs(found[0] - found[1]).max() < 0.3
+
+
+def train_student(workspace, settings):
+    edit_params(workspace, {"experiments.student": settings})
+    label(workspace)
+    workspace.data("student").augmented.write_text("")
+    for stage in (prepare, train):
+        stage.run(workspace, "student")
+    return weights(workspace.run("student").trained / "model")
+
+
+@pytest.mark.parametrize("start", ["teacher", "pretrained"])
+def test_a_student_starts_from_the_weights_that_it_names(workspace, tiny_encoder, start):
+    still = {"epochs": 1, "first_phase_epochs": 1, "frozen_layers": 1, "weight_decay": 0}
+    found = train_student(workspace, {"distil": {"start": start, "sentences": 8}, "training": still})
+    for name, folder in {"teacher": workspace.root / "teacher", "pretrained": tiny_encoder}.items():
+        lowest = load_pretrained(folder).state_dict()
+        assert all(torch.equal(found[key], lowest[key]) for key in found.keys() & lowest.keys()) == (name == start)
+
+
+def test_a_student_cannot_start_from_another_encoder_or_an_export(workspace, tmp_path):
+    settings = {"distil": {"start": "teacher", "sentences": 8}}
+    with pytest.raises(InputError, match="the teacher was not made from"):
+        train_student(workspace, settings | {"encoder": str(make_encoder(tmp_path / "other", "xlm-roberta"))})
+    export(workspace.root / "teacher", workspace.root / "fast", SPLITS["dev"], max_loss=100)
+    with pytest.raises(InputError, match="an exported model can't be trained"):
+        train_student(workspace, {"distil": {"teacher": "fast"}})
 
 
 def test_a_crf_cannot_learn_probabilities(workspace):
