@@ -22,6 +22,7 @@ TIMED = {
     "startup": tagging.first_result,
 }
 PARTS = TIMED | {
+    "precision": training.gain_of_bfloat16,
     "stages": scaling.of_stages,
     "memory": tagging.memory,
     "seeds": accuracy.against_plain_training,

@@ -1,9 +1,11 @@
 """A part's result, as a Markdown table and as JSON."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from spanflow.files import write_text, write_versioned
@@ -27,6 +29,10 @@ class Table:
     def save(self, stem: Path, machine: str) -> None:
         write_text(stem.with_suffix(".md"), self.markdown(machine))
         write_versioned(stem.with_suffix(".json"), {**asdict(self), "machine": machine})
+
+
+def speed(ratios: Sequence[float]) -> str:
+    return f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
 
 
 def describe_machine(device: str) -> str:

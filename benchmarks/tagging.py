@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.bench import ROOT, Bench
 from benchmarks.encoders import operations_per_piece
-from benchmarks.tables import Table
+from benchmarks.tables import Table, speed
 from benchmarks.workers import matrix_peak, once, peak_memory, timed, worker
 from spanflow.cli.app import build_app
 from spanflow.corpus.sentence import Sentence
@@ -93,7 +93,7 @@ def against_pipeline(bench: Bench) -> Table:
                     "Encoder": encoder,
                     "Tagger": names[kind],
                     "Sentences/s": f"{bench.sentences / median(times):.1f}",
-                    "Speed (range)": f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
+                    "Speed (range)": speed(ratios),
                     "Peak memory": f"{race['rounds'][-1][kind]['memory']:.2f} GB",
                     "Share of matrix peak": f"{work * median(map(truediv, pieces, times)) / peak:.0%}",
                 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.bench import Bench
 from benchmarks.encoders import operations_per_piece
-from benchmarks.tables import Table
+from benchmarks.tables import Table, speed
 from benchmarks.workers import matrix_peak, once, peak_memory, timed
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import CrfHead, Fit, FlowHead, Head, SoftmaxHead, Subwords
@@ -75,7 +75,7 @@ def against_trainer(bench: Bench) -> Table:
             {
                 "Loop": name,
                 "Sentences/s": f"{median(bench.sentences / run['seconds'] for run in own):.2f}",
-                "Speed (range)": f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
+                "Speed (range)": speed(ratios),
                 "Padding": f"{median(run['padding'] for run in own):.0%}",
                 "Peak memory": f"{memory:.2f} GB ({memory / stock_memory:.0%})",
                 "Share of matrix peak": f"{median(work * run['pieces'] / run['seconds'] for run in own) / peak:.0%}",
@@ -86,6 +86,32 @@ def against_trainer(bench: Bench) -> Table:
         f"{bench.runs} alternating runs, each on a new sample. The matrix peak is {peak:.0f} GFLOP/s."
     )
     return Table("Training", method, rows, {"peak": peak, "runs": runs})
+
+
+def gain_of_bfloat16(bench: Bench) -> Table:
+    encoder, dev = bench.encoders[-1], bench.splits["dev"][:1]
+    runs: dict[str, list[dict[str, float]]] = {"float32": [], "bfloat16": []}
+    for seed in range(1, bench.runs + 1):
+        splits = {"train": bench.sample(bench.splits["train"], seed), "dev": dev}
+        prepared = bench.prepared("speed", bench.fit(encoder, seed), splits)
+        for precision, own in runs.items():
+            own.append(once(_own_epoch, prepared, bench.fit(encoder, seed, precision=precision)))
+    rows = []
+    for precision, own in runs.items():
+        ratios = [full["seconds"] / run["seconds"] for full, run in zip(runs["float32"], own, strict=True)]
+        rows.append(
+            {
+                "Precision": precision,
+                "Sentences/s": f"{median(bench.sentences / run['seconds'] for run in own):.2f}",
+                "Speed (range)": speed(ratios),
+                "Peak memory": f"{median(run['memory'] for run in own):.2f} GB",
+            }
+        )
+    method = (
+        f"{encoder}, one epoch over {bench.sentences} sentences of {bench.corpus_name}. Medians of {bench.runs} "
+        "alternating runs. On hardware without bfloat16, both rows are float32."
+    )
+    return Table("Precision", method, rows, runs)
 
 
 def _head_times(prepared: Path, fit: Fit) -> dict[str, float]:

@@ -15,9 +15,10 @@ def test_the_timed_parts_run_with_no_network_and_no_mirror(tmp_path, monkeypatch
     for module in ("workers", "tagging"):
         monkeypatch.setattr(f"benchmarks.{module}.worker", partial(ThreadPoolExecutor, 1))
     benchmarks = importlib.import_module("benchmarks.__main__")
-    benchmarks.main(["--encoders", "tiny", "--runs", "1", "--sentences", "12", "--out", str(tmp_path)])
+    parts = [*benchmarks.TIMED, "precision"]
+    benchmarks.main([*parts, "--encoders", "tiny", "--runs", "1", "--sentences", "12", "--out", str(tmp_path)])
     printed = capsys.readouterr().out
-    for part in benchmarks.TIMED:
+    for part in parts:
         assert (tmp_path / f"{part}.md").read_text(encoding="utf-8") in printed
     assert "word-grouping sample" in printed
     runs = read_versioned(tmp_path / "train.json")["measurements"]["runs"]
