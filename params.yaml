@@ -72,7 +72,7 @@ experiments:
     augment: {use: first, labels: syntax, sentences: 2000}
     training: {epochs: 4, learning_rate: 5e-5, head_rate_factor: 30, schedule: constant, keep_last: 3}
     promotion: {floors: {exact_match: 0.35}}
-  indicwg-fast:  # the lowest third of XLM-R, taught by indicwg-best
+  indicwg-fast:  # the lowest third of indicwg-best, taught by the whole of it
     dataset: indicwg
     recipe: quick
     encoder: xlm-r
