@@ -53,6 +53,14 @@ def _own_epoch(prepared: Path, fit: Fit) -> dict[str, float]:
     return {"seconds": seconds, "pieces": pieces, "padding": 0, "memory": peak_memory(fit.training.device)}
 
 
+def _pace(bench: Bench, own: list[dict[str, float]], baseline: list[dict[str, float]]) -> dict[str, str]:
+    ratios = [base["seconds"] / run["seconds"] for base, run in zip(baseline, own, strict=True)]
+    return {
+        "Sentences/s": f"{median(bench.sentences / run['seconds'] for run in own):.2f}",
+        "Speed (range)": speed(ratios),
+    }
+
+
 def against_trainer(bench: Bench) -> Table:
     encoder, dev = bench.encoders[-1], bench.splits["dev"][:1]
     runs: dict[str, list[dict[str, float]]] = {"Trainer": [], "Trainer, grouped by length": [], "spanflow": []}
@@ -69,13 +77,11 @@ def against_trainer(bench: Bench) -> Table:
     work = 3 * operations_per_piece(bench.encoder(encoder)) / 1e9
     rows = []
     for name, own in runs.items():
-        ratios = [stock["seconds"] / run["seconds"] for stock, run in zip(runs["Trainer"], own, strict=True)]
         memory, stock_memory = (median(run["memory"] for run in each) for each in (own, runs["Trainer"]))
         rows.append(
             {
                 "Loop": name,
-                "Sentences/s": f"{median(bench.sentences / run['seconds'] for run in own):.2f}",
-                "Speed (range)": speed(ratios),
+                **_pace(bench, own, runs["Trainer"]),
                 "Padding": f"{median(run['padding'] for run in own):.0%}",
                 "Peak memory": f"{memory:.2f} GB ({memory / stock_memory:.0%})",
                 "Share of matrix peak": f"{median(work * run['pieces'] / run['seconds'] for run in own) / peak:.0%}",
@@ -96,17 +102,14 @@ def gain_of_bfloat16(bench: Bench) -> Table:
         prepared = bench.prepared("speed", bench.fit(encoder, seed), splits)
         for precision, own in runs.items():
             own.append(once(_own_epoch, prepared, bench.fit(encoder, seed, precision=precision)))
-    rows = []
-    for precision, own in runs.items():
-        ratios = [full["seconds"] / run["seconds"] for full, run in zip(runs["float32"], own, strict=True)]
-        rows.append(
-            {
-                "Precision": precision,
-                "Sentences/s": f"{median(bench.sentences / run['seconds'] for run in own):.2f}",
-                "Speed (range)": speed(ratios),
-                "Peak memory": f"{median(run['memory'] for run in own):.2f} GB",
-            }
-        )
+    rows = [
+        {
+            "Precision": precision,
+            **_pace(bench, own, runs["float32"]),
+            "Peak memory": f"{median(run['memory'] for run in own):.2f} GB",
+        }
+        for precision, own in runs.items()
+    ]
     method = (
         f"{encoder}, one epoch over {bench.sentences} sentences of {bench.corpus_name}. Medians of {bench.runs} "
         "alternating runs. On hardware without bfloat16, both rows are float32."
