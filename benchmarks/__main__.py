@@ -13,7 +13,7 @@ from benchmarks.encoders import SHAPES
 from benchmarks.tables import describe_machine
 from benchmarks.workers import once
 from spanflow.errors import SpanflowError
-from spanflow.tagger.onnx_encoder import thread_count
+from spanflow.tagger.encoder.exported import thread_count
 
 TIMED = {
     "train": training.against_trainer,

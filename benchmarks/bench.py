@@ -15,7 +15,7 @@ from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, UnavailableError
 from spanflow.settings.model import Fit, Training
-from spanflow.tagger.sources import locate_encoder
+from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.training.prepare import prepare
 
 ROOT = Path(__file__).parent.parent

@@ -14,8 +14,8 @@ from benchmarks.workers import once
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import OUTSIDE, Sentence
 from spanflow.corpus.writing import write_corpus
+from spanflow.pipeline.graph import read_stages
 from spanflow.workspace.create import create_workspace
-from spanflow.workspace.graph import read_stages
 from spanflow.workspace.sources import SAMPLES
 
 SIZES = (1_000, 10_000)
@@ -59,7 +59,7 @@ def _time_stages(encoder: Path, teacher: Path, size: int) -> dict[str, float]:
         workspace.params.write_text(params, encoding="utf-8")
         seconds = {}
         for stage in read_stages(workspace, ["grown", None]):
-            work = importlib.import_module(f"spanflow.stages.{stage.kind}").run
+            work = importlib.import_module(f"spanflow.pipeline.stages.{stage.kind}").run
             started = time.perf_counter()
             work(workspace, *filter(None, [stage.item]))
             seconds[stage.kind] = time.perf_counter() - started

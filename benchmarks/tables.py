@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from spanflow.files import write_text, write_versioned
-from spanflow.tagger.onnx_encoder import thread_count
+from spanflow.tagger.encoder.exported import thread_count
 
 
 @dataclass(frozen=True)

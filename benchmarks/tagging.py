@@ -21,7 +21,7 @@ from spanflow.cli.app import build_app
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
 from spanflow.settings.loading import load_params
-from spanflow.tagger.sources import load_tokenizer
+from spanflow.tagger.encoder.sources import load_tokenizer
 from spanflow.tagger.tagger import Tagger
 
 _BATCH_SIZES = {"cpu": (1, 2, 4, 8), "cuda": (1, 8, 16, 32, 64)}

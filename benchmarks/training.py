@@ -12,7 +12,7 @@ from benchmarks.tables import Table, speed
 from benchmarks.workers import matrix_peak, once, peak_memory, timed
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import CrfHead, Fit, FlowHead, Head, SoftmaxHead, Subwords
-from spanflow.tagger.inspection import inspect_tokenizer
+from spanflow.tagger.encoder.inspection import inspect_tokenizer
 from spanflow.training.prepare import Prepared
 
 _HEADS: dict[str, Head] = {

@@ -14,9 +14,9 @@ from prefect_dask import DaskTaskRunner
 import flows
 from flows.tasks import error_of, stage_task
 from spanflow.errors import InputError, ServiceError, SpanflowError
-from spanflow.workspace.exchange import Exchange
-from spanflow.workspace.orders import Order, fulfil_on_dask
-from spanflow.workspace.sweep import Job, SweepRun
+from spanflow.sweeps.cluster import Exchange
+from spanflow.sweeps.driver import Job, SweepRun
+from spanflow.sweeps.worker import Order, fulfil_on_dask
 
 log = logging.getLogger("spanflow.cluster")
 

@@ -15,9 +15,9 @@ from prefect.utilities.callables import parameter_schema
 from prefect.workers.process import ProcessWorker
 
 from spanflow.errors import InputError
+from spanflow.operations.deployments import Launch, plan_deployments
 from spanflow.privacy import NO_CALLS_HOME
 from spanflow.settings.loading import Configuration
-from spanflow.workspace.deployments import Launch, plan_deployments
 from spanflow.workspace.layout import Workspace
 
 _TAG = "spanflow"

@@ -9,10 +9,10 @@ from prefect.states import State
 
 from flows.tasks import push_task, stage_task
 from spanflow.errors import UnavailableError
+from spanflow.pipeline.run import PipelineRun, Summary
+from spanflow.pipeline.runner import only_run
+from spanflow.pipeline.summary import as_markdown
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.pipeline import PipelineRun, Summary
-from spanflow.workspace.runner import only_run
-from spanflow.workspace.summary import as_markdown
 
 
 @flow(name="spanflow-pipeline", persist_result=False)

@@ -10,12 +10,12 @@ from prefect.futures import PrefectFuture, as_completed
 
 from flows.tasks import error_of, push_task, stage_task
 from spanflow.errors import SpanflowError
+from spanflow.pipeline.graph import Stage
+from spanflow.pipeline.runner import only_run, run_stage, share_of_machine
 from spanflow.report.tables import markdown
 from spanflow.scoring.sweeps import SweepResult
-from spanflow.workspace.graph import Stage
+from spanflow.sweeps.driver import Job, SweepRun, raise_if_failed
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.runner import only_run, run_stage, share_of_machine
-from spanflow.workspace.sweep import Job, SweepRun, raise_if_failed
 
 
 def _submit(run: SweepRun, stage: Stage, variables: dict[str, str]) -> PrefectFuture[Any]:

@@ -9,11 +9,11 @@ from prefect.artifacts import create_markdown_artifact
 from flows.tasks import stage_task
 from spanflow.api import model_folder
 from spanflow.errors import ServiceError
+from spanflow.operations.batch import Batch, BatchSummary
+from spanflow.pipeline.runner import only_run
 from spanflow.settings.loading import load_params
 from spanflow.settings.operations import TagDeployment
-from spanflow.workspace.batch import Batch, BatchSummary
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.runner import only_run
 
 
 @flow(name="spanflow-tag", persist_result=False)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from spanflow.compat import keep_earlier_imports
 from spanflow.privacy import switch_off_calls_home
 from spanflow.version import __version__
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["Tagger", "__version__"]
 
 switch_off_calls_home()
+keep_earlier_imports()
 
 
 def __getattr__(name: str) -> Any:

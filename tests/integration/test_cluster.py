@@ -11,11 +11,11 @@ import pytest
 from infra.processes import Background, Launch, alive
 from infra.site import HOST, Site, is_free
 from spanflow.files import sha256_of
+from spanflow.pipeline.stages import train
 from spanflow.scoring.sweeps import SweepResult
-from spanflow.stages import train
 from spanflow.storage import s3
+from spanflow.sweeps.driver import SweepRun
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.sweep import SweepRun
 from tests.support.operations import Connections
 from tests.support.stack import wait_for
 from tests.support.workspaces import BIN, command, edit_params, make_workspace
@@ -46,7 +46,7 @@ class Cluster:
 
     def trainings(self, name):
         children = self.processes[name].running().children()
-        return [child for child in children if alive(child) and "spanflow.workspace.orders" in child.cmdline()]
+        return [child for child in children if alive(child) and "spanflow.sweeps.worker" in child.cmdline()]
 
     def stop(self):
         for process in self.processes.values():

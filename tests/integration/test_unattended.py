@@ -10,10 +10,10 @@ from infra.processes import alive
 from spanflow import Tagger
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
+from spanflow.pipeline.graph import read_stages
+from spanflow.pipeline.remote import push
 from spanflow.storage import s3
 from spanflow.workspace.experiments import Outcome
-from spanflow.workspace.graph import read_stages
-from spanflow.workspace.remote import push
 from tests.support.models import toy_splits
 from tests.support.operations import Connections, PrefectApi
 from tests.support.stack import wait_for

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spanflow.errors import InputError
-from spanflow.registry.invocations import TooLargeError, texts_of
+from spanflow.serving.invocations import TooLargeError, texts_of
 
 TEXTS = ["राम ने, कहा", "", "NA", "007"]
 RECORDS = [{"id": 1, "text": text} for text in TEXTS]

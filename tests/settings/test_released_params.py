@@ -3,11 +3,11 @@
 import shutil
 
 from spanflow.files import read_json
+from spanflow.pipeline.graph import read_stages
 from spanflow.settings.grid import expand
 from spanflow.settings.loading import Configuration
+from spanflow.sweeps.driver import SweepRun
 from spanflow.workspace.create import create_workspace
-from spanflow.workspace.graph import read_stages
-from spanflow.workspace.sweep import SweepRun
 from tests.conftest import ROOT
 from tests.support.workspaces import make_workspace, run_in_process
 

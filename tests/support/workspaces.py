@@ -12,9 +12,9 @@ from ruamel.yaml import YAML
 
 from spanflow.cli.app import main
 from spanflow.corpus.writing import write_corpus
+from spanflow.pipeline.run import PipelineRun
 from spanflow.settings.tree import merge, nest
 from spanflow.workspace.create import create_workspace
-from spanflow.workspace.pipeline import PipelineRun
 from tests.support.models import QUICK, toy_splits
 
 BIN = Path(sys.executable).parent
@@ -76,4 +76,4 @@ def run_stages(workspace, *names, overrides=(), until=None):
 def run_in_process(workspace, stages):
     """Do the stages' work without DVC, which saves each its imports."""
     for stage in stages:
-        importlib.import_module(f"spanflow.stages.{stage.kind}").run(workspace, *filter(None, [stage.item]))
+        importlib.import_module(f"spanflow.pipeline.stages.{stage.kind}").run(workspace, *filter(None, [stage.item]))

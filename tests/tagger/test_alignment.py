@@ -11,11 +11,11 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 from spanflow.files import read_versioned, write_versioned
 from spanflow.settings.model import Subwords
-from spanflow.tagger.inspection import open_encoder
-from spanflow.tagger.shortlist import ShortlistSplitter, load_splitter, write_shortlist
-from spanflow.tagger.sources import load_tokenizer
-from spanflow.tagger.subwords import Pieces, Splitter, starts_of
-from spanflow.tagger.windows import Frame, Pack, Window, by_length
+from spanflow.tagger.encoder.inspection import open_encoder
+from spanflow.tagger.encoder.shortlist import ShortlistSplitter, load_splitter, write_shortlist
+from spanflow.tagger.encoder.sources import load_tokenizer
+from spanflow.tagger.encoder.subwords import Pieces, Splitter, starts_of
+from spanflow.tagger.encoder.windows import Frame, Pack, Window, by_length
 from tests.support.encoders import make_encoder
 
 
@@ -65,7 +65,7 @@ def test_spellings_that_read_the_same_split_the_same_unless_normalising_is_off(t
 
 def test_max_length_is_capped_by_the_encoder(tmp_path, caplog):
     encoder = make_encoder(tmp_path, "xlm-roberta", max_position_embeddings=34)
-    logger = logging.getLogger("spanflow.tagger.windows")
+    logger = logging.getLogger("spanflow.tagger.encoder.windows")
     logger.addHandler(caplog.handler)
     assert open_encoder(str(encoder), Subwords(max_length=512))[1].max_length == 32
     logger.removeHandler(caplog.handler)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from spanflow.tagger import encoder as encoder_module
-from spanflow.tagger.encoder import TorchEncoder
+from spanflow.tagger.encoder import pretrained as encoder_module
+from spanflow.tagger.encoder.exported import OnnxEncoder
+from spanflow.tagger.encoder.packed import Dropout, all_at_once
+from spanflow.tagger.encoder.pretrained import TorchEncoder
+from spanflow.tagger.encoder.windows import Pack, Window
 from spanflow.tagger.export.graph import write_graph
 from spanflow.tagger.export.quantise import observe
 from spanflow.tagger.folder import ONNX_ENCODER
-from spanflow.tagger.onnx_encoder import OnnxEncoder
-from spanflow.tagger.packed import Dropout, all_at_once
-from spanflow.tagger.windows import Pack, Window
 from tests.support.encoders import make_encoder
 
 KINDS = {

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from spanflow.tagger.encoder import TorchEncoder
+from spanflow.tagger.encoder.halves import feed_forward
+from spanflow.tagger.encoder.pretrained import TorchEncoder
+from spanflow.tagger.encoder.windows import Window
 from spanflow.tagger.export.quantise import observe
-from spanflow.tagger.halves import feed_forward
-from spanflow.tagger.windows import Window
 
 
 @pytest.fixture

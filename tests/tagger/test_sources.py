@@ -10,9 +10,9 @@ import pytest
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, UnavailableError
 from spanflow.settings.model import Subwords
-from spanflow.tagger.encoder import load_pretrained
-from spanflow.tagger.inspection import inspect_tokenizer
-from spanflow.tagger.sources import locate_encoder
+from spanflow.tagger.encoder.inspection import inspect_tokenizer
+from spanflow.tagger.encoder.pretrained import load_pretrained
+from spanflow.tagger.encoder.sources import locate_encoder
 from tests.support.encoders import make_encoder
 
 

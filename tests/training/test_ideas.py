@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from spanflow.errors import InputError
 from spanflow.files import read_json
-from spanflow.tagger.encoder import load_pretrained
+from spanflow.tagger.encoder.pretrained import load_pretrained
 from spanflow.tagger.export.run import export
 from spanflow.tagger.tagger import Tagger
 from spanflow.training.loop import Loop

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Training
-from spanflow.tagger.subwords import Pieces
-from spanflow.tagger.windows import Frame
+from spanflow.tagger.encoder.subwords import Pieces
+from spanflow.tagger.encoder.windows import Frame
 from spanflow.training.batches import Batch, inverse_frequencies, make_examples, shuffled
 from spanflow.training.history import Epoch, History
 from spanflow.training.network import Network

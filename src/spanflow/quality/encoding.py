@@ -9,7 +9,7 @@ from spanflow.quality.grading import graded
 from spanflow.quality.wording import counted, quote, shorten
 from spanflow.settings.model import Subwords
 from spanflow.settings.validation import Validation
-from spanflow.tagger.inspection import TokenizerFindings, inspect_tokenizer
+from spanflow.tagger.encoder.inspection import TokenizerFindings, inspect_tokenizer
 
 SPECIAL_TOKENS = 2
 

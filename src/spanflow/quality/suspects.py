@@ -11,7 +11,7 @@ from spanflow.errors import InputError
 from spanflow.quality.findings import Example, Finding, printable
 from spanflow.quality.wording import around, bracketed, counted
 from spanflow.tagger.decoders import Grammar, Scores, decode
-from spanflow.tagger.subwords import Floats
+from spanflow.tagger.encoder.subwords import Floats
 
 
 @dataclass(frozen=True, slots=True)

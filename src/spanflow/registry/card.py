@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from spanflow.registry.candidate import Candidate
-from spanflow.registry.invocations import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
 from spanflow.registry.runs import flatten
+from spanflow.serving.invocations import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
 from spanflow.version import __version__
 
 CARD = "model_card.md"

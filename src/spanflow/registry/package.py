@@ -14,6 +14,7 @@ from spanflow.registry.versions import TAGGER, TRAINED_ON
 _SOURCE = Path(__file__).parent.parent
 _SHIPPED = (
     "__init__.py",
+    "compat.py",
     "errors.py",
     "files.py",
     "privacy.py",
@@ -22,8 +23,9 @@ _SHIPPED = (
     "settings/*.py",
     "tagger/**/*.py",
     "registry/__init__.py",
-    "registry/invocations.py",
     "registry/versions.py",
+    "serving/__init__.py",
+    "serving/invocations.py",
 )
 _REQUIRED = ("mlflow", "numpy", "pydantic", "regex", "safetensors", "tokenizers", "torch", "transformers")
 
@@ -43,7 +45,7 @@ def save_package(target: Path, tagger: Path, trained_on: Collection[str], card: 
             shutil.copyfile(path, copy)
     mlflow.pyfunc.save_model(
         str(target),
-        python_model=str(_SOURCE / "registry" / "served.py"),
+        python_model=str(_SOURCE / "serving" / "pyfunc.py"),
         code_paths=[str(code)],
         pip_requirements=requirements(),
     )

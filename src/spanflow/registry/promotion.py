@@ -6,7 +6,7 @@ from pathlib import Path
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
 from spanflow.files import digest
-from spanflow.registry.contest import Contest, Verdict
+from spanflow.registry.comparison import Contest, Verdict
 from spanflow.registry.decisions import Decision, record, recorded
 from spanflow.registry.ledger import History, Ledger
 from spanflow.registry.models import DamagedModelError, fetch, verify

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from spanflow.tagger.subwords import Floats, Indices, starts_of
+from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from spanflow.corpus.sentence import OUTSIDE, Sentence, label_set, may_follow
 from spanflow.errors import InputError
 from spanflow.settings.base import Settings
 from spanflow.tagger.chains import Chain, best_paths, log_marginals, log_softmax
-from spanflow.tagger.subwords import Floats, Indices, starts_of
+from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
 
 class Grammar(Settings):

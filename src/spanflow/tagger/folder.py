@@ -12,7 +12,7 @@ from spanflow.files import read_versioned, staged, write_versioned
 from spanflow.settings.base import Settings
 from spanflow.settings.model import Decoder, Head
 from spanflow.tagger.decoders import Grammar, known_decoder
-from spanflow.tagger.windows import Frame
+from spanflow.tagger.encoder.windows import Frame
 
 MANIFEST = "spanflow.json"
 TOKENIZER = "tokenizer.json"

@@ -14,11 +14,11 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
 from spanflow.tagger.decoders import Scores, decode, known_decoder
+from spanflow.tagger.encoder.shortlist import load_splitter
+from spanflow.tagger.encoder.subwords import Floats, starts_of
+from spanflow.tagger.encoder.windows import Window
 from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_ENCODER, Manifest
 from spanflow.tagger.heads.readout import Readout, build_readout
-from spanflow.tagger.shortlist import load_splitter
-from spanflow.tagger.subwords import Floats, starts_of
-from spanflow.tagger.windows import Window
 
 Text = str | Sequence[str]
 
@@ -33,11 +33,11 @@ class Encoder(Protocol):
 
 def _load_encoder(folder: Path, manifest: Manifest) -> Encoder:
     if manifest.runtime == "onnx":
-        from spanflow.tagger.onnx_encoder import OnnxEncoder
+        from spanflow.tagger.encoder.exported import OnnxEncoder
 
         return OnnxEncoder(folder / ONNX_ENCODER)
     from spanflow.tagger.devices import pick_device
-    from spanflow.tagger.encoder import TorchEncoder
+    from spanflow.tagger.encoder.pretrained import TorchEncoder
 
     return TorchEncoder(folder).to(pick_device())
 

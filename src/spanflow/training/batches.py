@@ -7,8 +7,8 @@ import numpy as np
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence
 from spanflow.tagger.chains import log_softmax
-from spanflow.tagger.subwords import Floats, Indices, Pieces, starts_of
-from spanflow.tagger.windows import Frame, Pack, Window
+from spanflow.tagger.encoder.subwords import Floats, Indices, Pieces, starts_of
+from spanflow.tagger.encoder.windows import Frame, Pack, Window
 
 _BATCHES_PER_POOL = 50
 

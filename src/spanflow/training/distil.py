@@ -11,8 +11,8 @@ from spanflow.corpus.sentence import Sentence, label_set
 from spanflow.corpus.splitting import sample
 from spanflow.errors import InputError
 from spanflow.files import read_json
+from spanflow.tagger.encoder.sources import locate_encoder, read_tokenizer
 from spanflow.tagger.folder import TOKENIZER, Manifest
-from spanflow.tagger.sources import locate_encoder, read_tokenizer
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from spanflow.tagger.subwords import Indices
+from spanflow.tagger.encoder.subwords import Indices
 
 
 class UsedRows:

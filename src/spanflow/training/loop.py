@@ -15,7 +15,7 @@ from spanflow.scoring.metrics import score
 from spanflow.settings.model import Fit
 from spanflow.tagger.decoders import decode
 from spanflow.tagger.devices import pick_device
-from spanflow.tagger.sources import locate_encoder
+from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
 from spanflow.training.history import Epoch

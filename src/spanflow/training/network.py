@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from spanflow.errors import InputError
 from spanflow.settings.model import Fit, SoftmaxHead, Training
-from spanflow.tagger.anatomy import anatomy_of
 from spanflow.tagger.decoders import Scores
 from spanflow.tagger.devices import to_device, uses_bfloat16
-from spanflow.tagger.encoder import TorchEncoder, load_pretrained
+from spanflow.tagger.encoder.parts import anatomy_of
+from spanflow.tagger.encoder.pretrained import TorchEncoder, load_pretrained
+from spanflow.tagger.encoder.subwords import Indices
 from spanflow.tagger.folder import HEAD_WEIGHTS
 from spanflow.tagger.heads.kinds import build_head
-from spanflow.tagger.subwords import Indices
 from spanflow.training.batches import Batch, Example
 from spanflow.training.embeddings import UsedRows
 

@@ -14,10 +14,10 @@ from spanflow.errors import InputError
 from spanflow.files import read_versioned, staged, write_versioned
 from spanflow.settings.model import Subwords
 from spanflow.tagger.decoders import Grammar
+from spanflow.tagger.encoder.inspection import TokenizerFindings, examine, open_encoder
+from spanflow.tagger.encoder.subwords import Pieces, Splitter
+from spanflow.tagger.encoder.windows import Frame
 from spanflow.tagger.folder import TOKENIZER
-from spanflow.tagger.inspection import TokenizerFindings, examine, open_encoder
-from spanflow.tagger.subwords import Pieces, Splitter
-from spanflow.tagger.windows import Frame
 
 log = logging.getLogger(__name__)
 

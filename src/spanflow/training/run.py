@@ -11,8 +11,8 @@ from spanflow.errors import SpanflowError
 from spanflow.files import digest, sha256_of, staged
 from spanflow.settings.model import Fit
 from spanflow.tagger.emissions import save_scores
+from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.tagger.folder import TOKENIZER, Manifest
-from spanflow.tagger.sources import locate_encoder
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
 from spanflow.training.loop import Loop

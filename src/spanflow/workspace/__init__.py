@@ -1,1 +1,1 @@
-"""A workspace: its folders, its sources and its DVC graph."""
+"""What a workspace is: its folders and its sources, and making a new one."""

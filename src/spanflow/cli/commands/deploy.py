@@ -8,8 +8,8 @@ from spanflow.workspace.layout import Workspace
 
 def command() -> None:
     """Make the Prefect server's deployments for this workspace those of params.yaml."""
+    from spanflow.pipeline.flows import load_flows
     from spanflow.settings.loading import Configuration
-    from spanflow.workspace.flows import load_flows
 
     workspace = Workspace.find()
     configuration = Configuration.load(workspace.params)

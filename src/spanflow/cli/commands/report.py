@@ -5,7 +5,7 @@ from spanflow.workspace.layout import Workspace
 
 def command() -> None:
     """Write the HTML report of every experiment and sweep that has run, with its tables as Markdown, CSV and LaTeX."""
-    from spanflow.stages import report
+    from spanflow.pipeline.stages import report
 
     workspace = Workspace.find()
     report.run(workspace)

@@ -18,10 +18,10 @@ def command(
     ] = False,
 ) -> None:
     """Run the pipeline, from the raw corpus to a registered model. Only what has changed runs again."""
+    from spanflow.pipeline.flows import load_flows
+    from spanflow.pipeline.run import choose_experiments
+    from spanflow.pipeline.summary import as_text
     from spanflow.settings.loading import Configuration
-    from spanflow.workspace.flows import load_flows
-    from spanflow.workspace.pipeline import choose_experiments
-    from spanflow.workspace.summary import as_text
 
     workspace = Workspace.find()
     names = choose_experiments(Configuration.load(workspace.params, overrides or []), experiments or [])

@@ -20,10 +20,10 @@ def command(
     ] = None,
 ) -> None:
     """Run every variant of a sweep at every seed, and say which differences are real."""
+    from spanflow.pipeline.flows import load_flows
     from spanflow.settings.grid import expand
     from spanflow.settings.loading import Configuration
-    from spanflow.workspace.flows import load_flows
-    from spanflow.workspace.sweep import describe, raise_if_failed
+    from spanflow.sweeps.driver import describe, raise_if_failed
 
     workspace = Workspace.find()
     grid = expand(Configuration.load(workspace.params, overrides or []), name)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from spanflow.corpus.extents import UNTYPED, Extent
 from spanflow.corpus.limits import check_sentence_text
 from spanflow.corpus.notes import quote
+from spanflow.corpus.offsets import UNTYPED, Extent
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import named_tag, tag_number
 from spanflow.errors import InputError, Origin

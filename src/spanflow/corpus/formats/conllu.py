@@ -7,11 +7,11 @@ from itertools import chain, groupby, islice
 from typing import TextIO
 
 from spanflow.corpus.columns import Block, Row, read_blocks
-from spanflow.corpus.extents import with_spans
 from spanflow.corpus.formats.conll import check_cell, with_words
 from spanflow.corpus.formats.fields import find_column, missing_column
 from spanflow.corpus.formats.records import sentence_from_words
 from spanflow.corpus.notes import Notes, quote
+from spanflow.corpus.offsets import with_spans
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
 from spanflow.corpus.source import Source

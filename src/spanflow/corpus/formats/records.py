@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from spanflow.corpus.extents import UNTYPED, Extent, with_extents, with_phrases
 from spanflow.corpus.formats.annotations import read_extent, read_label
 from spanflow.corpus.formats.cells import parse_list, parse_tags, parse_words
 from spanflow.corpus.formats.fields import Fields, plain_name
 from spanflow.corpus.groups import parse_grouped, read_pair
 from spanflow.corpus.limits import MAX_SENTENCE_PHRASES, check_sentence_words
 from spanflow.corpus.notes import quote
+from spanflow.corpus.offsets import UNTYPED, Extent, with_extents, with_phrases
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source

@@ -13,7 +13,7 @@ import torch
 from onnx import TensorProto, external_data_helper, helper, numpy_helper
 from torch import Tensor, nn
 
-from spanflow.tagger.anatomy import Anatomy, Layer
+from spanflow.tagger.encoder.parts import Anatomy, Layer
 from spanflow.tagger.export.quantise import Channels, quantise_linear, quantise_rows
 from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS
 

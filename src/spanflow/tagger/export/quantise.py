@@ -12,8 +12,8 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
-from spanflow.tagger.encoder import TorchEncoder
-from spanflow.tagger.windows import Window
+from spanflow.tagger.encoder.pretrained import TorchEncoder
+from spanflow.tagger.encoder.windows import Window
 
 _DAMPING = 0.6
 """At 1 all channels would have the same range, and the weights would have the outliers instead."""

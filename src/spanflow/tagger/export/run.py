@@ -11,11 +11,11 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin, SpanflowError
 from spanflow.files import staged
 from spanflow.scoring.metrics import score
-from spanflow.tagger.encoder import TorchEncoder
+from spanflow.tagger.encoder.pretrained import TorchEncoder
+from spanflow.tagger.encoder.shortlist import SHORTLIST_FILES, load_splitter, write_shortlist
 from spanflow.tagger.export.graph import write_graph
 from spanflow.tagger.export.quantise import observe
 from spanflow.tagger.folder import HEAD_WEIGHTS, MANIFEST, ONNX_ENCODER, ONNX_WEIGHTS, TOKENIZER, Manifest
-from spanflow.tagger.shortlist import SHORTLIST_FILES, load_splitter, write_shortlist
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from spanflow.settings.model import FlowHead
 from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.subwords import Indices
 from spanflow.tagger.heads.softmax import Softmax, small_linear
 from spanflow.tagger.heads.transport import neighbours, operators, refine
-from spanflow.tagger.subwords import Indices
 
 
 class Flow(Softmax):

@@ -8,8 +8,8 @@ import numpy as np
 from spanflow.settings.model import FlowHead, Head
 from spanflow.tagger.chains import Chain
 from spanflow.tagger.decoders import Scores
+from spanflow.tagger.encoder.subwords import Floats, Indices
 from spanflow.tagger.heads.transport import neighbours, operators, refine
-from spanflow.tagger.subwords import Floats, Indices
 
 
 class Readout:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from spanflow.tagger.encoder.subwords import Indices
 from spanflow.tagger.heads.readout import Readout, build_readout
-from spanflow.tagger.subwords import Indices
 
 
 def small_linear(inputs: int, outputs: int) -> nn.Linear:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spanflow.tagger.subwords import Floats, Indices, starts_of
+from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
 Array = Any
 

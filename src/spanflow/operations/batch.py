@@ -1,0 +1,139 @@
+"""Tags the new files of a folder or an S3 prefix, each once.
+
+What has been done is kept beside the outputs, as a receipt per file, so it holds for any machine that takes over.
+"""
+
+import logging
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from spanflow.corpus.reading import stream_corpus
+from spanflow.corpus.writing import write_corpus
+from spanflow.errors import InputError, SpanflowError, UnavailableError
+from spanflow.files import digest, write_versioned
+from spanflow.quality.findings import printable
+from spanflow.settings.operations import TagDeployment
+from spanflow.storage.locations import Folder, place_at
+from spanflow.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from spanflow.tagger.tagger import Tagger
+
+log = logging.getLogger(__name__)
+
+RECEIPTS = ".receipts"
+_SUFFIXES = {"grouped": "txt"}
+_NOT_DATA = re.compile(r"(^|/)(\.|~\$|__MACOSX/)|\.(part|partial|tmp|crdownload)$")
+"""Hidden files, and those that an editor or a transfer is still writing."""
+_LISTED = 100
+
+
+@dataclass
+class BatchSummary:
+    tagged: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    refused_before: list[str] = field(default_factory=list)
+
+    def as_markdown(self) -> str:
+        sections = {
+            "Tagged": self.tagged,
+            "Failed": list(self.failed.values()),
+            "Refused before, and unchanged since": self.refused_before,
+        }
+        parts = []
+        for title, lines in sections.items():
+            # Indented, so that a file's name or text is never read as Markdown.
+            shown = [f"    {printable(' '.join(line.splitlines()))}" for line in lines[:_LISTED]]
+            more = ["    ..."] if len(lines) > _LISTED else []
+            parts += [f"{title}: {len(lines)}", "\n".join(shown + more)]
+        return "\n\n".join(filter(None, parts))
+
+    def raise_if_failed(self) -> None:
+        if self.failed:
+            first = next(iter(self.failed.values()))
+            raise InputError(f"{len(self.failed)} failed and {len(self.tagged)} tagged. The first to fail: {first}")
+
+
+class Batch:
+    def __init__(self, workspace: Workspace, settings: TagDeployment, find_model: Callable[[str], Path]) -> None:
+        self.settings, self._find_model, self.summary = settings, find_model, BatchSummary()
+        self.source, self.target = (place_at(each, workspace.root) for each in (settings.source, settings.target))
+        self._receipts = place_at(self.target.address(RECEIPTS), workspace.root)
+        self._issued: dict[str, list[str]] = defaultdict(list)
+
+    def new_files(self) -> dict[str, str]:
+        """The name and fingerprint of each file that has no receipt for its present content."""
+        if isinstance(self.source, Folder) and not self.source.path.is_dir():
+            raise UnavailableError(f"{self.source.path}: there is no such folder; make it, or change `source`")
+        files, receipts = self.source.files(), self._receipts.files()
+        for receipt in receipts:
+            self._issued[receipt.partition("-")[0]].append(receipt)
+        new = {}
+        for name, fingerprint in files.items():
+            if self._receipt(name, fingerprint, "refused") in receipts:
+                self.summary.refused_before.append(name)
+            elif self._receipt(name, fingerprint, "tagged") not in receipts and not _NOT_DATA.search(name):
+                new[name] = fingerprint
+        return new
+
+    def load_model(self) -> None:
+        """Once for the whole batch, and apart from its files: a missing champion is no fault of theirs."""
+        log.info("tagging with %s", self._model[0])
+
+    def tag(self, name: str, fingerprint: str) -> None:
+        """A file that cannot be read gets a receipt too, and is not tried again until it changes."""
+        tagger = self._model[1]
+        with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
+            copy, output = Path(scratch) / f"in{PurePosixPath(name).suffix}", Path(scratch) / "out"
+            self.source.get(name, copy)
+            self._withdraw(name)
+            try:
+                sentences = stream_corpus(copy, self.settings.read, "text", name=self.source.address(name))
+                write_corpus(tagger.stream(sentences), output, self.settings.to, labels=tagger.labels)
+            except InputError as error:
+                self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))
+                raise
+            self.target.put(output, self._output(name))
+            self._issue(name, fingerprint, "tagged", Path(scratch), output=self.target.address(self._output(name)))
+        self.summary.tagged.append(name)
+
+    def fail(self, name: str, error: Exception) -> None:
+        message = str(error) if isinstance(error, SpanflowError) else f"{self.source.address(name)}: {error!r}"
+        log.warning("%s", message)
+        self.summary.failed[name] = message
+
+    @cached_property
+    def _model(self) -> tuple[Path, "Tagger"]:
+        from spanflow.tagger.tagger import Tagger
+
+        folder = self._find_model(self.settings.model)
+        return folder, Tagger.load(folder)
+
+    def _output(self, name: str) -> str:
+        """The whole name is kept, so that a.txt and a.csv get an output each."""
+        return f"{name}.{_SUFFIXES.get(self.settings.to, self.settings.to)}"
+
+    def _key(self, name: str) -> str:
+        return digest(self._output(name))[:24]
+
+    def _receipt(self, name: str, fingerprint: str, outcome: str) -> str:
+        # Other reading options may make sense of a refused file, but are no reason to tag a file twice.
+        options = self.settings.read.model_dump(exclude_defaults=True) if outcome == "refused" else {}
+        return f"{self._key(name)}-{digest([fingerprint, options])[:24]}.{outcome}.json"
+
+    def _withdraw(self, name: str) -> None:
+        """Without this, a file that changed and then changed back would keep the output of its other content."""
+        for receipt in self._issued[self._key(name)]:
+            self._receipts.remove(receipt)
+
+    def _issue(self, name: str, fingerprint: str, outcome: str, scratch: Path, **details: str) -> None:
+        about = {"source": self.source.address(name), "fingerprint": fingerprint, "model": str(self._model[0])}
+        write_versioned(scratch / "receipt", {**about, "time": datetime.now(UTC).isoformat(), **details})
+        self._receipts.put(scratch / "receipt", self._receipt(name, fingerprint, outcome))

@@ -1,0 +1,1 @@
+"""Plans, DVC's graph, and running its stages."""

@@ -1,0 +1,98 @@
+"""One run of the pipeline: which stages it has, and what it skipped."""
+
+import logging
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from spanflow.errors import UnavailableError
+from spanflow.pipeline.graph import Stage, read_stages, remove_pipeline, write_pipeline
+from spanflow.pipeline.runner import run_stage
+from spanflow.pipeline.teachers import has_champion, teachers_of
+from spanflow.settings.loading import Configuration
+from spanflow.settings.params import Params
+from spanflow.settings.tree import parse_overrides
+from spanflow.workspace.experiments import Outcome
+from spanflow.workspace.layout import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Summary:
+    outcomes: list[Outcome]
+    skipped: dict[str, str]
+    """Each experiment that was skipped, with the reason."""
+    trained: list[str]
+
+
+def choose_experiments(configuration: Configuration, names: Sequence[str]) -> list[str]:
+    """The names, or else the default ones, each checked under the overrides."""
+    chosen = list(dict.fromkeys(names or configuration.params.default_experiments))
+    for name in chosen:
+        configuration.experiment(name)
+    return chosen
+
+
+def _teachers_to_train(workspace: Workspace, lines: Mapping[str, Sequence[str]]) -> list[str]:
+    found: list[str] = []
+    for name, line in lines.items():
+        for teacher in line:
+            if teacher in lines or teacher in found or has_champion(workspace, teacher):
+                break
+            log.info("%s needs %s as a teacher, which has no champion yet; running that first", name, teacher)
+            found.append(teacher)
+    return found
+
+
+@dataclass
+class PipelineRun:
+    workspace: Workspace
+    params: Params
+    experiments: list[str]
+    stages: list[Stage]
+    overrides: Sequence[str]
+    skipped: dict[str, str] = field(default_factory=dict)
+    trained: list[str] = field(default_factory=list)
+    unasked: dict[str, list[str]] = field(default_factory=dict)
+    """Teachers that run only because a student needs them, with their overrides: none that is meant for the student."""
+
+    @classmethod
+    def plan(cls, workspace: Workspace, names: Sequence[str] = (), overrides: Sequence[str] = ()) -> Self:
+        """Call this under `only_run`: it writes the stages of the experiments that are not default ones."""
+        configuration = Configuration.load(workspace.params, overrides)
+        chosen = choose_experiments(configuration, names)
+        lines = {name: teachers_of(name, configuration.experiment(name), configuration.params) for name in chosen}
+        unasked = _teachers_to_train(workspace, lines)
+        depths = {each: len(line) - place for name, line in lines.items() for place, each in enumerate([name, *line])}
+        chosen = sorted([*unasked, *chosen], key=depths.__getitem__)
+        defaults = Configuration.load(workspace.params).params.default_experiments
+        for name in defaults:
+            remove_pipeline(workspace.run(name))
+        for name in set(chosen) - set(defaults):
+            write_pipeline(workspace, workspace.run(name), name)
+        # DVC can't see that a student reads its teacher from the registry.
+        stages = sorted(read_stages(workspace, [*chosen, None]), key=lambda each: depths.get(each.item or "", math.inf))
+        shared = [each for each in overrides if not parse_overrides([each]).keys() & configuration.experiment_overrides]
+        return cls(workspace, configuration.params, chosen, stages, overrides, unasked=dict.fromkeys(unasked, shared))
+
+    def execute(self, stage: Stage) -> None:
+        started = time.monotonic()
+        log.info("[%d/%d] %s", self.stages.index(stage) + 1, len(self.stages), stage.name)
+        changed = run_stage(self.workspace, stage, self.unasked.get(stage.item or "", self.overrides))
+        log.info("      %s", f"done in {time.monotonic() - started:.0f} s" if changed else "up to date")
+        if changed and stage.kind == "train" and stage.item:
+            self.trained.append(stage.item)
+
+    def skip(self, stage: Stage, error: UnavailableError) -> None:
+        """Leave out the rest of the stage's experiment. With no experiment left, that is an error after all."""
+        if stage.item is None or {*self.skipped, stage.item} == set(self.experiments):
+            raise error
+        log.warning("skipping %s: %s", stage.item, error)
+        self.skipped[stage.item] = str(error)
+
+    def summary(self) -> Summary:
+        outcomes = [Outcome.load(self.workspace, name) for name in self.experiments if name not in self.skipped]
+        return Summary(outcomes, self.skipped, self.trained)

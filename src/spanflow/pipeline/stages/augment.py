@@ -1,0 +1,34 @@
+"""Sentences of a chunked corpus, none of which is in the dataset. Empty unless the experiment uses them."""
+
+import tempfile
+from pathlib import Path
+
+from spanflow.augment.finder import augment
+from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.sentence import GROUP, Sentence
+from spanflow.corpus.store import save_sentences
+from spanflow.errors import InputError
+from spanflow.pipeline.plan import AugmentPlan
+from spanflow.workspace.experiments import load_splits
+from spanflow.workspace.layout import Workspace
+from spanflow.workspace.sources import fetch_all
+
+
+def run(workspace: Workspace, name: str) -> None:
+    data = workspace.data(name)
+    plan = AugmentPlan.load(data)
+    if plan.augment.use == "none":
+        save_sentences(data.augmented, [])
+        return
+    gold = [sentence for split in load_splits(data).values() for sentence in split]
+    labels = {span.label for sentence in gold for span in sentence.spans} - {GROUP}
+    if labels and plan.augment.labels == "groups":
+        raise InputError(
+            f"augment.use: the rules make word groups, but this dataset's spans are {', '.join(sorted(labels))}; "
+            "set it to none, or learn from syntax with augment.labels=syntax and augment.use=first"
+        )
+    with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
+        files = fetch_all(workspace, plan.files, plan.mirror, Path(scratch))
+        made = augment(files, set(map(sentence_key, gold)), plan.augment)
+    # Their origins lie in the scratch folder, and would make the output differ from run to run.
+    save_sentences(data.augmented, (Sentence(each.text, each.offsets, each.tags) for each in made))

@@ -1,0 +1,1 @@
+"""Grids and folds: the driver, and a cluster's workers."""

@@ -1,0 +1,56 @@
+"""The driver's side of a sweep on a cluster: inputs go out through S3, and results come back as DVC's outputs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from spanflow.errors import InputError
+from spanflow.files import digest, sha256_of
+from spanflow.pipeline.runner import run_stage
+from spanflow.storage import archives, s3
+from spanflow.sweeps.driver import Job, SweepRun
+from spanflow.sweeps.worker import Order
+from spanflow.version import __version__
+
+
+@dataclass
+class Exchange:
+    run: SweepRun
+    prefix: str
+    _sent: dict[Path, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, run: SweepRun) -> Self:
+        if (prefix := run.params.operations.exchange) is None:
+            raise InputError(
+                "a sweep on a cluster passes its data through S3; set operations.exchange in params.yaml "
+                "to a prefix that the workers can read and write, such as s3://spanflow/exchange"
+            )
+        return cls(run, prefix.removesuffix("/"))
+
+    def order(self, job: Job) -> Order | None:
+        """Upload what the job reads, and describe it for a worker. None if DVC has its result already."""
+        workspace = self.run.workspace
+        if not run_stage(workspace, job.stages[-1], action="status"):
+            return None
+        prepared = self._send(workspace.data(job.plan.data).prepared)
+        encoder = self._send(workspace.root / job.plan.fit.encoder) if job.plan.encoder_files else None
+        name = digest([__version__, job.plan.model_dump(mode="json"), prepared, encoder])[:24]
+        result = f"{self.prefix}/results/{name}.zip"
+        return Order(__version__, job.plan.fit, job.plan.keep_weights, prepared, encoder, result)
+
+    def collect(self, job: Job, order: Order) -> None:
+        """Make a worker's result the output of the job's stage, as if it had been trained here."""
+        archives.receive(order.result, self.run.workspace.run(job.item).trained)
+        run_stage(self.run.workspace, job.stages[-1], action="commit")
+        s3.delete(order.result)
+
+    def _send(self, folder: Path) -> str:
+        """Inputs are named by their content, so each goes up once, however many jobs and sweeps use it."""
+        if folder not in self._sent:
+            files = sorted(filter(Path.is_file, folder.iterdir()))
+            uri = f"{self.prefix}/inputs/{digest({file.name: sha256_of(file) for file in files})[:24]}.zip"
+            if not archives.exists(uri):
+                archives.send(folder, files, uri)
+            self._sent[folder] = uri
+        return self._sent[folder]

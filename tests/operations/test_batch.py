@@ -1,0 +1,127 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from spanflow.errors import InputError, ServiceError, UnavailableError
+from spanflow.operations.batch import Batch, BatchSummary
+from spanflow.settings.operations import TagDeployment
+from spanflow.storage.locations import Folder, place_at
+from spanflow.workspace.layout import Workspace
+from tests.support.models import train_tiny_model
+
+pytest_plugins = ["tests.support.stack"]
+
+ONE, OTHER = "राम ने किताब को पढ़ रहा है ।", "सीता घर से आ रहा है ।"
+
+
+class Desk:
+    """An inbox and an outbox, and the firings of a deployment between them."""
+
+    def __init__(self, root, base, model):
+        self.root, self.model, self.loads = root, model, 0
+        self.settings = {"model": "mine", "source": f"{base}inbox", "target": f"{base}tagged/"}
+        self.inbox, self.outbox = (place_at(self.settings[key], root) for key in ("source", "target"))
+
+    def drop(self, name, text, encoding="utf-8"):
+        (self.root / "draft").write_text(text, encoding=encoding)
+        self.inbox.put(self.root / "draft", name)
+
+    def output(self, name):
+        self.outbox.get(name, self.root / "copy")
+        return (self.root / "copy").read_text()
+
+    def outputs(self):
+        return [name for name in self.outbox.files() if not name.startswith(".")]
+
+    def fire(self, **settings):
+        batch = Batch(Workspace(self.root), TagDeployment(**self.settings, **settings), self._find)
+        for name, fingerprint in batch.new_files().items():
+            try:
+                batch.tag(name, fingerprint)
+            except InputError as error:
+                batch.fail(name, error)
+        return batch.summary
+
+    def _find(self, name):
+        self.loads += 1
+        return self.model
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, tiny_encoder):
+    return train_tiny_model(tmp_path_factory.mktemp("model"), tiny_encoder)
+
+
+@pytest.fixture(params=["folder", pytest.param("prefix", marks=pytest.mark.slow)])
+def desk(request, tmp_path, model):
+    return Desk(tmp_path, "" if request.param == "folder" else f"{request.getfixturevalue('s3_prefix')}/", model)
+
+
+def test_each_file_is_tagged_once(desk):
+    desk.drop("a.txt", f"{ONE}\n{OTHER}\n")
+    desk.drop("नया/a.txt", ONE)
+    assert desk.fire().tagged == ["a.txt", "नया/a.txt"]
+    records = [json.loads(line) for line in desk.output("a.txt.jsonl").splitlines()]
+    assert [(record["text"], record["spans"][0]["text"]) for record in records] == [(ONE, "राम ने"), (OTHER, "घर से")]
+
+    desk.outbox.remove("a.txt.jsonl")  # its reader took it away
+    desk.drop("नया/a.txt", ONE)  # its writer sent it twice
+    assert (desk.fire(), desk.loads) == (BatchSummary(), 1)
+    desk.drop("b.txt", ONE)
+    assert desk.fire().tagged == ["b.txt"]
+
+
+def test_the_output_follows_a_file_that_changes_and_changes_back(desk):
+    for text in (ONE, OTHER, ONE):
+        desk.drop("a.txt", text)
+        assert desk.fire().tagged == ["a.txt"]
+        assert json.loads(desk.output("a.txt.jsonl"))["text"] == text
+
+
+def test_a_bad_file_is_reported_once_and_tagged_when_mended(desk):
+    desk.drop("a.jsonl", '{"text": "घर"}\n{oops\n')
+    desk.drop("b.txt", ONE)
+    first = desk.fire()
+    assert desk.outputs() == ["b.txt.jsonl"]
+    with pytest.raises(InputError, match=r"1 failed and 1 tagged.*inbox/a\.jsonl:2: "):
+        first.raise_if_failed()
+    assert desk.fire() == BatchSummary(refused_before=["a.jsonl"])
+    desk.drop("a.jsonl", '{"text": "घर"}\n')
+    assert desk.fire() == BatchSummary(tagged=["a.jsonl"])
+
+
+def test_other_reading_options_give_a_refused_file_another_try(desk):
+    desk.drop("a.txt", "café noir", encoding="cp1252")
+    assert list(desk.fire().failed) == ["a.txt"]
+    assert desk.fire(read={"encoding": "cp1252"}, to="grouped").tagged == ["a.txt"]
+    assert desk.output("a.txt.txt").startswith("café")
+
+
+def test_hidden_and_unfinished_files_wait(desk):
+    for name in (".DS_Store", "~$book.xlsx", "a.txt.part", ".git/config"):
+        desk.drop(name, ONE)
+    assert (desk.fire(), desk.loads) == (BatchSummary(), 0)
+
+
+def test_a_file_whose_output_could_not_be_stored_is_still_new(tmp_path, model, monkeypatch):
+    def fail(*_):
+        raise ServiceError("down")
+
+    desk = Desk(tmp_path, "", model)
+    desk.drop("a.txt", ONE)
+    with monkeypatch.context() as outage:
+        outage.setattr(Folder, "put", fail)
+        with pytest.raises(ServiceError):
+            desk.fire()
+    assert desk.fire().tagged == ["a.txt"]
+
+
+def test_a_missing_source_folder_is_named(tmp_path):
+    with pytest.raises(UnavailableError, match="inbox: there is no such folder"):
+        Desk(tmp_path, "", Path()).fire()
+
+
+def test_names_stay_text_in_the_summary():
+    markdown = BatchSummary(tagged=["a\n\n<img src=x> [b](c)"]).as_markdown()
+    assert [line for line in markdown.splitlines() if "img" in line] == ["    a  <img src=x> [b](c)"]
