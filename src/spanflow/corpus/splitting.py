@@ -12,6 +12,8 @@ from spanflow.settings.data import Split
 
 log = logging.getLogger(__name__)
 
+DEV_SENTENCES, DEV_SPANS, TEST_SENTENCES = 60, 40, 40
+"""What the splits of a new dataset should hold."""
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SPLIT_WORDS = {
     "train": re.compile(r"train(ing)?(set|data)?"),
@@ -53,6 +55,29 @@ def complete_splits(given: Mapping[str, Sequence[Sentence]], settings: Split) ->
         splits[name] = [sentence for draw, sentence in drawn if draw <= limit]
         splits["train"] = [sentence for draw, sentence in drawn if draw > limit]
     return splits
+
+
+def choose_shares(given: Mapping[str, Sequence[Sentence]]) -> Split:
+    """Shares for a new dataset: the usual ones, unless those leave dev too little for a promotion to rest on.
+
+    Dev then grows, at the cost of test first. The shares are chosen once and stored, so no sentence moves later.
+    """
+    usual = Split()
+    if "dev" in given:
+        return usual
+    drawn = [
+        (1 if "test" in given else _draw(each, f"{usual.seed} test"), _draw(each, f"{usual.seed} dev"), len(each.spans))
+        for each in given["train"]
+    ]
+
+    def is_enough(test: float, dev: float) -> bool:
+        spans = [count for for_test, for_dev, count in drawn if for_test > test and for_dev <= dev]
+        return len(spans) >= DEV_SENTENCES and sum(spans) >= DEV_SPANS
+
+    if is_enough(usual.test, usual.dev):
+        return usual
+    test = next((share for share in (0.1, 0.15) if sum(row[0] <= share for row in drawn) >= TEST_SENTENCES), usual.test)
+    return Split(test=test, dev=next((share for share in (0.1, 0.15, 0.2, 0.25) if is_enough(test, share)), 0.3))
 
 
 def sample(sentences: Sequence[Sentence], count: int | None) -> list[Sentence]:

@@ -35,8 +35,11 @@ class Split(Settings):
     """The shares taken for a split that has no files: `test` of everything, then `dev` of the rest."""
 
     seed: Count = 1
+    """Picks the sentences."""
     test: Annotated[Share, Field(gt=0, lt=1)] = 0.2
+    """The share of all sentences."""
     dev: Annotated[Share, Field(gt=0, lt=1)] = 0.1
+    """The share of the rest."""
 
 
 class Fold(Settings):
@@ -48,17 +51,26 @@ class Fold(Settings):
 
 class Dataset(Settings):
     train: Sources = ()
+    """A source, or a list of them."""
     dev: Sources = ()
+    """Without it, a part of train."""
     test: Sources = ()
+    """Without it, a part of train."""
     files: Sources = ()
     """Sources whose file names say which split each belongs to."""
     read: ReadOptions = ReadOptions()
+    """The reading flags, with `_` for `-`."""
     split: Split = Split()
     validation: Validation = Validation()
+    """Changes the top-level block."""
     metric: Metric = "span_f1"
+    """The score that promotion and sweeps compare."""
     credit: Remark = ""
+    """Shown with the scores."""
     licence: Remark = ""
+    """Shown in the model card."""
     how_to_get: Remark = ""
+    """Shown when the files are missing."""
 
     @model_validator(mode="after")
     def _has_files(self) -> Self:

@@ -6,7 +6,7 @@ import os
 import shutil
 import urllib.error
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from spanflow.corpus.splitting import splits_named
@@ -15,10 +15,12 @@ from spanflow.files import sha256_of, staged
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Dataset, PinnedFile
 from spanflow.workspace.layout import SPLITS, Workspace
+from spanflow.workspace.missing import POINTER, refuse_missing
 
 log = logging.getLogger(__name__)
 
 SAMPLES = Path(__file__).parent.parent / "samples"
+FOLDER = "sources"
 DOWNLOAD_TIMEOUT_SECONDS = 30
 _SAMPLE, _S3 = "sample:", "s3://"
 
@@ -34,15 +36,43 @@ class SourceFile(Settings):
 
 def locate(workspace: Workspace, dataset: Dataset) -> list[SourceFile]:
     """Every file of the dataset. A folder or a prefix stands for the corpus files under it."""
-    try:
-        return [
-            SourceFile(split=_split_of(name) if key == "files" else key, name=name, fingerprint=fingerprint, url=url)
-            for key in (*SPLITS, "files")
-            for source in getattr(dataset, key)
-            for name, fingerprint, url in _expand(workspace, source)
-        ]
-    except UnavailableError as error:
-        raise UnavailableError(f"{error} {dataset.how_to_get}".strip()) from error
+    listed = [(key, source) for key in (*SPLITS, "files") for source in getattr(dataset, key)]
+    files: list[SourceFile] = []
+    absent: list[UnavailableError] = []
+    for key, source in listed:
+        try:
+            files += [
+                SourceFile(split=_split_of(name) if key == "files" else key, name=name, fingerprint=mark, url=url)
+                for name, mark, url in _expand(workspace, source)
+            ]
+        except UnavailableError as error:
+            absent.append(error)
+    own = [source for _, source in listed if isinstance(source, str) and not source.startswith(_SAMPLE)]
+    refuse_missing(workspace, own, [f.name for f in files if f.url is None and not f.name.startswith(_SAMPLE)])
+    if absent:
+        raise UnavailableError(f"{absent[0]} {dataset.how_to_get}".strip()) from absent[0]
+    return files
+
+
+def is_corpus_name(name: str) -> bool:
+    """Whether a file of this name is read when it lies in a source that is a folder."""
+    from spanflow.corpus.reading import EXTENSIONS
+
+    path = PurePosixPath(name)
+    is_document = path.stem.lower() in ("readme", "license", "licence")
+    return path.suffix.lower() in EXTENSIONS and not is_document and not _is_hidden(path)
+
+
+def unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> list[str]:
+    """The corpus files in sources/ that no dataset lists, by name or by a folder."""
+    sources = [each for dataset in datasets for key in (*SPLITS, "files") for each in getattr(dataset, key)]
+    listed = [local_path(workspace, each).resolve() for each in sources if isinstance(each, str)]
+    found = {path.relative_to(workspace.root).as_posix(): path for path in (workspace.root / FOLDER).rglob("*")}
+    return sorted(
+        name
+        for name, path in found.items()
+        if path.is_file() and is_corpus_name(name) and not any(map(path.resolve().is_relative_to, listed))
+    )
 
 
 def fetch_all(workspace: Workspace, files: Sequence[SourceFile], mirror: str, folder: Path) -> list[Path]:
@@ -61,13 +91,13 @@ def _fetch(workspace: Workspace, file: SourceFile, mirror: str, target: Path) ->
         from spanflow.storage import s3
 
         s3.download(file.name, target)
-    elif (path := _local(workspace, file.name)).is_file():
+    elif (path := local_path(workspace, file.name)).is_file():
         shutil.copyfile(path, target)
     else:
         raise UnavailableError(f"{file.name}: there is no such file; put it at {path}")
 
 
-def _local(workspace: Workspace, name: str) -> Path:
+def local_path(workspace: Workspace, name: str) -> Path:
     if name.startswith(_SAMPLE):
         return SAMPLES / name.removeprefix(_SAMPLE)
     return workspace.root / Path(name).expanduser()
@@ -82,14 +112,14 @@ def _expand(workspace: Workspace, source: str | PinnedFile) -> Iterator[tuple[st
         etags = {found.uri: found.etag for found in s3.list_objects(source)}
         yield from ((uri, etags[uri], None) for uri in _corpus_files(source, list(etags)))
     else:
-        path = _local(workspace, source)
+        path = local_path(workspace, source)
         inside = [
             f"{source.rstrip('/')}/{each.relative_to(path)}" for each in sorted(path.rglob("*")) if each.is_file()
         ]
         if not inside and not path.is_file():
             raise UnavailableError(f"{source}: nothing is there; put the data at {path}.")
         for name in _corpus_files(source, inside or [source]):
-            yield name, sha256_of(_local(workspace, name)), None
+            yield name, sha256_of(local_path(workspace, name)), None
 
 
 def _corpus_files(source: str, names: list[str]) -> list[str]:
@@ -101,15 +131,17 @@ def _corpus_files(source: str, names: list[str]) -> list[str]:
     kept = []
     for name in names:
         inner = PurePosixPath(name.removeprefix(source.rstrip("/") + "/"))
-        if any(part.startswith((".", "~$", "__MACOSX")) for part in inner.parts):
-            continue
-        if inner.suffix.lower() in EXTENSIONS and inner.stem.lower() not in ("readme", "license", "licence"):
+        if is_corpus_name(str(inner)):
             kept.append(name)
-        else:
+        elif not _is_hidden(inner) and inner.suffix != POINTER:
             log.warning("%s: left out, as its name is not that of a corpus file; list it by name to read it", name)
     if not kept:
         raise UnavailableError(f"{source}: holds no file that ends in {', '.join(sorted(EXTENSIONS))}.")
     return kept
+
+
+def _is_hidden(path: PurePosixPath) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
 
 
 def _split_of(name: str) -> str:
@@ -125,7 +157,7 @@ def _split_of(name: str) -> str:
 
 
 def _pinned(workspace: Workspace, file: SourceFile, url: str, mirror: str) -> Path:
-    mirrored = (_local(workspace, os.environ.get("SPANFLOW_MIRROR") or mirror) / file.name).resolve()
+    mirrored = (local_path(workspace, os.environ.get("SPANFLOW_MIRROR") or mirror) / file.name).resolve()
     downloaded = workspace.state / "downloads" / file.fingerprint
     if mirrored.is_file():
         _check_hash(mirrored, file, str(mirrored))
