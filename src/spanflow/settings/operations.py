@@ -23,28 +23,39 @@ class Scheduled(Settings):
     """Without `cron`, a deployment runs only when asked."""
 
     cron: Text | None = None
+    """The schedule."""
     timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+    """The schedule's time zone."""
 
 
 class RetrainDeployment(Scheduled):
     kind: Literal["retrain"] = "retrain"
     experiments: tuple[Text, ...] = ()
+    """Replaces the default experiments."""
     skip_unavailable: bool = False
+    """As `--skip-unavailable`."""
 
 
 class SweepDeployment(Scheduled):
     kind: Literal["sweep"] = "sweep"
     sweep: Text
+    """The sweep's name."""
     jobs: Positive = 1
+    """As `--jobs`."""
     scheduler: Text | None = None
+    """As `--scheduler`."""
 
 
 class TagDeployment(Scheduled):
     kind: Literal["tag"] = "tag"
     model: Text
+    """As `--model`."""
     source: Text
+    """The folder or S3 prefix to read."""
     target: Text
+    """The folder or S3 prefix to write."""
     to: Literal["jsonl", "grouped", "csv", "conll"] = "jsonl"
+    """The output's format."""
     read: ReadOptions = ReadOptions()
 
 
@@ -53,7 +64,11 @@ Deployment = Annotated[RetrainDeployment | SweepDeployment | TagDeployment, Fiel
 
 class Operations(Settings):
     retries: Count = 3
+    """Further tries when a server is down."""
     retry_seconds: Number = 10
+    """The wait before each."""
     exchange: Annotated[str, Field(pattern=r"^s3://[^/]+")] | None = None
+    """The S3 prefix for a cluster's data."""
     work_pool: Label = "spanflow"
+    """Prefect's work pool."""
     deployments: dict[Label, Deployment] = Field(default_factory=dict)

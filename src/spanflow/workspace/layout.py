@@ -1,5 +1,6 @@
 """Where a workspace keeps things. The stage paths here are the ones in dvc.yaml."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,9 +38,28 @@ class Workspace:
         return self.root / "params.yaml"
 
     @property
+    def home(self) -> Path:
+        """The root, or the workspace that this one is a copy of, in a temporary or queued DVC experiment."""
+        original = Path(os.environ.get("DVC_ROOT", self.root))
+        return original if self.root.is_relative_to(original / ".dvc" / "tmp") else self.root
+
+    def locate(self, name: str) -> Path:
+        """A path of params.yaml. A DVC experiment's copy has only what is versioned, and finds the rest at home."""
+        path = Path(name).expanduser()
+        return self.root / path if (self.root / path).exists() else self.home / path
+
+    @property
     def state(self) -> Path:
-        """Local state that neither git nor DVC versions: the embedded servers' data, locks, checkpoints."""
-        return self.root / ".spanflow"
+        """Local state that neither git nor DVC versions: the embedded servers' data, downloads, locks."""
+        return self.home / ".spanflow"
+
+    def checkpoints(self, name: str) -> Path:
+        """Under the root, so that DVC experiments that run at once keep theirs apart."""
+        return self.root / ".spanflow" / "checkpoints" / name
+
+    def last_decision(self, name: str) -> Path:
+        """What the promote stage last said. The outcome keeps the reason why a champion won."""
+        return self.root / ".spanflow" / "decisions" / f"{name}.txt"
 
     @property
     def results(self) -> Path:
@@ -124,6 +144,16 @@ class RunFolder(StageFolder):
     @property
     def metrics(self) -> Path:
         return self.path / "metrics.json"
+
+    @property
+    def headline(self) -> Path:
+        """The few scores that DVC shows."""
+        return self.path / "scores.json"
+
+    @property
+    def overrides(self) -> Path:
+        """What `--set` changed, for `dvc params diff`."""
+        return self.plan("set")
 
     @property
     def plots(self) -> Path:
