@@ -1,10 +1,11 @@
 """Reads params.yaml, applies `--set`, and points each problem at its line or flag."""
 
+import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedBase
 
 from spanflow.errors import InputError, Origin
+from spanflow.settings.built_in import TEMPLATE, with_built_in
 from spanflow.settings.params import Experiment, Params
 from spanflow.settings.problems import Key, SettingError, require, typed
 from spanflow.settings.tree import Tree, merge, nest, parse_overrides
@@ -33,13 +35,19 @@ def _refuse_pasted_spaces(text: str, name: str) -> None:
         raise InputError("there is a no-break space where YAML needs a plain one; type it again", Origin(name, line))
 
 
+@lru_cache(maxsize=4)
+def _parse(text: str) -> Any:
+    """A run reads params.yaml several times, and parsing it is the slow part."""
+    return YAML(typ="safe", pure=True).load(text)
+
+
 def _read(path: Path) -> tuple[str, Tree]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"is larger than the limit of {MAX_BYTES:,} bytes", Origin(path.name))
     try:
         text = path.read_text(encoding="utf-8-sig")
         _refuse_pasted_spaces(text, path.name)
-        tree = YAML(typ="safe", pure=True).load(text)
+        tree = copy.deepcopy(_parse(text))
     except UnicodeDecodeError as error:
         raise InputError("is not UTF-8 text; save it with that encoding", Origin(path.name)) from error
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
@@ -72,6 +80,8 @@ class Configuration:
     @classmethod
     def load(cls, path: Path, overrides: Sequence[str] = ()) -> "Configuration":
         text, tree = _read(path)
+        if "built_in" in tree:
+            tree = with_built_in(tree, _read(TEMPLATE / "params.yaml")[1])
         parsed = parse_overrides(overrides)
         configuration = cls(path.name, text, merge(tree, nest(_to_sections(parsed))), parsed)
         configuration.params  # noqa: B018  (a bad setting anywhere in the file is refused now)
