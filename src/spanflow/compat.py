@@ -43,6 +43,24 @@ MOVED = {
 RENAMED = {
     "tagger.encoder.TorchEncoder": "tagger.encoder.pretrained.TorchEncoder",
     "tagger.encoder.load_pretrained": "tagger.encoder.pretrained.load_pretrained",
+    **{
+        f"pipeline.plan.{stage.title()}Plan": f"pipeline.stages.{stage}.{stage.title()}Plan"
+        for stage in ("ingest", "validate", "augment", "distil", "prepare", "train", "evaluate", "register", "promote")
+    },
+    "pipeline.plan.TextSource": "pipeline.stages.distil.TextSource",
+    "pipeline.runner.collect_seldom": "pipeline.processes.collect_seldom",
+    "pipeline.runner.share_of_machine": "pipeline.processes.share_of_machine",
+    "storage.locations.Place": "storage.locations.Location",
+    "storage.locations.place_at": "storage.locations.location_at",
+    "operations.deployments.Launch": "operations.deployments.PlannedDeployment",
+    "sweeps.cluster.Exchange": "sweeps.cluster.Transfers",
+    "sweeps.worker.Order": "sweeps.worker.RemoteJob",
+    "sweeps.worker.fulfil": "sweeps.worker.run_job",
+    "sweeps.worker.fulfil_on_dask": "sweeps.worker.run_on_dask",
+    "registry.promotion.gate.Contest": "registry.promotion.gate.Gate",
+    "scoring.statistics.paired_bootstrap": "scoring.significance.paired_bootstrap",
+    "scoring.statistics.Comparison": "scoring.significance.Comparison",
+    "scoring.significance.Spread": "scoring.statistics.Spread",
 }
 """Each name that a module no longer has, and what it is now. That module sets `__getattr__ = earlier_names(...)`."""
 
