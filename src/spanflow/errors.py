@@ -27,6 +27,18 @@ class InputError(SpanflowError):
 
     def __init__(self, message: str, origin: Origin | None = None) -> None:
         super().__init__(f"{origin}: {message}" if origin else message)
+        self.message, self.origin = message, origin
+
+
+class RowError(InputError):
+    """A fault of one row of a corpus, which leaves the other rows readable."""
+
+    def __init__(self, message: str, origin: Origin | None = None, cause: str = "other", nearest: str = "") -> None:
+        """`cause` is what such rows are counted by. `nearest` is the part of the sentence that may have been meant."""
+        super().__init__(message, origin)
+        self.cause, self.nearest = cause, nearest
+        self.others: list[RowError] = []
+        """Further faults of the same sentence."""
 
 
 class UnavailableError(InputError):

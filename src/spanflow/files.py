@@ -1,33 +1,63 @@
 """Whole-or-nothing writes, hashes and versioned JSON."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from spanflow.errors import InputError, Origin
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def naming(target: Path | str, draft: Path | None = None) -> Iterator[None]:
+    """Make a failed write name its target. The system names no file for a full disk, and else only the draft."""
+    try:
+        yield
+    except OSError as error:
+        if (error.filename is None and error.errno in _NO_ROOM) or (draft and draft.name in str(error.filename)):
+            error.filename, error.filename2 = str(target), None
+        raise
+
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Yield a path beside `path` at which to make a file or folder; it replaces `path` only if the block ends well."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".spanflow-{uuid.uuid4().hex[:12]}{path.suffix}")
+    """Yield a path beside `path` at which to make a file or folder; it replaces `path` only if the block ends well.
+
+    What is replaced passes on its permissions and, where the system allows it, its owner.
+    """
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".spanflow-{uuid.uuid4().hex[:12]}{target.suffix}")
     try:
-        yield draft
-        if draft.is_dir() and path.is_dir():
-            shutil.rmtree(path)
-        draft.replace(path)
+        with naming(path, draft):
+            yield draft
+            with suppress(FileNotFoundError):
+                _pass_on_access(target, draft)
+            if draft.is_dir() and target.is_dir():
+                shutil.rmtree(target)
+            draft.replace(target)
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # on a read-only disk this would hide the first error
+            draft.unlink()
+
+
+def _pass_on_access(old: Path, new: Path) -> None:
+    status = old.stat()
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(new, *owner)
+    with suppress(PermissionError):  # some mounted drives have no modes
+        shutil.copymode(old, new)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -121,3 +121,12 @@ def test_a_model_ranks_spoilt_labels_first(cli, tiny_encoder, tmp_path):
         index, data = by_line[example["origin"]["line"]], example["data"]
         words = slice(data["first_word"], data["first_word"] + len(data["words"]))
         assert (data["gold"], data["suggested"]) == (list(spoilt[index].tags[words]), list(gold[index].tags[words]))
+
+
+def test_bad_rows_of_all_files_come_together_and_skipped_ones_are_a_finding(cli):
+    for name in ("train", "test"):
+        Path(f"{name}.csv").write_text(f"sentence,phrase\n{name} a,a\n{name} b,c\n")
+    refused = cli("check", "train.csv", "test.csv")
+    assert [line.partition(": ")[0] for line in refused.err.splitlines()[:2]] == ["train.csv:3", "test.csv:3"]
+    passed = cli("check", "train.csv", "test.csv", "--skip-bad-rows", "--json")
+    assert (refused.status, passed.status, findings_of(passed)["skipped_rows"]["count"]) == (2, 0, 2)

@@ -1,7 +1,10 @@
 import csv
 import io
 import json
+import os
 import sys
+import threading
+from pathlib import Path
 
 import pytest
 
@@ -79,3 +82,39 @@ def test_what_is_no_model_or_no_file_is_named(cli, model, text, tmp_path, monkey
         outcome = cli("tag", *arguments)
         assert (outcome.status, outcome.out) == (2, "")
         assert message in outcome.err
+
+
+def test_a_cell_that_a_spreadsheet_destroyed_is_a_row_with_no_words(cli, model):
+    inputs = Path(__file__).parents[1] / "corpus" / "inputs"
+    (case,) = [
+        json.loads(line) for line in (inputs / "expected.jsonl").read_bytes().splitlines() if b'"command"' in line
+    ]
+    outcome = cli("tag", "--model", model, inputs / case["file"])
+    assert [{"words": json.loads(line)["words"]} for line in outcome.out.splitlines()] == case["sentences"]
+    assert outcome.err.startswith(f"warning: {inputs / case['file']}:3: ")
+
+
+@pytest.mark.parametrize(
+    ("first", "line"), [("", "राम ने {}\r\n"), ("", '{{"text": "राम ने {}"}}\n\n'), ("id,text\n", "1,राम ने {}\n")]
+)
+def test_each_line_of_a_pipe_is_answered_before_the_next_comes(cli, model, monkeypatch, first, line):
+    (reading, writing), answers, answered = os.pipe(), [], threading.Semaphore(0)
+
+    class Output(io.StringIO):
+        def write(self, text):
+            answers.append(json.loads(text)["text"])
+            answered.release()
+
+    def converse():
+        with os.fdopen(writing, "wb", buffering=0) as pipe:
+            for number in range(6):
+                pipe.write((first * (not number) + line.format(number)).encode())
+                if not answered.acquire(timeout=30):
+                    return
+
+    with os.fdopen(reading) as stdin, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdin", stdin)
+        patch.setattr(sys, "stdout", Output())
+        threading.Thread(target=converse).start()
+        assert cli("tag", "--model", model).status == 0
+    assert answers == [f"राम ने {number}" for number in range(6)]

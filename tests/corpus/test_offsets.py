@@ -68,25 +68,30 @@ def test_a_span_of_any_text_comes_back_with_its_offsets(files, text, data, unit)
     assert record.spans == [{"start": start, "end": end, "label": "X", "text": text[start:end]}]
 
 
-@pytest.mark.parametrize(
-    ("sentence", "phrase", "expected", "notes"),
-    [
-        ("यह फ\u093cालतू है।", "\u095eालतू", "यह फ\u093cालतू/B-SPAN है ।", {}),
-        ("यह \u095eालतू\u200c है।", " फ\u093cालतू  है", "यह \u095eालतू\u200c/B-SPAN है/I-SPAN ।", {}),
-        ("Full टाइम-पास", "full टाइम - पास", "Full/B-SPAN टाइम/I-SPAN -/I-SPAN पास/I-SPAN", {}),
-        ("चल हट चल हट", "चल हट", "चल/B-SPAN हट/I-SPAN चल/B-SPAN हट/I-SPAN", {"repeated-phrase": 1}),
-        ("दमदार में दम", "दम", "दमदार में दम/B-SPAN", {}),
-        ("वह गप हाँकता है", "गप हाँक", "वह गप/B-SPAN हाँकता/I-SPAN है", {"inside-word": 1}),
-        ("झकास और बिंदास", "झकास; बिंदास", "झकास/B-SPAN और बिंदास/B-SPAN", {"several-phrases": 1}),
-        ("झकास और बिंदास", "['झकास', 'बिंदास']", "झकास/B-SPAN और बिंदास/B-SPAN", {}),
-        ("banana ठीक है", "NA", "banana ठीक है", {"no-phrase": 1, "no-spans": 1}),
-    ],
-)
-def test_phrases_are_found(files, sentence, phrase, expected, notes):
-    assert files.read("a.tsv", f"sentence\tphrase\n{sentence}\t{phrase}\n") == [expected]
-    assert files.notes == notes
+@pytest.mark.parametrize("span", [[4, 6, "X"], {"start": 4, "end": 6, "label": "X", "text": "cd"}])
+def test_offsets_that_count_crlf_as_one_land_on_their_words(files, span):
+    assert files.read("a.jsonl", offsets("a\r\nb\r\ncd e", span)) == ["a b cd/B-X e"]
+    assert files.notes == {"crlf-offsets": 1}
 
 
-@pytest.mark.parametrize("phrase", ["नाक में दम", "रमे", "घर है"])
-def test_a_phrase_that_is_not_in_its_sentence_is_refused(files, phrase):
-    files.refused("a.csv", f"sentence,phrase\nघर में है,{phrase}\n", 2, "is not in its sentence")
+def test_offsets_that_count_both_an_emoji_and_crlf_as_a_browser_does(files):
+    assert files.read("a.jsonl", offsets("😂😂😂\r\nabc def", [7, 10, "X"])) == ["😂 😂 😂 abc/B-X def"]
+    assert files.read("a.jsonl", offsets("ab\r\ncd", [4, 6, "X"])) == ["ab cd/B-X"]
+
+
+def test_offsets_that_count_words_are_refused_until_the_option_says_so(files):
+    content = offsets("यह तो ठीक", [0, 2, "X"]) + offsets("यह फिल्म, बकवास है यार", [2, 3, "X"])
+    files.refused("a.jsonl", content, 2, "--offsets words", skip_bad_rows=True)
+    assert files.read("a.jsonl", content, offsets="words") == ["यह/B-X तो/I-X ठीक", "यह फिल्म, बकवास/B-X है यार"]
+    tokens = lines({"tokens": ["a", "b", "c"], "spans": [[1, 2, "X"]]})
+    files.refused("a.jsonl", tokens, 1, "--offsets words")
+    assert files.read("a.jsonl", tokens, offsets="words-inclusive") == ["a b/B-X c/I-X"]
+
+
+def test_lists_of_character_indices(files):
+    content = 'text,spans\nab cd ef gh,"[0, 1, 2, 3, 4, 9, 10]"\nab,[]\n'
+    expected = ["ab/B-SPAN cd/I-SPAN ef gh/B-SPAN", "ab"]
+    assert files.read("a.csv", content) == expected
+    assert files.read("a.csv", content.replace("spans", "rude"), tag_column="rude") == expected
+    files.refused("a.csv", 'text,spans\nab cdef gh,"[3, 7]"\n', 2, "[[start, end]]")
+    files.refused("a.csv", 'text,spans\nab cdef gh,"[0, 1, 0]"\n', 2, "--tag-names")

@@ -14,6 +14,7 @@ from spanflow.corpus.record import to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
+from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import lines
 
 INPUTS = Path(__file__).parent / "inputs"
@@ -123,17 +124,24 @@ def mutate(data, rng):
     return data
 
 
-@pytest.mark.parametrize("extension", ["conll", "conllu", "cupt", "csv", "tsv", "json", "jsonl", "txt", "xlsx"])
+PIECES += ["...", "/", "*", "[1]", "ना", "9", '"spans"', '"answer"', "true"]
+OPTIONS = [{}] * 4 + [{"offsets": "words"}, {"scheme": "io"}, {"repair": "begin"}, {"inflected_verbs": True}]
+OPTIONS += [{"tag_column": "spans"}, {"tag_column": -1}, {"format": "webanno"}]
+
+
+@pytest.mark.parametrize("extension", ["conll", "conllu", "cupt", "csv", "tsv", "json", "jsonl", "txt", "xlsx", "ann"])
 def test_damaged_files_are_read_or_refused(tmp_path, extension):
     rng, path = random.Random(0), tmp_path / f"a.{extension}"
+    (tmp_path / "a.txt").write_text("यह फिल्म बकवास है\r\n😂 और\n", encoding="utf-8")
     seeds = [file.read_bytes() for file in sorted(INPUTS.glob("*" if extension == "txt" else f"*.{extension}"))]
-    for tags in (["B", "I", "O"], ["B-X", "I-X", "B-Y"]):
+    for tags in (["B", "I", "O"], ["B-X", "I-X", "B-Y"]) if extension != "ann" else ():
         write_corpus([Sentence.from_words(["a", "b", '"'], tags)] * 2, path)
         seeds.append(path.read_bytes())
     for _ in range(60 if extension == "xlsx" else 400):
         path.write_bytes(mutate(rng.choice(seeds), rng))
+        options = ReadOptions(**rng.choice(OPTIONS), skip_bad_rows=rng.random() < 0.3)
         with contextlib.suppress(InputError):
-            for sentence in stream_corpus(path, role=rng.choice(["gold", "predicted", "optional", "text"])):
+            for sentence in stream_corpus(path, options, rng.choice(["gold", "predicted", "optional", "text"])):
                 record = to_record(sentence)
                 assert all(record.text[span.start : span.end] == span.text for span in record.spans)
                 assert len(record.words) == len(record.tags)

@@ -87,3 +87,18 @@ def test_types_can_be_renamed_dropped_and_merged(files):
     assert files.notes == {"unused-relabel": 1}
     assert read(files, tags, one_type="MWE", relabel={"Y": "O"}) == ["B-MWE I-MWE O B-MWE B-MWE"]
     assert read(files, tags, one_type="GROUP") == ["B I B B B"]
+
+
+def test_tags_without_a_prefix(files):
+    files.refused("a.conll", conll("O SLANG"), 2, "--scheme io")
+    assert read(files, "SLANG SLANG O I-SLANG PER", scheme="io") == ["B-SLANG I-SLANG O B-SLANG B-PER"]
+    assert files.read("a.txt", "यह O\nबकवास SLANG\nबात SLANG\n", scheme="io") == ["यह बकवास/B-SLANG बात/I-SLANG"]
+    assert files.read("a.csv", "बकवास,SLANG\nहै,Other\n", scheme="io") == ["बकवास/B-SLANG है"]
+    files.refused("a.conll", conll("O OTHER"), 2, "--relabel Other=O", scheme="io")
+    assert read(files, "O OTHER", scheme="io", relabel={"Other": "MISC"}) == ["O B-MISC"]
+
+
+def test_a_repair_passes_broken_tags_but_not_a_file_of_them(files):
+    assert files.read("a.conll", "a\tB-X\nb\tB-\nc\t-NEL\nd\n", repair="discard") == ["a/B-X b c d"]
+    assert files.notes == {"broken-tag": 3}
+    files.refused("a.conll", conll("O SLANG"), 2, "--scheme io", repair="begin")

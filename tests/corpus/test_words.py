@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 
 from spanflow.corpus.limits import MAX_LINE_CHARACTERS, MAX_SENTENCE_WORDS
+from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.words import locate_words, sentence_from_text, split_words
 from spanflow.errors import InputError, Origin
 from tests.support.corpora import TEXTS
@@ -26,6 +27,11 @@ def words(text):
         ("(https://a.in/x?y=1&z=क), www.a.in। a.b@c.in.", "( https://a.in/x?y=1&z=क ) , www.a.in । a.b@c.in ."),
         ("वाह😂😂👨\u200d👩\u200d👧👍🏽🇮🇳🇮🇳❤️1️⃣", "वाह 😂 😂 👨\u200d👩\u200d👧 👍🏽 🇮🇳 🇮🇳 ❤️ 1️⃣"),
         ("साथ-साथ ‘हाँ’...!! don't ₹50", "साथ - साथ ‘ हाँ ’ ... !! don't ₹ 50"),
+        ("ब**वास, k@mina! f*#k चू*** a$$ 5*3 **ज़ोर**", "ब**वास , k@mina ! f*#k चू*** a$$ 5 * 3 ** ज़ोर **"),
+        ("धन्यवाद@ram है#सच wow!!nice", "धन्यवाद @ram है #सच wow !! nice"),
+        ("हाँ:) :-( ;)) :D :'( <3 ^_^ -_- Note:Do जैसे:(क)", "हाँ :) :-( ;)) :D :'( <3 ^_^ -_- Note : Do जैसे : ( क )"),
+        ("वाहpic.twitter.com/Ab12, t.co/x abc.com। ok.bye", "वाह pic.twitter.com/Ab12 , t.co/x abc.com । ok . bye"),
+        ("बस|| और |", "बस || और |"),
         ("एक\u00a0दो\u2028तीन\tचार", "एक दो तीन चार"),
     ],
 )
@@ -57,7 +63,9 @@ def test_already_split_text_keeps_its_words():
     assert sentence_from_text(" थे,”  डॉ. ", already_split=True).offsets == ((1, 5), (7, 10))
 
 
-@pytest.mark.parametrize("unit", ["a", "a.", "www.", "\u200c", "a@", "1,", "."])
+@pytest.mark.parametrize(
+    "unit", ["a", "a.", "www.", "\u200c", "a@", "1,", ".", "a*", "a!", "a-", "क", ":(", "^_", "ि़", "a.b/"]
+)
 def test_a_line_at_the_limit_is_split_or_refused(unit):
     text = unit * (MAX_LINE_CHARACTERS // len(unit))
     try:
@@ -70,3 +78,26 @@ def test_a_line_at_the_limit_is_split_or_refused(unit):
 def test_half_an_emoji_is_refused():
     with pytest.raises(InputError, match=r"in:3: '\\ud83d' is half"):
         sentence_from_text("वाह \ud83d", Origin("in", 3))
+
+
+def test_the_first_rules_stay_as_they_were():
+    assert sentence_from_text("ब**वास k@mina :) t.co/x ||", rules=1).words == (
+        "ब",
+        "**",
+        "वास",
+        "k",
+        "@mina",
+        *":)t.",
+        "co",
+        *"/x||",
+    )
+    with pytest.raises(InputError, match="upgrade spanflow"):
+        split_words("a", 99)
+
+
+def test_a_long_run_of_marks_is_never_sorted_whole(monkeypatch):
+    lengths, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: lengths.append(len(text)) or normalize(form, text))
+    word = "क" + "\u094d\u093c" * 40_000
+    assert sorted(normalise_word(word)) == sorted(word)
+    assert max(lengths) <= 64

@@ -1,16 +1,19 @@
 import os
 import threading
+from typing import get_args
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from spanflow.corpus.formats import file_formats
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
+from spanflow.settings.reading import Format, ReadFormat, ReadOptions
 from tests.support.corpora import TEXTS, sentences, spans
 
 quick = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
@@ -85,3 +88,42 @@ def test_a_pipe_is_written_to_not_replaced(tmp_path):
     writer.start()
     assert (tmp_path / "pipe").read_text() == "a__b c\n"
     writer.join()
+
+
+@quick
+@given(
+    corpus=st.lists(
+        sentences(labels=["GROUP"], shortest=2).filter(lambda each: "_" not in each.text), min_size=1, max_size=3
+    )
+)
+def test_grouped_and_plain_text_come_back(tmp_path, corpus):
+    write_corpus(corpus, tmp_path / "a.grouped")
+    assert read_corpus(tmp_path / "a.grouped").sentences == corpus
+    write_corpus(corpus, tmp_path / "a.txt", "text")
+    plain = read_corpus(tmp_path / "a.txt", ReadOptions(format="text", already_split=True), "text").sentences
+    assert [each.words for each in plain] == [each.words for each in corpus]
+
+
+def test_words_of_the_first_rules_come_back_from_a_grouping_table(tmp_path):
+    sentence = sentence_from_text("वाह :)", rules=1).with_tags(["B", "I", "O"])
+    write_corpus([sentence], tmp_path / "a.csv")
+    assert read_corpus(tmp_path / "a.csv").sentences == [sentence]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
+    out = tmp_path / "a.jsonl"
+    out.touch()
+    out.chmod(mode)
+
+    def corpus():
+        assert [draft.stat().st_mode & 0o077 for draft in tmp_path.glob(".spanflow-*")] == [0]
+        yield TYPED
+
+    write_corpus(corpus(), out)
+    assert out.stat().st_mode & 0o777 == mode
+
+
+def test_every_format_is_declared_and_listed():
+    assert file_formats().keys() == set(get_args(ReadFormat))
+    assert {name for name, each in file_formats().items() if each.write or each.write_rows} == set(get_args(Format))

@@ -9,28 +9,30 @@ import typer
 from pydantic import ValidationError
 
 from spanflow.errors import InputError
-from spanflow.settings.reading import Format, Gaps, Offsets, ReadOptions, Repair, Scheme
+from spanflow.settings.reading import Gaps, Offsets, ReadFormat, ReadOptions, ReadScheme, Repair
 
 _FLAGS: dict[str, tuple[Any, str | None, str]] = {
-    "format": (Format, None, "The input's format, if its extension and contents don't tell."),
+    "format": (ReadFormat, None, "The input's format, if its extension and contents don't tell."),
     "encoding": (str, "NAME", "The input's encoding, if not UTF-8."),
     "delimiter": (str, "CHAR", "What separates a table's cells."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
     "header_line": (int, "LINE", "The line of a table's header; 0 if it has none."),
     "word_column": (str, "COLUMN", "The column or key of the words: a name, or a number from 1."),
-    "tag_column": (str, "COLUMN", "The column or key of the tags, or of the spans' offsets."),
+    "tag_column": (str, "COLUMN", "The column or key of the tags or of the spans' offsets, or a WebAnno layer."),
     "text_column": (str, "COLUMN", "The column or key of the sentence."),
     "grouped_column": (str, "COLUMN", "The column or key of the sentence with its groups joined by __."),
     "phrase_column": (str, "COLUMN", "The column or key of the phrase to find in the sentence."),
     "id_column": (str, "COLUMN", "The column of the sentence id, in a table with a word per row."),
     "already_split": (bool, None, "Split text into words at white space only."),
     "tag_names": (str, "O,B-X,...", "The tags that the numbers 0, 1, ... stand for."),
-    "scheme": (Scheme, None, "The input's tag scheme."),
+    "scheme": (ReadScheme, None, "The input's tag scheme; io for tags without a prefix."),
     "repair": (Repair, None, "Keep an invalid run of tags as a span (begin), or make it O (discard)."),
-    "offsets": (Offsets, None, "What character offsets count."),
-    "gaps": (Gaps, None, "What becomes of a .cupt expression with a gap (default: cover)."),
+    "offsets": (Offsets, None, "What the spans' offsets count."),
+    "gaps": (Gaps, None, "What becomes of a span with a gap (default: cover)."),
     "relabel": (list[str], "OLD=NEW", "Rename a span type; NEW may be O. Repeatable."),
     "one_type": (str, "TYPE", "Give every span this type."),
+    "inflected_verbs": (bool, None, "Match a phrase in dictionary form to its inflected verb, and list the matches."),
+    "skip_bad_rows": (bool, None, "Go on without the rows that would be refused."),
 }
 _PREFIX = "reading_"
 

@@ -36,7 +36,9 @@ def split_cells(line: str) -> list[str]:
     if "\t" not in line:
         return [cell for cell in line.split(" ") if cell]
     cells = line.split("\t")
-    return [cell.strip(" ") for cell in cells] if " " in line else cells
+    if " " not in line:
+        return cells
+    return [cells[0].strip(" ") or cells[0], *(cell.strip(" ") for cell in cells[1:])]  # a space may be a token
 
 
 def is_comment(line: str, *, within_sentence: bool = False) -> bool:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from unicodedata import normalize
 
+from spanflow.corpus.normalise import in_form
 from spanflow.corpus.notes import quote
 from spanflow.corpus.sentence import OUTSIDE, Sentence
 from spanflow.corpus.source import Source
-from spanflow.corpus.words import sentence_from_text, split_at_spaces, split_words
-from spanflow.errors import InputError, Origin
+from spanflow.corpus.words import sentence_from_text, split_at_spaces, splittings
+from spanflow.errors import InputError, Origin, RowError
 
 JOIN = "__"
 _SPACE = re.compile(r"\s*")
@@ -31,7 +31,9 @@ def parse_grouped(grouped: str, origin: Origin, *, strict: bool = True) -> Sente
         chunk = grouped[start:end]
         parts = _parts(chunk)
         if parts is None and strict:
-            raise InputError(f"{quote(chunk)} is ambiguous: a group is words joined by exactly two underscores", origin)
+            raise RowError(
+                f"{quote(chunk)} is ambiguous: a group is words joined by exactly two underscores", origin, "bad group"
+            )
         parts = parts or [chunk]
         pieces += [grouped[reached:start], " ".join(parts)]
         tags += ["B"] + ["I"] * (len(parts) - 1) if len(parts) > 1 else [OUTSIDE]
@@ -58,12 +60,10 @@ def _tags_for(words: Sequence[str], grouped: str) -> list[str]:
 
 def read_pair(text: str, grouped: str, origin: Origin, source: Source) -> Sentence:
     """Read a sentence with its grouped form. Knowing the words, this copes with any underscores in them."""
+    for sentence in splittings(text, origin):
+        if len(tags := _tags_for(sentence.words, grouped)) == len(sentence):
+            return sentence.with_tags(tags)
     spaced = sentence_from_text(text, origin, already_split=True)
-    if len(tags := _tags_for(spaced.words, grouped)) == len(spaced):
-        return spaced.with_tags(tags)
-    raw = sentence_from_text(text, origin)
-    if len(tags := _tags_for(raw.words, grouped)) == len(raw):
-        return raw.with_tags(tags)
     if source.role == "text":
         return spaced
     output = parse_grouped(grouped, origin, strict=False)
@@ -73,11 +73,11 @@ def read_pair(text: str, grouped: str, origin: Origin, source: Source) -> Senten
     if same := _same_words_in_other_form(spaced, output):
         source.notes.add("unicode-form", origin, "input and output differ in Unicode form; the input's is kept")
         return same
-    raise InputError(_difference(spaced.words, output.words), origin)
+    raise RowError(_difference(spaced.words, output.words), origin, "output differs from input")
 
 
 def _same_words_in_other_form(given: Sentence, output: Sentence) -> Sentence | None:
-    same = [normalize("NFC", word) for word in given.words] == [normalize("NFC", word) for word in output.words]
+    same = [in_form("NFC", word) for word in given.words] == [in_form("NFC", word) for word in output.words]
     return given.with_tags(output.tags) if same else None
 
 
@@ -114,7 +114,7 @@ def _joined_words(sentence: Sentence) -> set[int]:
 
 def grouped_pair(sentence: Sentence) -> tuple[str, str]:
     """The input and output cells of a grouping table."""
-    findable = sentence.offsets in (split(sentence.text) for split in (split_at_spaces, split_words))
+    findable = any(sentence.offsets == each.offsets for each in splittings(sentence.text, sentence.origin))
     return sentence.text if findable else _rebuild(sentence, set()), _rebuild(sentence, _joined_words(sentence))
 
 

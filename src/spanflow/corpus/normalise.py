@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from typing import Literal
 
 import regex
 
@@ -9,11 +10,19 @@ from spanflow.corpus.sentence import Sentence
 
 _INVISIBLE = regex.compile(r"[\p{Cf}\s]+")
 _REPEATED_PUNCTUATION = regex.compile(r"(\p{P})\1+")
+_MANY_MARKS = regex.compile(r"([\p{M}\uFF9E\uFF9F]{64})")
+
+
+def in_form(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+    """Unicode normalisation in linear time. Sorting a run of marks is quadratic, so a long one is taken in parts."""
+    if len(text) < 64:
+        return unicodedata.normalize(form, text)
+    return "".join(unicodedata.normalize(form, part) for part in _MANY_MARKS.split(text))
 
 
 def normalise_word(word: str) -> str:
     """NFC, without zero-width characters, inner white space or repeats of a punctuation mark. May be empty."""
-    return _REPEATED_PUNCTUATION.sub(r"\1", unicodedata.normalize("NFC", _INVISIBLE.sub("", word)))
+    return _REPEATED_PUNCTUATION.sub(r"\1", in_form("NFC", _INVISIBLE.sub("", word)))
 
 
 def sentence_key(sentence: Sentence) -> str:

@@ -1,21 +1,26 @@
-"""Spans that are given as character offsets or as phrases, and the rules that fit them to words."""
+"""Spans that are given as offsets, and the rules that fit any span to words."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, groupby
 
-from spanflow.corpus.limits import MAX_SENTENCE_PHRASES
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError, Origin, RowError
 
 UNTYPED = "SPAN"
-_NO_PHRASE = {"-", "–", "—", "na", "n/a", "nan", "none", "null", "nil"}
+BAD_OFFSETS = "bad offsets"
+COUNTING_WORDS = "pass --offsets words, or --offsets words-inclusive if a span's end is its last word"
+
+_COUNTS = {
+    "utf-16": ("utf-16-offsets", "the offsets count an emoji as two characters, as UTF-16 does"),
+    "crlf-as-one": ("crlf-offsets", "the offsets count a CRLF line end as one character"),
+}
+_GAP_OUTCOMES = {"cover": "its span covers the gap", "split": "each piece is a span", "drop": "it is left out"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,138 +45,145 @@ def with_spans(sentence: Sentence, spans: Iterable[Span], origin: Origin, source
     return sentence.with_tags(tags_of(kept, len(sentence)))
 
 
+def runs_of(indices: Iterable[int]) -> list[tuple[int, int]]:
+    """The start and end of each stretch of consecutive numbers."""
+    steps = groupby(enumerate(sorted(set(indices))), key=lambda pair: pair[1] - pair[0])
+    return [(run[0][1], run[-1][1] + 1) for run in (list(run) for _, run in steps)]
+
+
+def spans_over(words: Iterable[int], label: str, origin: Origin, source: Source) -> list[Span]:
+    """The spans of an expression, whose words may have gaps between them."""
+    pieces, rule = runs_of(words), source.options.gaps
+    if len(pieces) > 1:
+        source.notes.add("gap", origin, f"an expression has a gap; {_GAP_OUTCOMES[rule]} (see --gaps)")
+        pieces = {"cover": [(pieces[0][0], pieces[-1][1])], "split": pieces, "drop": []}[rule]
+    return [Span(start, end, label) for start, end in pieces]
+
+
+def check_extent(extent: Extent, text: str, origin: Origin) -> None:
+    place = f"the span {extent.start}:{extent.end}"
+    if not 0 <= extent.start < extent.end <= len(text):
+        raise RowError(f"{place} is empty or not within the text's {len(text)} characters", origin, BAD_OFFSETS)
+    if not _quote_fits(extent, text):
+        found = text[extent.start : extent.end]
+        message = f"{place} is {quote(found)} in the text, but the span says {quote(extent.quoted)}"
+        raise RowError(message, origin, BAD_OFFSETS, found[:200])
+
+
+def span_at(sentence: Sentence, extent: Extent, origin: Origin, source: Source) -> Span:
+    """The words that an extent in code points touches."""
+    check_extent(extent, sentence.text, origin)
+    place, offsets = f"the span {extent.start}:{extent.end}", sentence.offsets
+    first = bisect_right(offsets, extent.start, key=lambda word: word[1])
+    last = bisect_left(offsets, extent.end, key=lambda word: word[0])
+    if first >= last:
+        raise RowError(f"{place} holds no word", origin, BAD_OFFSETS)
+    if offsets[first][0] < extent.start or extent.end < offsets[last - 1][1]:
+        source.notes.add("inside-word", origin, f"{place} starts or ends inside a word and is widened to all of it")
+    return Span(first, last, extent.label)
+
+
 def with_extents(sentence: Sentence, extents: Sequence[Extent], origin: Origin, source: Source) -> Sentence:
-    """Tag each word that an extent touches."""
-    text, spans = sentence.text, []
-    starts, ends = [start for start, _ in sentence.offsets], [end for _, end in sentence.offsets]
-    for extent in _in_code_points(sentence, extents, origin, source):
-        place = f"the span {extent.start}:{extent.end}"
-        if not 0 <= extent.start < extent.end <= len(text):
-            raise InputError(f"{place} is empty or not within the text's {len(text)} characters", origin)
-        if not _quote_fits(extent, text):
-            found = quote(text[extent.start : extent.end])
-            raise InputError(f"{place} is {found} in the text, but the span says {quote(extent.quoted)}", origin)
-        first, last = bisect_right(ends, extent.start), bisect_left(starts, extent.end)
-        if first >= last:
-            raise InputError(f"{place} holds no word", origin)
-        if starts[first] < extent.start or extent.end < ends[last - 1]:
-            source.notes.add("inside-word", origin, f"{place} starts or ends inside a word and is widened to all of it")
-        spans.append(Span(first, last, extent.label))
-    return with_spans(sentence, spans, origin, source)
+    """Tag each word that an extent touches, whatever its offsets count."""
+    if not extents:
+        return sentence
+    if counts_words(source):
+        extents = [_of_words(sentence, extent, origin, source) for extent in extents]
+    else:
+        extents = in_code_points(sentence.text, sentence.offsets, extents, origin, source)
+        _weigh_word_offsets(sentence, extents, origin, source)
+    return with_spans(sentence, [span_at(sentence, extent, origin, source) for extent in extents], origin, source)
+
+
+def counts_words(source: Source) -> bool:
+    return source.options.offsets in ("words", "words-inclusive")
+
+
+def _of_words(sentence: Sentence, extent: Extent, origin: Origin, source: Source) -> Extent:
+    end = extent.end + (source.options.offsets == "words-inclusive")
+    if not 0 <= extent.start < end <= len(sentence):
+        message = f"the span {extent.start}:{extent.end} is empty or not within the {len(sentence)} words"
+        raise RowError(f"{message}, which are counted from 0", origin, BAD_OFFSETS)
+    return replace(extent, start=sentence.offsets[extent.start][0], end=sentence.offsets[end - 1][1])
+
+
+def _weigh_word_offsets(sentence: Sentence, extents: Sequence[Extent], origin: Origin, source: Source) -> None:
+    """One record can't show that offsets count words: a careless span early in a text looks the same."""
+    if not all(0 <= each.start <= each.end <= len(sentence) > each.start for each in extents):
+        source.evidence["character offsets"] += 1
+    elif min(_fits(sentence.text, sentence.offsets, extents)) < 2:
+        source.evidence["word offsets"] += 1
+        source.word_offsets_at = source.word_offsets_at or origin
+
+
+def refuse_word_offsets(source: Source) -> None:
+    if not source.options.offsets and source.evidence["word offsets"] > source.evidence["character offsets"]:
+        raise InputError(
+            f"the offsets seem to count words, not characters. If so, {COUNTING_WORDS}; if not, --offsets code-points",
+            source.word_offsets_at,
+        )
 
 
 def _quote_fits(extent: Extent, text: str) -> bool:
-    if extent.quoted is None:
-        return True
     found = text[extent.start : extent.end]
+    if extent.quoted is None or extent.quoted == found:
+        return True
     # Label Studio quotes a line break as a backslash and an n.
-    return _plain(found) in (_plain(extent.quoted), _plain(extent.quoted.replace("\\n", "")))
+    quotes = (extent.quoted, extent.quoted.replace("\\n", ""))
+    return normalise_word(found).casefold() in (normalise_word(each).casefold() for each in quotes)
 
 
-def _in_code_points(sentence: Sentence, extents: Sequence[Extent], origin: Origin, source: Source) -> Sequence[Extent]:
-    """JavaScript tools count an emoji as two. The count that fits the spans' own text, or the words, is taken."""
-    text, unit = sentence.text, source.options.offsets
-    if unit == "code-points" or not extents or max(text, default="") <= "\uffff":
-        return extents
-    units = [0, *accumulate(1 + (character > "\uffff") for character in text)]
+def _fits(text: str, words: Sequence[tuple[int, int]], extents: Sequence[Extent]) -> list[int]:
+    """From -1 to 2: impossible, inside a word, between words but with white space, or just on words or its quote."""
+    starts, ends = {start for start, _ in words}, {end for _, end in words}
+
+    def fit(each: Extent) -> int:
+        if not 0 <= each.start < each.end <= len(text) or not _quote_fits(each, text):
+            return -1
+        if each.quoted or (each.start in starts and each.end in ends):
+            return 2
+        return int(all(edge in starts or edge in ends for edge in (each.start, each.end)))
+
+    return list(map(fit, extents))
+
+
+def _recounted(text: str, extents: Sequence[Extent], counts: Sequence[str]) -> list[Extent]:
+    if not counts:
+        return list(extents)
+    widths = [1 + (character > "\uffff" and "utf-16" in counts) for character in text]
+    if "crlf-as-one" in counts:
+        widths = [0 if text[index : index + 2] == "\r\n" else width for index, width in enumerate(widths)]
+    units = [0, *accumulate(widths)]
 
     def convert(offset: int) -> int:
         return bisect_left(units, offset) if 0 <= offset <= units[-1] else offset
 
-    converted = [replace(extent, start=convert(extent.start), end=convert(extent.end)) for extent in extents]
-    if unit == "utf-16" or converted == list(extents):
-        return converted
-    plain, wide = _fit(sentence, extents), _fit(sentence, converted)
-    if plain == wide and plain < 2:
-        raise InputError(
-            "the text holds an emoji, and the offsets don't show whether they count it as one character or two. "
-            "Pass --offsets code-points (Python tools) or --offsets utf-16 (JavaScript tools)",
+    return [replace(extent, start=convert(extent.start), end=convert(extent.end)) for extent in extents]
+
+
+def in_code_points(
+    text: str, words: Sequence[tuple[int, int]], extents: Sequence[Extent], origin: Origin, source: Source
+) -> Sequence[Extent]:
+    """Browsers count an emoji as two and CRLF as one. The count that fits the spans' quotes, or the words, is taken."""
+    unit = source.options.offsets
+    if unit == "code-points" or ("\r\n" not in text and max(text, default="") <= "\uffff"):
+        return extents
+    readings: dict[tuple[Extent, ...], tuple[str, ...]] = {}
+    for counts in ((), ("utf-16",), ("crlf-as-one",), ("utf-16", "crlf-as-one")):
+        if unit not in _COUNTS or unit in counts:
+            readings.setdefault(tuple(_recounted(text, extents, counts)), counts)
+    fits = {reading: sum(_fits(text, words, reading)) for reading in readings}
+    best, *rivals = [reading for reading, fit in fits.items() if fit == max(fits.values())]
+    if rivals and fits[best] < 2 * len(extents) and words and not unit:
+        raise RowError(
+            "the text holds an emoji or CRLF, and the offsets don't show how they count it. Pass --offsets "
+            "code-points (Python tools), --offsets utf-16 (JavaScript tools) or --offsets crlf-as-one",
             origin,
+            BAD_OFFSETS,
         )
-    if wide > plain:
-        source.notes.add("utf-16-offsets", origin, "the offsets count an emoji as two characters, as UTF-16 does")
-        return converted
-    if wide == plain:
-        source.notes.add("either-offsets", origin, "the offsets are read as code points, but fit --offsets utf-16 too")
-    return extents
-
-
-def _fit(sentence: Sentence, extents: Sequence[Extent]) -> int:
-    """From -1 to 2: impossible, inside a word, between words but with white space, or just on words."""
-    text = sentence.text
-    if not all(0 <= each.start < each.end <= len(text) and _quote_fits(each, text) for each in extents):
-        return -1
-    starts, ends = {start for start, _ in sentence.offsets}, {end for _, end in sentence.offsets}
-    if all(each.start in starts and each.end in ends for each in extents):
-        return 2
-    edges = starts | ends
-    return int(all(each.start in edges and each.end in edges for each in extents))
-
-
-def _plain(text: str) -> str:
-    return normalise_word(text).casefold()
-
-
-class _Finder:
-    """Finds phrases in a sentence whatever their spacing, Unicode form, zero-width characters or letter case."""
-
-    def __init__(self, sentence: Sentence) -> None:
-        words = [_plain(word) for word in sentence.words]
-        self.text, self.first, self.last = "".join(words), {}, {}
-        self.ends = list(accumulate(map(len, words)))
-        for index, (word, end) in enumerate(zip(words, self.ends, strict=True)):
-            if word:
-                self.first[end - len(word)], self.last[end] = index, index + 1
-
-    def whole_words(self, phrase: str) -> list[tuple[int, int]]:
-        key, reached = _plain(phrase), 0
-        found = []
-        for start, index in self.first.items():
-            if key and start >= reached and start + len(key) in self.last and self.text.startswith(key, start):
-                reached = start + len(key)
-                found.append((index, self.last[reached]))
-        return found
-
-    def inside_words(self, phrase: str) -> list[tuple[int, int]]:
-        """The first match within words. One word that straddles two is a chance run of letters, and no match."""
-        key = _plain(phrase)
-        start = self.text.find(key) if key else -1
-        if start < 0:
-            return []
-        first, last = bisect_right(self.ends, start), bisect_left(self.ends, start + len(key)) + 1
-        return [(first, last)] if last - first == 1 or len(phrase.split()) > 1 else []
-
-
-def _listed(cell: str, finder: _Finder) -> list[str]:
-    """A cell that is no one phrase of the sentence may be several, between semicolons, bars, commas or lines."""
-    if finder.whole_words(cell):
-        return [cell]
-    return [part for part in re.split(r"[;|,\n]", cell) if part.strip()] or [cell]
-
-
-def _check_count(phrases: Sequence[object], origin: Origin) -> None:
-    if len(phrases) > MAX_SENTENCE_PHRASES:
-        raise InputError(f"this sentence is over the limit of {MAX_SENTENCE_PHRASES} phrases", origin)
-
-
-def with_phrases(sentence: Sentence, cells: Sequence[tuple[str, str]], origin: Origin, source: Source) -> Sentence:
-    """Tag every occurrence of each (phrase, label)."""
-    _check_count(cells, origin)
-    finder, spans = _Finder(sentence), []
-    phrases = [(phrase, label) for cell, label in cells for phrase in _listed(cell, finder)]
-    _check_count(phrases, origin)
-    if len(phrases) > len(cells):
-        source.notes.add("several-phrases", origin, "a cell is read as several phrases, parted by punctuation")
-    for phrase, label in phrases:
-        found, name = finder.whole_words(phrase), f"the phrase {quote(phrase)}"
-        if len(found) > 1:
-            source.notes.add("repeated-phrase", origin, f"{name} occurs {len(found)} times; each is tagged")
-        elif not found and phrase.strip().casefold() in _NO_PHRASE:
-            source.notes.add("no-phrase", origin, f"{name} is taken to mean that there is none")
-        elif not found:
-            if not (found := finder.inside_words(phrase)):
-                advice = "Give it as it stands there" if len(sentence) else "The sentence is empty, as in a merged cell"
-                raise InputError(f"{name} is not in its sentence. {advice}", origin)
-            source.notes.add("inside-word", origin, f"{name} starts or ends inside a word and is widened to all of it")
-        spans += [Span(start, end, label) for start, end in found]
-    return with_spans(sentence, spans, origin, source)
+    if rivals and not readings[best]:
+        message = f"the offsets are read as code points, but fit --offsets {readings[rivals[0]][0]} too"
+        source.notes.add("either-offsets", origin, message)
+    for rule, message in (_COUNTS[count] for count in readings[best] if count != unit):
+        source.notes.add(rule, origin, message)
+    return best

@@ -1,13 +1,14 @@
-"""IOB1, IOB2, BIOES and BILOU. Everything is read into IOB2."""
+"""IO, IOB1, IOB2, BIOES and BILOU. Everything is read into IOB2."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, starmap
 
+from spanflow.corpus.bad_rows import each_of, raise_all
 from spanflow.corpus.sentence import GROUP, OUTSIDE, Sentence, Span, may_follow
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import read_tag
-from spanflow.errors import InputError, Origin
+from spanflow.errors import Origin, RowError
 from spanflow.settings.reading import Scheme
 
 _AS_IOB = {"B": "B", "I": "I", "O": "O", "M": "I", "E": "I", "L": "I", "S": "B", "U": "B"}
@@ -28,12 +29,12 @@ class Tagged:
 
     @classmethod
     def read(cls, sentence: Sentence, cells: Sequence[object], origins: Sequence[Origin], source: Source) -> "Tagged":
-        plain = source.plain_tags
-        tags = [
-            cell if isinstance(cell, str) and cell in plain else read_tag(cell, source, origin)
-            for cell, origin in zip(cells, origins, strict=True)
-        ]
-        return cls(sentence, tags, origins)
+        return cls(sentence, each_of(lambda cell, origin: read_tag(cell, source, origin), cells, origins), origins)
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """The spans in whichever scheme makes the tags valid."""
+        return tuple(Span(start, end, self.tags[start][2:] or GROUP) for start, end in _runs(self.tags))
 
 
 def tags_of(spans: Iterable[Span], length: int, scheme: Scheme = "iob2") -> list[str]:
@@ -95,7 +96,7 @@ def _to_iob2(item: Tagged, scheme: Scheme, source: Source) -> Sentence:
     tags, repair = item.tags, source.options.repair
     if scheme == "iob2" and all(starmap(_is_iob2_step, set(pairwise([OUTSIDE, *tags])))):
         return item.sentence.with_tags(tags)
-    result = [OUTSIDE] * len(tags)
+    result, faults = [OUTSIDE] * len(tags), []
     for start, end in _runs(tags):
         suffix, opening = tags[start][1:], "B"
         if fault := _fault(tags, start, end, scheme):
@@ -108,8 +109,9 @@ def _to_iob2(item: Tagged, scheme: Scheme, source: Source) -> Sentence:
                 source.notes.add("invalid-prediction", origin, f"{cause}; kept as it is")
                 opening = _AS_IOB[tags[start][0]]
             else:
-                raise InputError(f"{cause}. {_HOW_TO_REPAIR}", origin)
+                faults.append(RowError(f"{cause}. {_HOW_TO_REPAIR}", origin, "bad order of tags"))
         result[start:end] = [opening + suffix] + ["I" + suffix] * (end - start - 1)
+    raise_all(faults)
     return item.sentence.with_tags(result)
 
 
@@ -124,11 +126,16 @@ def _scheme_without_evidence(held: Sequence[Tagged | Sentence], source: Source) 
 
 def resolve_tags(items: Iterable[Tagged | Sentence], source: Source) -> Iterator[Sentence]:
     """Tell the file's scheme from its first spans, and hold the rest of it to that scheme."""
-    scheme = source.options.scheme
+    scheme: Scheme | None = "iob1" if source.options.scheme == "io" else source.options.scheme
     held: list[Tagged | Sentence] = []
 
     def release(scheme: Scheme) -> Iterator[Sentence]:
-        yield from (_to_iob2(item, scheme, source) if isinstance(item, Tagged) else item for item in held)
+        for item in held:
+            if isinstance(item, Sentence):
+                yield item
+            else:
+                with source.row([item.sentence.text]):
+                    yield _to_iob2(item, scheme, source)
         held.clear()
 
     for item in items:

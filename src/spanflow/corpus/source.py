@@ -2,16 +2,23 @@
 
 import io
 import sys
-import unicodedata
-from collections.abc import Iterator
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, TypeVar
 
+from spanflow.corpus.bad_rows import BadRow
 from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES, MAX_LINE_CHARACTERS, MIB
+from spanflow.corpus.normalise import in_form
 from spanflow.corpus.notes import Notes
-from spanflow.errors import InputError, Origin
+from spanflow.corpus.pipes import Pipe
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.words import WORD_RULES, sentence_from_text
+from spanflow.errors import InputError, Origin, RowError
 from spanflow.settings.reading import ReadOptions
 
 Role = Literal["gold", "predicted", "optional", "text"]
@@ -19,34 +26,85 @@ Role = Literal["gold", "predicted", "optional", "text"]
 
 BOM = "\ufeff"
 HEAD_LINES = 200
+_HEAD_SECONDS = 0.2
+
+Item = TypeVar("Item")
 
 
 class Source:
     def __init__(self, binary: BinaryIO, name: str, options: ReadOptions, role: Role, notes: Notes) -> None:
         self.binary, self.name, self.options, self.role, self.notes = binary, name, options, role, notes
+        self.word_rules = WORD_RULES
+        self.companion: tuple[Path, str] | None = None
+        """The path and name of the file that a format such as brat reads with this one."""
         # Undecodable bytes become surrogates, so that the error can name their line.
         self.stream = io.TextIOWrapper(binary, options.encoding, "surrogateescape", newline="")
-        self.plain_tags: set[str] = {"O"}
+        self.pipe = Pipe.of(binary, options.encoding) if role == "text" else None
+        """Set for text that is to be answered as it comes."""
+        self.bad_rows: list[BadRow] = []
+        self.plain_tags: set[str] = set()
         """The cells met so far that are tags just as they stand."""
+        self.evidence: Counter[str] = Counter()
+        """Counts from which something is decided about the whole file."""
+        self.word_offsets_at: Origin | None = None
+        """The first record whose offsets seem to count words."""
         self._types: dict[str, str] = {}
+        self._lines_taken = 0
 
     def at(self, line: int | None = None) -> Origin:
         return Origin(self.name, line)
+
+    def sentence(self, text: str, origin: Origin, *, already_split: bool = False) -> Sentence:
+        """The file's raw text as an unlabelled sentence."""
+        already_split = already_split or self.options.already_split
+        return sentence_from_text(text, origin, already_split=already_split, rules=self.word_rules)
+
+    @contextmanager
+    def row(self, text: Iterable[object] = ()) -> Iterator[None]:
+        """Read one sentence in this block. If it is bad, keep the fault, with the parts of its `text`, and go on."""
+        try:
+            yield
+        except RowError as error:
+            if self.role == "text" and not self.options.skip_bad_rows:
+                raise  # the text may never end, and its output must stay in step with it
+            shown = " ".join(str(part) for part in text if part)
+            self.bad_rows += [BadRow.of(each, self.at(), shown) for each in (error, *error.others)]
 
     @cached_property
     def head(self) -> list[str]:
         """The first lines, with their line ends, from which to tell the file's layout. `lines` yields them too."""
         head: list[str] = []
-        size = 0
+        size, deadline = 0, None
         while len(head) < HEAD_LINES and size <= MAX_LINE_CHARACTERS and (line := self._read_line(len(head) + 1)):
             size += len(line)
             head.append(line if head else line.lstrip(BOM))
+            deadline = deadline or time.monotonic() + _HEAD_SECONDS
+            if self.pipe and not self.pipe.has_more(deadline - time.monotonic()):
+                break
         return head
+
+    def is_waiting(self) -> bool:
+        """Whether all that has come through a pipe is read, and more may follow."""
+        return (
+            self.pipe is not None
+            and not any(map(str.strip, self.head[self._lines_taken :]))
+            and not self.pipe.has_more()
+        )
+
+    def ahead(self, items: Iterator[Item], count: int = HEAD_LINES) -> list[Item]:
+        """The next few rows or records, to tell their layout from; from a pipe, only those that have come."""
+        found = []
+        for item in islice(items, count):
+            found.append(item)
+            if self.is_waiting():
+                break
+        return found
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its number and its line end. Only CR and LF end a line."""
         head, number, previous, size = iter(self.head), 0, "", 0
         while line := next(head, None) or self._read_line(number + 1):
+            self._lines_taken += 1
             doubled_end = line == "\r\n" and previous[-1:] == "\r"  # CR CR LF, from text mode on Windows
             previous = line
             if doubled_end:
@@ -72,7 +130,7 @@ class Source:
 
     def _read_line(self, number: int) -> str:
         try:
-            line = self.stream.readline(MAX_LINE_CHARACTERS + 3)
+            line = (self.pipe or self.stream).readline(MAX_LINE_CHARACTERS + 3)
             line.encode()
         except UnicodeError:
             raise self._not_text("this is", number) from None
@@ -108,7 +166,7 @@ class Source:
     def span_type(self, name: str, origin: Origin) -> str:
         """The file's first spelling of a span type, so that `inf`, `INF` and `INF.` don't become two."""
         name = " ".join(name.split())
-        first = self._types.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        first = self._types.setdefault(in_form("NFKC", name).casefold().rstrip("."), name)
         if first != name:
             self.notes.add("type-case", origin, f"the type {name!r} is read as {first!r}")
         return first

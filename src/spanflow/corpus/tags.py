@@ -8,12 +8,15 @@ import regex
 from spanflow.corpus.notes import quote
 from spanflow.corpus.sentence import OUTSIDE
 from spanflow.corpus.source import Source
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError, Origin, RowError
+
+BAD_TAG = "bad tag"
 
 _PREFIX_FIRST = re.compile(r"([BIESLUM])(?:[-_‐-—]([^\s,;|].*))?", re.IGNORECASE | re.ASCII)
 _PREFIX_LAST = re.compile(r"(\w[\w.]+)-([BIESLU])")
 _SECOND_TAG = re.compile(r"[\s,;|](?:[BIESLU][-_]|[BIO0](?![^\s,;|]))", re.IGNORECASE)
 _NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0)?")
+_OTHER = "other"
 _INVISIBLE = regex.compile(r"\p{Cf}")
 
 
@@ -21,7 +24,7 @@ _INVISIBLE = regex.compile(r"\p{Cf}")
 def parse_tag(cell: str) -> str | None:
     """The tag as `O`, a capital prefix, or a capital prefix, a hyphen and a type. None if the cell is no tag."""
     cell = _INVISIBLE.sub("", cell).strip()
-    if cell in ("O", "o"):
+    if cell.casefold() in ("o", _OTHER):
         return OUTSIDE
     if not cell.isprintable() or _SECOND_TAG.search(cell):
         return None
@@ -54,25 +57,56 @@ def named_tag(number: int, source: Source, origin: Origin) -> str:
             origin,
         )
     if not 0 <= number < len(names):
-        raise InputError(f"the tag {number} has no name: --tag-names covers 0 to {len(names) - 1}", origin)
+        raise RowError(f"the tag {number} has no name: --tag-names covers 0 to {len(names) - 1}", origin, BAD_TAG)
     return names[number]
 
 
+def _without_prefix(cell: str, source: Source, origin: Origin) -> str | None:
+    """The tag of a cell in the IO scheme, where it is a type alone and `Other` may be one."""
+    name = _INVISIBLE.sub("", cell).strip()
+    if name.casefold() == _OTHER and _OTHER in map(str.casefold, source.options.relabel):
+        return f"I-{name}"
+    tag = parse_tag(name)
+    if tag == OUTSIDE:
+        source.evidence[name.casefold()] += 1
+        if source.evidence["o"] and source.evidence[_OTHER]:
+            raise InputError(
+                "the file has both O and Other. Pass --relabel Other=O, or --relabel Other=TYPE if it marks spans",
+                origin,
+            )
+    return tag or (f"I-{name}" if name.isprintable() and any(map(str.isalpha, name)) else None)
+
+
+def _unreadable(value: object, source: Source, origin: Origin) -> str:
+    missing = value is None or value == ""
+    cause = "a word has no tag" if missing else f"{quote(value)} is no tag of any scheme"
+    if source.options.repair:
+        source.notes.add("broken-tag", origin, f"{cause}; --repair makes it O")
+        return OUTSIDE
+    advice = (
+        "Give it one: O if it is in no span"
+        if missing
+        else "A tag is O, or B or I (or E, S, L, U) with an optional type, as in B-INF. For types without a prefix "
+        "pass --scheme io, for tags in another column --tag-column, and to make broken tags O, --repair discard"
+    )
+    raise RowError(f"{cause}. {advice}", origin, BAD_TAG)
+
+
 def read_tag(value: object, source: Source, origin: Origin) -> str:
+    if isinstance(value, str) and value in source.plain_tags:
+        return value
     if value == "0" and not source.options.tag_names:
         source.notes.add("zero-for-o", origin, "the digit 0 is read as the tag O")
         return OUTSIDE
     if (number := tag_number(value)) is not None:
         value = named_tag(number, source, origin)
-    if value is None or value == "":
-        raise InputError("a word has no tag. Give it one: O if it is in no span", origin)
-    tag = parse_tag(value) if isinstance(value, str) else None
+    if not isinstance(value, str):
+        return _unreadable(value, source, origin)
+    tag = _without_prefix(value, source, origin) if source.options.scheme == "io" else parse_tag(value)
     if tag is None:
-        raise InputError(
-            f"{quote(value)} is no tag of any scheme. A tag is O, or B or I (or E, S, L, U) with an optional type, "
-            "as in B-INF. If the tags are in another column, name it with --tag-column",
-            origin,
-        )
+        return _unreadable(value, source, origin)
+    if tag == OUTSIDE and _OTHER in value.casefold():
+        source.notes.add("other-for-o", origin, f"{quote(value)} is read as the tag O")
     if len(tag) > 1:
         tag = tag[:2] + source.span_type(tag[2:], origin)
     if tag == value:

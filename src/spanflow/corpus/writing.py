@@ -1,64 +1,80 @@
 """The one way out. A file is written whole or not at all, and never over an input."""
 
+import os
+import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO, get_args
 
+from spanflow.corpus.formats import file_formats, format_of_extension
 from spanflow.corpus.formats.conll import write_conll
-from spanflow.corpus.formats.conllu import write_conllu, write_cupt
-from spanflow.corpus.formats.delimited import write_delimited
-from spanflow.corpus.formats.detection import FORMAT_OF_EXTENSION
-from spanflow.corpus.formats.jsons import write_json, write_jsonl
-from spanflow.corpus.formats.lines import write_grouped, write_text
 from spanflow.corpus.formats.tables import table_rows
-from spanflow.corpus.formats.workbooks import write_workbook
 from spanflow.corpus.notes import Notes
+from spanflow.corpus.reading import companions
 from spanflow.corpus.sentence import GROUP, Sentence
 from spanflow.errors import InputError, Origin
-from spanflow.files import staged
+from spanflow.files import naming, staged
 from spanflow.settings.reading import Format, Scheme
 
 FORMATS: tuple[str, ...] = get_args(Format)
-_WRITERS: dict[str, Callable[[Iterable[Sentence], TextIO, Notes], None]] = {
-    "jsonl": write_jsonl,
-    "json": write_json,
-    "conllu": write_conllu,
-    "cupt": write_cupt,
-    "grouped": write_grouped,
-    "text": write_text,
-}
-_TABLES = ("csv", "tsv", "xlsx")
+
+
+def _identity(file: Path | TextIO) -> tuple[int, int] | None:
+    """What two names of one file share, also when one is a redirected standard stream."""
+    with suppress(OSError, ValueError, AttributeError):
+        status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
+        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return None
+
+
+@contextmanager
+def _standard_output() -> Iterator[TextIO]:
+    try:
+        with naming("<stdout>"):
+            yield sys.stdout
+            sys.stdout.flush()
+    except OSError as error:
+        if error.filename == "<stdout>":  # else Python tries the write again as it exits, and says so
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 @contextmanager
 def open_output(out: Path | None, inputs: Sequence[Path] = ()) -> Iterator[TextIO]:
-    """Standard output for None; else a UTF-8 file that appears only if the block ends well."""
+    """Standard output for None; else a UTF-8 file that appears only if the block ends well. An input may be `-`."""
+    read = [
+        sys.stdin if str(path) == "-" else path for each in inputs for path in (Path(each), *companions(Path(each)))
+    ]
+    if (target := _identity(out or sys.stdout)) and target in map(_identity, read):
+        raise InputError(
+            "this is also an input, and would be lost. Write to another file", Origin(str(out or "<stdout>"))
+        )
     if out is None:
-        yield sys.stdout
-        sys.stdout.flush()
-        return
-    if out.is_dir():
-        raise InputError("this is a folder. Name a file to write", Origin(str(out)))
-    if out.is_file() and any(Path(path).exists() and out.samefile(path) for path in inputs):
-        raise InputError("this is also an input, and would be lost. Write to another file", Origin(str(out)))
-    if out.exists() and not out.is_file():  # a pipe or a device can't be replaced
-        with out.open("w", encoding="utf-8", newline="") as file:
+        with _standard_output() as file:
             yield file
-        return
-    with staged(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        yield file
+    elif out.is_dir():
+        raise InputError("this is a folder. Name a file to write", Origin(str(out)))
+    elif out.exists() and not out.is_file():  # a pipe or a device can't be replaced
+        with naming(out), out.open("w", buffering=1, encoding="utf-8", newline="") as file:
+            yield file
+    else:
+        with staged(out) as draft:
+            draft.touch(0o600 if out.exists() else 0o666)  # the file that is replaced may be private
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                yield file
 
 
 def _format_of(out: Path | None) -> str | None:
     """None for .txt, which is grouped text for word groups and CoNLL for other spans."""
     if out is None:
         return "jsonl"
-    extension = out.suffix.lower()
-    if extension != ".txt" and extension not in FORMAT_OF_EXTENSION:
+    if found := format_of_extension(out.suffix):
+        return found.name
+    if out.suffix.lower() != ".txt":
         raise InputError(f"the extension names no format. Pass --to with one of {', '.join(FORMATS)}", Origin(str(out)))
-    return FORMAT_OF_EXTENSION.get(extension)
+    return None
 
 
 def write_corpus(
@@ -77,24 +93,22 @@ def write_corpus(
     """
     format = format or _format_of(out)
     if format is not None and format not in FORMATS:
-        raise InputError(f"{format!r} is no format. There are {', '.join(FORMATS)}")
+        raise InputError(f"{format!r} is no format that can be written. There are {', '.join(FORMATS)}")
     if scheme != "iob2" and format != "conll":
         raise InputError("only CoNLL output can have another scheme than IOB2")
     notes = Notes()
     with open_output(out, inputs) as file:
         grouped = labels is not None and all(len(tag) == 1 for tag in labels)
-        if labels is None and format in (*_TABLES, None):
+        if labels is None and (format is None or file_formats()[format].write_rows):
             sentences = list(sentences)
             grouped = all(map(_fits_groups, sentences))
-        format = format or ("grouped" if grouped else "conll")
-        if format == "xlsx":
-            write_workbook(table_rows(sentences, grouped, notes), file.buffer)
-        elif format in _TABLES:
-            write_delimited(table_rows(sentences, grouped, notes), file, "," if format == "csv" else "\t")
-        elif format == "conll":
+        chosen = file_formats()[format or ("grouped" if grouped else "conll")]
+        if scheme != "iob2":
             write_conll(sentences, file, notes, scheme)
-        else:
-            _WRITERS[format](sentences, file, notes)
+        elif chosen.write_rows:
+            chosen.write_rows(table_rows(sentences, grouped, notes), file)
+        elif chosen.write:
+            chosen.write(sentences, file, notes)
     notes.warn()
 
 

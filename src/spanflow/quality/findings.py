@@ -17,6 +17,8 @@ FORMAT = 1
 Grade = Literal["error", "warning", "info"]
 GRADES: tuple[Grade, ...] = ("error", "warning", "info")
 
+SKIPPED_ROWS = "skipped_rows"
+
 STEERS_A_TERMINAL = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]")
 
 
@@ -58,6 +60,11 @@ def load_findings(path: Path) -> list[Finding]:
         Finding(**{**row, "examples": tuple(map(example, row["examples"]))})
         for row in read_versioned(path, FORMAT)["findings"]
     ]
+
+
+def skipped_rows(findings: Iterable[Finding]) -> int:
+    """How many bad rows of the corpus were left out."""
+    return sum(finding.count for finding in findings if finding.check == SKIPPED_ROWS)
 
 
 def printable(text: str) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.reading import companions, read_corpora
+from spanflow.corpus.words import WORD_RULES
 from spanflow.quality.findings import Finding
 from spanflow.quality.split_names import name_splits
 from spanflow.quality.suspects import suspect_labels
@@ -21,7 +22,11 @@ def review_files(
     tagger: Tagger | None,
     top: int,
 ) -> list[Finding]:
-    corpora = {name: read_corpus(file, options) for name, file in name_splits(files).items()}
+    read_with_others = {other for file in files for other in companions(file)}
+    named = name_splits([file for file in files if file not in read_with_others])
+    rules = WORD_RULES
+    read = read_corpora(list(named.values()), options, word_rules=rules, bad_rows_folder=Path())
+    corpora = dict(zip(named, read, strict=True))
     splits = {name: corpus.sentences for name, corpus in corpora.items()}
     notes = [note for corpus in corpora.values() for note in corpus.notes]
 

@@ -5,12 +5,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from spanflow.settings.base import Count, Settings
+from spanflow.settings.base import Count, Settings, unless_default
 
 Format = Literal["conll", "conllu", "cupt", "csv", "tsv", "xlsx", "json", "jsonl", "grouped", "text"]
+"""The formats that are both read and written. A module in `corpus.formats` declares each."""
+ReadFormat = Literal[Format, "webanno", "brat"]
 Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
+ReadScheme = Literal[Scheme, "io"]
 Repair = Literal["begin", "discard"]
-Offsets = Literal["code-points", "utf-16"]
+Offsets = Literal["code-points", "utf-16", "crlf-as-one", "words", "words-inclusive"]
 Gaps = Literal["cover", "split", "drop"]
 
 
@@ -54,7 +57,7 @@ TypeName = Annotated[str, AfterValidator(_type_name)]
 class ReadOptions(Settings):
     """`None` leaves the choice to the reader, which goes by the file's extension, header and contents."""
 
-    format: Format | None = None
+    format: ReadFormat | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
     sheet: str | None = None
@@ -67,9 +70,11 @@ class ReadOptions(Settings):
     id_column: Column | None = None
     already_split: bool = False
     tag_names: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
-    scheme: Scheme | None = None
+    scheme: ReadScheme | None = None
     repair: Repair | None = None
     offsets: Offsets | None = None
     gaps: Gaps = "cover"
     relabel: dict[TypeName, TypeName] = Field(default_factory=dict)
     one_type: TypeName | None = None
+    inflected_verbs: bool = unless_default(False)
+    skip_bad_rows: bool = unless_default(False)

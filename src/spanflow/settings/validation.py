@@ -38,17 +38,29 @@ class Grades(Settings):
 
 class Validation(Settings):
     grades: Grades = Grades()
+    """Each check's grade: `error`, `warning` or `off`."""
     labels: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The known span labels."""
     min_sentences: Positive = 30
+    """The fewest sentences in a split."""
     min_words: Positive = 1
+    """The fewest words in a sentence."""
     max_words: Positive = 250
+    """The most words in a sentence."""
     max_span_words: Positive = 20
+    """The most words in a span."""
     min_span_share: Share = 0.005
+    """The lowest share of words in spans."""
     max_span_share: Share = 0.98
+    """The highest share of words in spans."""
     min_label_share: Share = 0.01
+    """One label's lowest share of spans."""
     max_label_share: Share = 1.0
+    """One label's highest share of spans."""
     max_unknown_share: Share = 0.005
+    """The highest share of unknown subwords."""
     examples: Positive = 5
+    """Cases shown for each finding."""
 
     @model_validator(mode="after")
     def _ranges_hold_something(self) -> Self:

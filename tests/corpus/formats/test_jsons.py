@@ -4,7 +4,7 @@ import pytest
 
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.store import save_sentences
-from spanflow.corpus.words import sentence_from_text
+from spanflow.corpus.words import sentence_from_text, split_words
 from tests.support.corpora import lines
 
 EXPECTED = ["चल/B-X हट/I-X !", "ठीक है"]
@@ -22,6 +22,7 @@ def task(text, *regions, **more):
     return {"id": 1, "data": {"body": text}, "annotations": [{"result": result, **more}], "predictions": []}
 
 
+PLACES = [[{"start": start, "end": end} for start, end in split_words(text)] for text in (ONE, TWO)]
 PAIRS = list(zip(WORDS, TAGS, strict=True))
 RECORDS = {
     "datasets": [{"id": "0", "tokens": words, "pos_tags": [1], "ner_tags": tags} for words, tags in PAIRS],
@@ -49,6 +50,17 @@ RECORDS = {
         },
         {"text": TWO, "spans": [], "answer": "accept"},
     ],
+    "spacy doc": [
+        {"text": ONE, "ents": [{"start": 0, "end": 5, "label": "X"}], "spans": {}, "tokens": PLACES[0]},
+        {"text": TWO, "ents": [], "spans": {}, "cats": {}, "tokens": PLACES[1]},
+    ],
+    "spacy span group": [
+        {"text": ONE, "spans": {"sc": [{"start": 0, "end": 5, "label": "X", "kb_id": ""}]}},
+        {"text": TWO, "spans": {"sc": []}},
+    ],
+    "post label": both("entities", [[0, 5, "X"]], label="offensive"),
+    "post labels": both("spans", [[0, 5, "X"]], labels=["hate", "other"]),
+    "post number": both("spans", [[0, 5, "X"]], label=1),
     "phrases": [{"sentence": ONE, "phrase": "चल हट", "type": "X"}, {"sentence": TWO, "phrase": None, "type": None}],
 }
 SAVED = {
@@ -111,10 +123,9 @@ def test_stored_sentences_read_back(tmp_path):
     assert (corpus.sentences, corpus.notes) == (sentences, [])
 
 
-def test_a_record_that_contradicts_itself_is_told(files):
-    record = {"text": "a b", "words": ["a", "b"], "tags": ["B", "O"], "spans": [{"start": 2, "end": 3}]}
-    assert files.read("a.jsonl", lines(record, {"text": "c", "words": ["d"], "tags": ["O"]})) == ["a/B b", "d"]
-    assert files.notes == {"spans-differ": 1, "text-differs": 1}
+def test_text_that_is_not_the_words_is_told(files):
+    assert files.read("a.jsonl", lines({"text": "c", "words": ["d"], "tags": ["B"]})) == ["d/B"]
+    assert files.notes == {"text-differs": 1}
 
 
 GOOD = {"tokens": ["a"], "tags": ["O"]}

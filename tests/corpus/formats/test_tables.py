@@ -3,6 +3,8 @@ import io
 
 import pytest
 
+from spanflow.errors import InputError
+
 TYPED = ["चल/B-X हट/I-X ,", "ठीक है"]
 TABLES = {
     "spaced": [["Tokens", "NER tags"], ["चल हट ,", "B-X I-X O"], ["ठीक है", "O O"]],
@@ -26,6 +28,8 @@ TABLES = {
         [1, "चल हट,", '[{"start": 0, "end": 5, "labels": ["X"]}]'],
         [2, "ठीक है", ""],
     ],
+    "post label": [["text", "label", "spans"], ["चल हट,", "very rude", [[0, 5, "X"]]], ["ठीक है", "fine", ""]],
+    "hindi": [["क्र.सं.", "मुहावरे", "उदाहरण (Example)", "प्रकार"], [1, "चल हट", "चल हट,", "X"], [2, "", "ठीक है", ""]],
     "spacy": [["text", "entities"], ["चल हट,", [(0, 5, "X")]], ["ठीक है", []]],
 }
 WORDS = [["चल", "B-X"], ["हट", "I-X"], [",", "O"], ["ठीक", "O"], ["है", "O"]]
@@ -153,3 +157,12 @@ def test_word_rows_that_nothing_parts_are_told(files):
 )
 def test_broken_tables_are_refused(files, content, line, cause):
     files.refused("a.csv", content, line, cause)
+
+
+@pytest.mark.parametrize("saved", ["csv", "quoted tabs", "xlsx"])
+def test_a_note_beside_the_table_is_not_read_unless_it_may_be_a_phrase(files, saved):
+    header = ["sentence", "phrase", *[""] * (saved == "csv")]
+    assert files.read(*SAVED[saved]([header, ["a b", "b", "check again"]])) == ["a b/B-SPAN"]
+    assert files.notes["stray-cell"] == 1
+    with pytest.raises(InputError, match="no header, but is part of the sentence"):
+        files.read(*SAVED[saved]([header, ["a b", "b", "a"]]))

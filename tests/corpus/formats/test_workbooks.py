@@ -4,6 +4,7 @@ import zipfile
 import openpyxl
 import pytest
 
+from spanflow.corpus.formats import workbooks
 from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MIB
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
@@ -62,3 +63,18 @@ def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path):
 def test_other_files_are_no_workbooks(files):
     files.refused("a.xlsx", "text,phrase\n", None, "no readable xlsx")
     files.refused("a.xls", "", None, "Save it as xlsx")
+
+
+def test_far_cells_cost_nothing_if_empty_and_are_refused_if_not(tmp_path, monkeypatch):
+    book, cells = openpyxl.Workbook(), []
+    for number, row in enumerate([["text", "phrase"], ["a b", "b"]], 1):
+        book.active.append(row)
+        book.active.cell(number, 16_384).number_format = "@"
+    book.save(tmp_path / "a.xlsx")
+    monkeypatch.setattr(workbooks, "_text", lambda cell, text=workbooks._text: cells.append(cell) or text(cell))
+    assert read_corpus(tmp_path / "a.xlsx").sentences[0].tags == ("O", "B-SPAN")
+    assert len(cells) < 20
+    book.active.cell(2, 16_384).value = "x"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match=r"xlsx:2: .* 1,024 columns"):
+        read_corpus(tmp_path / "a.xlsx")

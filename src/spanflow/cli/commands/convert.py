@@ -16,8 +16,8 @@ def command(
     to_scheme: Annotated[Scheme, typer.Option(help="The tag scheme of CoNLL output.")] = "iob2",
 ) -> None:
     """Convert a corpus from one format to another."""
-    from spanflow.corpus.reading import read_corpus
+    from spanflow.corpus.reading import read_corpora
     from spanflow.corpus.writing import write_corpus
 
-    sentences = read_corpus(source, options, "optional").sentences
+    sentences = read_corpora([source], options, "optional", bad_rows_folder=Path())[0].sentences
     write_corpus(sentences, None if target == "-" else Path(target), to, inputs=[Path(source)], scheme=to_scheme)

@@ -27,11 +27,12 @@ def command(
 ) -> None:
     """Tag text, from a file or standard input."""
     from spanflow.api import Tagger
-    from spanflow.corpus.reading import stream_corpus
+    from spanflow.corpus.reading import stream_batches
     from spanflow.corpus.writing import open_output, write_corpus
 
     tagger = Tagger.load(model, decoder=decoder)
-    tagged = tagger.stream(stream_corpus(file, options, "text"))
+    batches = stream_batches(file, options)
+    tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
     if to == "html" or (to is None and out is not None and out.suffix.lower() in (".html", ".htm")):

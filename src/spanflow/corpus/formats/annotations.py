@@ -4,10 +4,11 @@ from typing import Any
 
 from spanflow.corpus.limits import check_sentence_text
 from spanflow.corpus.notes import quote
-from spanflow.corpus.offsets import UNTYPED, Extent
+from spanflow.corpus.offsets import BAD_OFFSETS, UNTYPED, Extent, runs_of
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import named_tag, tag_number
-from spanflow.errors import InputError, Origin
+from spanflow.errors import Origin, RowError
 
 _START = ("start", "start_offset", "startOffset", "start_char", "begin")
 _END = ("end", "end_offset", "endOffset", "end_char")
@@ -26,7 +27,7 @@ def read_label(label: Any, origin: Origin, source: Source) -> str:
     if isinstance(label, int) and not isinstance(label, bool):
         label = named_tag(label, source, origin)
     if label is not None and not isinstance(label, str):
-        raise InputError(f"{quote(label)} is no name of a span type", origin)
+        raise RowError(f"{quote(label)} is no name of a span type", origin, "bad type")
     check_sentence_text(label or "", origin)
     return source.span_type(label, origin) if label and label.strip() else UNTYPED
 
@@ -39,48 +40,33 @@ def read_extent(item: Any, origin: Origin, source: Source) -> Extent:
         start, end, label = (*item, None)[:3]
     start, end = tag_number(start), tag_number(end)
     if start is None or end is None:
-        raise InputError(f"{quote(item)} is no span. A span is [start, end, label], or has those keys", origin)
+        advice = "A span is [start, end, label], or has those keys; phrases need --phrase-column"
+        raise RowError(f"{quote(item)} is no span. {advice}", origin, BAD_OFFSETS)
     return Extent(start, end, read_label(label, origin, source), quoted if isinstance(quoted, str) else None)
 
 
-def is_task(record: dict[str, Any]) -> bool:
-    """Whether this is a task of Label Studio's full export."""
-    return isinstance(record.get("data"), dict)
+def are_indices(items: list[Any]) -> bool:
+    """Whether a list names each character in a span, as the toxic spans task does."""
+    return bool(items) and all(tag_number(item) is not None for item in items)
 
 
-def _is_region(result: dict[str, Any]) -> bool:
-    value = result.get("value")
-    return result.get("type") == "labels" or (isinstance(value, dict) and "labels" in value)
-
-
-def _regions(annotation: Any, origin: Origin) -> list[Any]:
-    """An annotation's spans, without its relations, choices and comments."""
-    results = annotation.get("result") if isinstance(annotation, dict) else None
-    if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
-        raise InputError("this annotation has no list under 'result'", origin)
-    return [result.get("value") for result in results if _is_region(result)]
-
-
-def flatten_task(task: dict[str, Any], origin: Origin, source: Source) -> dict[str, Any] | None:
-    """A Label Studio task as its data with `spans`. None if nobody has annotated it, for that is not all O."""
-    data = task["data"]
-    texts = [value for value in data.values() if isinstance(value, str)]
-    record = {"text": texts[0]} if len(texts) == 1 and source.options.text_column is None else dict(data)
-    if source.role == "text":
-        return record
-    listed = task.get("annotations") or task.get("completions") or []
-    if source.role == "predicted":
-        listed = task.get("predictions") or listed
-    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
-        raise InputError("'annotations' should be a list of objects", origin)
-    done = sorted(
-        (each for each in listed if not each.get("was_cancelled")), key=lambda each: not each.get("ground_truth")
-    )
-    if not done:
-        source.notes.add("not-annotated", origin, "a task that was skipped or never annotated is left out")
-        return None
-    if len(done) > 1:
-        source.notes.add(
-            "several-annotations", origin, "of a task's annotations, the ground truth or the first is read"
+def _runs_of_indices(items: list[Any], sentence: Sentence, origin: Origin, source: Source) -> list[Extent]:
+    indices = [tag_number(item) or 0 for item in items]
+    runs = runs_of(indices)
+    lone_letters = len(runs) == len(indices) == 2 and not set(runs) <= set(sentence.offsets)
+    if len(set(indices)) < len(indices) or (lone_letters and source.options.offsets != "words"):
+        raise RowError(
+            f"{quote(items)} is no list of the spans' character indices. Write a start and an end as [[start, end]]; "
+            "for indices of words pass --offsets words, and for a number on each word, --tag-column and --tag-names",
+            origin,
+            BAD_OFFSETS,
         )
-    return {**record, "spans": _regions(done[0], origin)}
+    return [Extent(start, end - (source.options.offsets == "words-inclusive"), UNTYPED) for start, end in runs]
+
+
+def read_extents(items: list[Any], sentence: Sentence, origin: Origin, source: Source) -> list[Extent]:
+    if are_indices(items):
+        return _runs_of_indices(items, sentence, origin, source)
+    kept = [item for item in items if not (isinstance(item, dict) and item.get("answer") in ("reject", "ignore"))]
+    source.notes.add("rejected-span", origin, "a span that was rejected or ignored is left out", len(items) - len(kept))
+    return [read_extent(item, origin, source) for item in kept]

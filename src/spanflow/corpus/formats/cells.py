@@ -8,8 +8,9 @@ from typing import Any
 
 from spanflow.corpus.limits import MAX_JSON_DEPTH
 from spanflow.corpus.notes import quote
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError, Origin, RowError
 
+_BAD_LIST = "bad list"
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ITEM = re.compile(rf"[\s,]*+(?:np\.\w+\()?(?:({_STRING})|(-?[0-9]{{1,9}}|nan|None|\.\.\.))\)?(?=[\s,]|\Z)")
 _ARRAY = re.compile(r"array\((\[.*\])(?:,\s*dtype=[^()]*)?\)", re.DOTALL)
@@ -49,7 +50,9 @@ def _flat_list(inner: str, origin: Origin) -> list[Any] | None:
     while match := _ITEM.match(inner, reached):
         string, bare = match.groups()
         if bare == "...":
-            raise InputError("this list was cut short with ... when it was saved. Export it again as JSON", origin)
+            raise RowError(
+                "this list was cut short with ... when it was saved. Export it again as JSON", origin, _BAD_LIST
+            )
         if string:
             items.append(_literal(string) if "\\" in string else string[1:-1])
         else:
@@ -85,7 +88,7 @@ def parse_tags(cell: str, origin: Origin) -> list[Any]:
         return items
     inner = cell.strip()
     if re.match(r"""[\[(]\s*[\[({'"]""", inner):
-        raise InputError(f"{quote(cell)} is not a well-formed list", origin)
+        raise RowError(f"{quote(cell)} is not a well-formed list", origin, _BAD_LIST)
     return re.findall(r"[^\s,;|]+", inner[1:-1] if is_bracketed(inner) else inner)
 
 
@@ -96,7 +99,7 @@ def parse_words(cell: str, tag_cell: object, origin: Origin) -> list[Any] | None
         # Beside tags that are no list, "[ ]" is two words.
         return items if items or is_bracketed(tag_cell) or not tag_cell else None
     if re.match(r"""\s*\[['"]""", cell) and is_bracketed(tag_cell):
-        raise InputError(f"{quote(cell)} is not a well-formed list", origin)
+        raise RowError(f"{quote(cell)} is not a well-formed list", origin, _BAD_LIST)
     if is_bracketed(cell) and is_bracketed(tag_cell):
         inner = cell.strip()[1:-1]
         return inner.split(", ") if "," in str(tag_cell) else inner.split()

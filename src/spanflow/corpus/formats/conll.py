@@ -1,17 +1,21 @@
 """CoNLL columns: a word and its tag on each line."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import TextIO
 
+from spanflow.corpus.bad_rows import each_of
 from spanflow.corpus.columns import Block, Row, is_comment, read_blocks, split_cells
+from spanflow.corpus.formats import FileFormat
+from spanflow.corpus.formats.entries import sentence_from_words
 from spanflow.corpus.formats.fields import choose_fields, find_column, missing_column, named_columns, recognise
-from spanflow.corpus.formats.records import sentence_from_words
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.schemes import Tagged, tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, Source
-from spanflow.errors import InputError
+from spanflow.corpus.tags import BAD_TAG, read_tag
+from spanflow.errors import InputError, RowError
 from spanflow.settings.reading import Scheme
 
 _SPREADSHEET_QUOTE = '""""'
@@ -77,19 +81,22 @@ def _columns(head: list[Block], source: Source) -> tuple[int, int | None]:
 
 def _check_width(row: Row, model: Row, needed: int) -> None:
     if len(row.cells) < needed:
-        raise InputError(f"the word {quote(row.cells[0])} has no tag. Give it one: O if it is in no span", row.origin)
+        raise RowError(
+            f"the word {quote(row.cells[0])} has no tag. Give it one: O if it is in no span", row.origin, BAD_TAG
+        )
     if sum(map(bool, row.cells)) != sum(map(bool, model.cells)):
-        raise InputError(
+        raise RowError(
             f"this line has {len(row.cells)} columns, but line {model.origin.line} has {len(model.cells)}. "
             "If a word holds a space, separate the columns with tabs",
             row.origin,
+            "wrong number of cells",
         )
 
 
 def _word(row: Row, column: int, source: Source) -> str:
     word = row.cells[column] if column < len(row.cells) else ""
     if not word:
-        raise InputError(f"this line has no word in column {column + 1}", row.origin)
+        raise RowError(f"this line has no word in column {column + 1}", row.origin, "missing word")
     if word == _SPREADSHEET_QUOTE:
         source.notes.add("quoted-quote", row.origin, f'{word} is read as the word ", which spreadsheets save so')
         return '"'
@@ -98,7 +105,7 @@ def _word(row: Row, column: int, source: Source) -> str:
 
 def read_conll(source: Source) -> Iterator[Sentence | Tagged]:
     blocks = read_blocks(source, first_line=source.options.header_line or 1)
-    head = list(islice(blocks, 3))
+    head = source.ahead(blocks, 3)
     if not head:
         return
     word, tag = _columns(head, source)
@@ -110,28 +117,41 @@ def read_conll(source: Source) -> Iterator[Sentence | Tagged]:
             raise InputError(f"{cause}; for other separators, pass --format csv", rows[0].origin)
         source.without_labels(cause, rows[0].origin)
     needed = max(2, word + 1, (tag or 0) + 1)
+    # The commonest width is the right one, so that a bad first line doesn't make all the others bad.
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) >= needed)
+    model = max(rows, key=lambda row: widths[len(row.cells)], default=None)
+
+    def read(row: Row) -> tuple[str, str]:
+        assert model
+        if labelled and source.options.repair and len(row.cells) == 1 and len(model.cells) == 2:
+            row.cells.append("")
+        elif labelled and (len(row.cells) != len(model.cells) or len(row.cells) < needed):
+            _check_width(row, model, needed)
+        elif not labelled and source.role != "text" and len(row.cells) > 1:
+            _check_width(row, model, 1)
+        text = _word(row, word, source)
+        return text, read_tag(row.cells[-1 if tag is None else tag], source, row.origin) if labelled else ""
+
     for block in chain(head, blocks):
-        if not block.rows:
-            continue
-        origins = [row.origin for row in block.rows]
-        words = [_word(row, word, source) for row in block.rows]
-        sentence = sentence_from_words(words, block.comments.get("text"), origins[0], source)
-        if not labelled:
-            if source.role != "text" and (wide := [row for row in block.rows if len(row.cells) > 1]):
-                _check_width(wide[0], rows[0], 1)
-            yield sentence
-            continue
-        for row in block.rows:
-            if len(row.cells) != len(rows[0].cells) or len(row.cells) < needed:
-                _check_width(row, rows[0], needed)
-        yield Tagged.read(sentence, [row.cells[-1 if tag is None else tag] for row in block.rows], origins, source)
+        model = model or next(iter(block.rows), None)
+        if block.rows:
+            with source.row(cell for row in block.rows for cell in row.cells[word : word + 1]):
+                words, tags = zip(*each_of(read, block.rows), strict=True)
+                origins = [row.origin for row in block.rows]
+                sentence = sentence_from_words(words, block.comments.get("text"), origins[0], source)
+                yield Tagged(sentence, list(tags), origins) if labelled else sentence
 
 
 def check_cell(word: str, sentence: Sentence) -> None:
     """Refuse a word that would not come back from a line of tab-separated cells."""
     line = f"{word}\tO"
     readable = split_cells(line) == [word, "O"] and not is_comment(line) and word != _SPREADSHEET_QUOTE
-    if not readable or any(character in word for character in "\r\n\0") or word.upper() == "-DOCSTART-":
+    if (
+        not readable
+        or word.isspace()
+        or any(character in word for character in "\r\n\0")
+        or word.upper() == "-DOCSTART-"
+    ):
         raise InputError(f"CoNLL can't hold the word {quote(word)}. Write jsonl instead", sentence.origin)
 
 
@@ -152,3 +172,8 @@ def write_conll(sentences: Iterable[Sentence], out: TextIO, notes: Notes, scheme
         # At the very start of a file, U+FEFF would be taken for a byte order mark.
         shield = "\n" if index == 0 and words[0].startswith(BOM) else ""
         out.write(shield + "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n")
+
+
+FORMATS = (
+    FileFormat("conll", (".conll", ".bio", ".iob", ".iob1", ".iob2", ".bioes", ".bilou"), read_conll, write_conll),
+)

@@ -3,43 +3,50 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain
 from typing import TextIO
 
-from spanflow.corpus.columns import Block, Row, read_blocks
+from spanflow.corpus.bad_rows import raise_all
+from spanflow.corpus.columns import Block, Row, is_comment, read_blocks, split_cells
+from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.formats.conll import check_cell, with_words
+from spanflow.corpus.formats.entries import sentence_from_words
 from spanflow.corpus.formats.fields import find_column, missing_column
-from spanflow.corpus.formats.records import sentence_from_words
 from spanflow.corpus.notes import Notes, quote
-from spanflow.corpus.offsets import with_spans
+from spanflow.corpus.offsets import spans_over, with_spans
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
 from spanflow.corpus.source import Source
-from spanflow.corpus.tags import is_tag
-from spanflow.errors import InputError, Origin
+from spanflow.corpus.tags import BAD_TAG, is_tag
+from spanflow.errors import InputError, Origin, RowError
 
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _MWE = "PARSEME:MWE"
 _MISC_KEYS = ("tag", "ner", "ne", "name", "bio", "label", "span", "slang", "chunk")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
 _CODE = re.compile(r"([0-9]+)(?::(\S.*))?")
-_LOOKAHEAD = 200
 
 
 def _word_rows(block: Block, names: Sequence[str]) -> list[Row]:
     """Without the ranges of multiword tokens (1-2) and the empty nodes (1.1)."""
+    wrong = "this line has {} filled columns, where {} are expected"
+    raise_all(
+        [
+            RowError(wrong.format(sum(map(bool, row.cells)), len(names)), row.origin, "wrong number of cells")
+            for row in block.rows
+            if len(row.cells) != len(names) or not all(row.cells)
+        ]
+    )
     rows: list[Row] = []
     for row in block.rows:
-        if len(row.cells) != len(names) or not all(row.cells):
-            filled = sum(map(bool, row.cells))
-            raise InputError(f"this line has {filled} filled columns, where {len(names)} are expected", row.origin)
         if names[0] != "ID" or row.cells[0] == str(len(rows) + 1):
             rows.append(row)
         elif not _NOT_A_WORD.fullmatch(row.cells[0]):
-            raise InputError(
+            raise RowError(
                 f"word {len(rows) + 1} has the id {quote(row.cells[0])}. Is a word, or an empty line between "
                 "sentences, missing, or has a spreadsheet made a date of the id?",
                 row.origin,
+                "bad word id",
             )
     return rows
 
@@ -50,11 +57,13 @@ def _expressions(rows: Sequence[Row], column: int, source: Source) -> list[tuple
     for index, row in enumerate(rows):
         cell = row.cells[column]
         if cell == "_":
-            raise InputError(f"_ in {_MWE} means not annotated. A word in no expression has *", row.origin)
+            raise RowError(f"_ in {_MWE} means not annotated. A word in no expression has *", row.origin, BAD_TAG)
         for code in () if cell == "*" else cell.split(";"):
             match = _CODE.fullmatch(code)
             if not match or (match[1] not in found and not match[2]):
-                raise InputError(f"{quote(code)} neither opens an expression (1:VID) nor continues one", row.origin)
+                raise RowError(
+                    f"{quote(code)} neither opens an expression (1:VID) nor continues one", row.origin, BAD_TAG
+                )
             if match[1] not in found:
                 found[match[1]] = source.span_type(match[2], row.origin), []
             found[match[1]][1].append(index)
@@ -62,18 +71,12 @@ def _expressions(rows: Sequence[Row], column: int, source: Source) -> list[tuple
 
 
 def _expression_spans(rows: Sequence[Row], column: int, source: Source) -> Iterator[Span]:
-    expressions, rule = _expressions(rows, column, source), source.options.gaps
+    expressions = _expressions(rows, column, source)
     for index, count in Counter(index for _, words in expressions for index in set(words)).items():
         if count > 1:
             source.notes.add("shared-word", rows[index].origin, "a word is in more than one expression")
     for label, words in expressions:
-        steps = groupby(enumerate(sorted(set(words))), key=lambda pair: pair[1] - pair[0])
-        pieces = [[index for _, index in piece] for _, piece in steps]
-        if len(pieces) > 1:
-            outcome = {"cover": "its span covers the gap", "split": "each piece is a span", "drop": "it is left out"}
-            source.notes.add("gap", rows[words[0]].origin, f"an expression has a gap; {outcome[rule]} (see --gaps)")
-            pieces = {"cover": [words], "split": pieces, "drop": []}[rule]
-        yield from (Span(piece[0], piece[-1] + 1, label) for piece in pieces)
+        yield from spans_over(words, label, rows[words[0]].origin, source)
 
 
 def _misc(cell: str) -> dict[str, str]:
@@ -128,7 +131,7 @@ def _column_names(head: Sequence[Block]) -> Sequence[str]:
 
 def read_conllu(source: Source) -> Iterator[Sentence | Tagged]:
     blocks = read_blocks(source)
-    head = list(islice(blocks, _LOOKAHEAD))
+    head = source.ahead(blocks)
     if not head:
         return
     names, top = _column_names(head), head[0].rows[0].origin
@@ -137,7 +140,17 @@ def read_conllu(source: Source) -> Iterator[Sentence | Tagged]:
         raise missing_column("words", wanted, names, top)
     place = None
     if source.role != "text":
-        place = _tag_place([row for block in head for row in _word_rows(block, names)], names, source, top)
+        place = _tag_place(
+            [
+                row
+                for block in head
+                for row in block.rows
+                if len(row.cells) == len(names) and not _NOT_A_WORD.fullmatch(row.cells[0])
+            ],
+            names,
+            source,
+            top,
+        )
         if place is None:
             source.without_labels(
                 "no labels were found, in an eleventh column or in MISC (as NER=B-X). "
@@ -145,18 +158,19 @@ def read_conllu(source: Source) -> Iterator[Sentence | Tagged]:
                 top,
             )
     for block in chain(head, blocks):
-        rows, origin = _word_rows(block, names), block.rows[0].origin
-        words = [row.cells[word] for row in rows]
-        text = block.comments.get("text") if len(rows) == len(block.rows) else None
-        sentence = sentence_from_words(words, text, origin, source)
-        if place is None:
-            yield sentence
-        elif names[place[0]] == _MWE:
-            yield with_spans(sentence, _expression_spans(rows, place[0], source), origin, source)
-        else:
-            column, key = place
-            cells = [row.cells[column] for row in rows] if key is None else _misc_tags(rows, column, key)
-            yield Tagged.read(sentence, cells, [row.origin for row in rows], source)
+        with source.row(cell for row in block.rows for cell in row.cells[word : word + 1]):
+            rows, origin = _word_rows(block, names), block.rows[0].origin
+            words = [row.cells[word] for row in rows]
+            text = block.comments.get("text") if len(rows) == len(block.rows) else None
+            sentence = sentence_from_words(words, text, origin, source)
+            if place is None:
+                yield sentence
+            elif names[place[0]] == _MWE:
+                yield with_spans(sentence, _expression_spans(rows, place[0], source), origin, source)
+            else:
+                column, key = place
+                cells = [row.cells[column] for row in rows] if key is None else _misc_tags(rows, column, key)
+                yield Tagged.read(sentence, cells, [row.origin for row in rows], source)
 
 
 def _write(sentence: Sentence, last_cells: Sequence[str], out: TextIO) -> None:
@@ -187,3 +201,16 @@ def write_cupt(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None
         for number, span in enumerate(sentence.spans, 1):
             codes[span.start : span.end] = [f"{number}:{span.label}"] + [str(number)] * (len(span) - 1)
         _write(sentence, [f"_\t{code}" for code in codes], out)
+
+
+def _is_conllu(source: Source) -> bool:
+    if any(line.startswith("# global.columns") for line in source.head):
+        return True
+    first = next((cells for line in source.head if not is_comment(line) and (cells := split_cells(line))), [])
+    return len(first) in (10, 11) and first[0] in ("1", "1-2") and ("_" in first or first[6].isdecimal())
+
+
+FORMATS = (
+    FileFormat("conllu", (".conllu", ".conllup"), read_conllu, write_conllu, recognise=_is_conllu),
+    FileFormat("cupt", (".cupt",), read_conllu, write_cupt),
+)

@@ -2,14 +2,16 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import TextIO
 
 from spanflow.corpus.columns import Row
+from spanflow.corpus.formats import FileFormat, TableRows
 from spanflow.corpus.formats.headers import Layout, find_layout
-from spanflow.corpus.formats.tables import read_table
+from spanflow.corpus.formats.tables import MISQUOTED, Misquoted, read_table
 from spanflow.corpus.limits import MAX_LINE_CHARACTERS
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
@@ -28,7 +30,7 @@ def _parse(lines: Iterable[str], delimiter: str) -> list[str]:
     return next(csv.reader(lines, delimiter=delimiter, strict=True), [])
 
 
-def _tab_cells(line: str, width: int | None) -> list[str] | None:
+def tab_cells(line: str, width: int | None) -> list[str] | None:
     """TSV is written both with CSV's quotes and with none, where `"` is a word. None if a quoted cell goes on."""
     literal = line.rstrip("\r\n").split("\t")
     try:
@@ -44,6 +46,17 @@ def _tab_cells(line: str, width: int | None) -> list[str] | None:
     return quoted if quotes_all or all(raw == cell or _NEEDS_QUOTES.search(cell) for raw, cell in pairs) else literal
 
 
+def _quoted_cells(line: str, lines: Iterator[tuple[int, str]], delimiter: str, origin: Origin) -> list[str]:
+    """Quotes that go wrong within a line spoil one row. Past its end, it is not known where the next row starts."""
+    reader = csv.reader(chain([line], (more for _, more in lines)), delimiter=delimiter, strict=True)
+    try:
+        return next(reader, [])
+    except csv.Error as error:
+        if reader.line_num == 1:
+            return [Misquoted(cell) for cell in line.rstrip("\r\n").split(delimiter)]
+        raise InputError(f"{MISQUOTED} ({error}). The lines after it can't be read", origin) from None
+
+
 def _rows(lines: Iterator[tuple[int, str]], delimiter: str, source: Source) -> Iterator[Row]:
     width = None
     for number, line in lines:
@@ -55,18 +68,11 @@ def _rows(lines: Iterator[tuple[int, str]], delimiter: str, source: Source) -> I
         elif '"' not in line:
             cells = line.rstrip("\r\n").split(delimiter)
         elif delimiter == "\t":
-            cells = _tab_cells(line, width)
+            cells = tab_cells(line, width)
         if cells is None:
             if delimiter != "\t" and f'{delimiter} "' in line:
                 line = _without_space_before_quotes(line, delimiter)
-            try:
-                cells = _parse(chain([line], (more for _, more in lines)), delimiter)
-            except csv.Error as error:
-                raise InputError(
-                    f'the quotes of this row are not closed, or its cell is too long ({error}). A cell that holds " '
-                    'must be within quotes, with each " doubled',
-                    source.at(number),
-                ) from None
+            cells = _quoted_cells(line, lines, delimiter, source.at(number))
         if any(cells):
             width = len(cells)
         yield Row(cells, source.at(number))
@@ -100,9 +106,15 @@ def best_layout(source: Source) -> tuple[Layout, str]:
 
 def read_delimited(source: Source) -> Iterator[Sentence | Tagged]:
     layout, delimiter = best_layout(source)
-    return read_table(_rows(source.lines(), delimiter, source), layout, source)
+    return read_table(_rows(source.lines(), delimiter, source), layout, source, delimiter_in_text=delimiter != "\t")
 
 
-def write_delimited(rows: Iterable[tuple[Sequence[str], Origin | None]], out: TextIO, delimiter: str) -> None:
+def write_delimited(rows: TableRows, out: TextIO, delimiter: str) -> None:
     writer = csv.writer(out, delimiter=delimiter)
     writer.writerows(cells for cells, _ in rows)
+
+
+FORMATS = (
+    FileFormat("csv", (".csv",), read_delimited, write_rows=partial(write_delimited, delimiter=",")),
+    FileFormat("tsv", (".tsv", ".tab"), read_delimited, write_rows=partial(write_delimited, delimiter="\t")),
+)

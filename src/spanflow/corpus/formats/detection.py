@@ -5,29 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from spanflow.corpus.columns import is_comment, split_cells
+from spanflow.corpus.formats import file_formats, format_of_extension
 from spanflow.corpus.formats.delimited import best_layout
 from spanflow.corpus.formats.fields import recognise
 from spanflow.corpus.formats.lines import JOINED
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.errors import InputError
-from spanflow.settings.reading import Format
 
-FORMAT_OF_EXTENSION: dict[str, Format] = {
-    **dict.fromkeys((".conll", ".bio", ".iob", ".iob1", ".iob2", ".bioes", ".bilou"), "conll"),
-    ".conllu": "conllu",
-    ".conllup": "conllu",
-    ".cupt": "cupt",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".grouped": "grouped",
-}
 _UNREADABLE = {
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as xlsx or as CSV in UTF-8"),
     **dict.fromkeys((".gz", ".zip", ".bz2", ".xz", ".tar", ".tgz", ".7z", ".rar", ".zst"), "Unpack it first"),
@@ -35,22 +20,6 @@ _UNREADABLE = {
     **dict.fromkeys((".doc", ".docx", ".odt", ".pdf", ".rtf"), "Save it as plain text in UTF-8"),
 }
 _JSON = re.compile(r"""\s*(?:\[\s*){0,2}(?:\{\s*"(?:[^"\\]|\\.)*+"\s*:|"(?:[^"\\]|\\.)*+"\s*,\s*\{)""")
-
-
-def _rows(source: Source) -> list[list[str]]:
-    return [cells for line in source.head if not is_comment(line) and (cells := split_cells(line))]
-
-
-def _is_conllu(source: Source) -> bool:
-    if any(line.startswith("# global.columns") for line in source.head):
-        return True
-    rows = _rows(source)
-    return (
-        bool(rows)
-        and len(rows[0]) in (10, 11)
-        and rows[0][0] in ("1", "1-2")
-        and ("_" in rows[0] or rows[0][6].isdecimal())
-    )
 
 
 def _is_conll(source: Source) -> bool:
@@ -69,6 +38,8 @@ def _is_conll(source: Source) -> bool:
 
 
 def _ends_in_tag(cells: Sequence[str], source: Source) -> bool:
+    if source.options.scheme == "io":
+        return cells[-1].isascii()
     if source.options.tag_column is not None:
         return any(map(is_tag, cells))
     numbered = bool(source.options.tag_names) or (len(cells) == 2 and len(cells[1]) == 1)
@@ -107,11 +78,9 @@ def _is_grouped(source: Source) -> bool:
     return True
 
 
-def _by_contents(source: Source) -> Format:
+def _by_contents(source: Source) -> str:
     if _JSON.match("".join(source.head[:5])):
         return "json"
-    if _is_conllu(source):
-        return "conllu"
     if _is_conll(source):
         return "tsv" if _is_parted_by_id(source) else "conll"
     if _is_table(source):
@@ -119,14 +88,16 @@ def _by_contents(source: Source) -> Format:
     return "grouped" if _is_grouped(source) else "text"
 
 
-def detect_format(source: Source, extension: str) -> Format:
+def detect_format(source: Source, extension: str) -> str:
     if source.options.format:
         return source.options.format
     if advice := _UNREADABLE.get(extension):
         raise InputError(f"{extension} files can't be read. {advice}", source.at())
-    found = FORMAT_OF_EXTENSION.get(extension)
-    if found in ("conll", "tsv") and _is_conllu(source):
-        return "conllu"
+    found = known.name if (known := format_of_extension(extension)) else None
+    if found in ("conll", "tsv", None):
+        for each in file_formats().values():
+            if each.recognise and each.recognise(source):
+                return each.name
     if found in ("conll", "tsv") and _is_parted_by_id(source):
         return "tsv"
     if found == "tsv" and _is_conll(source) and _is_bare_conll(source):

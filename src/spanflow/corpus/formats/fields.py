@@ -15,21 +15,23 @@ from spanflow.settings.reading import ReadOptions
 _NAMES = {
     "input": "inputsentence input inputtext inputsentences",
     "text": "text sentence sentences hindisentence sentencetext rawtext content tweet utterance example data "
-    "hindi वाक्य",
+    "hindi examplesentence hinditext post वाक्य वाक्यप्रयोग वाक्यमेंप्रयोग उदाहरणवाक्य हिंदीवाक्य हिन्दीवाक्य उदाहरण प्रयोग "
+    "पाठ टेक्स्ट ट्वीट vakya vakyaprayog",
     "grouped": "outputsentence groupedsentence groupedoutput grouped output outputtext outputsentences wordgroups",
     "words": "words tokens word token form शब्द",
     "tags": "tags nertags biotags iobtags labels tag nertag biotag iobtag label ner bio iob nerlabels biolabels "
     "slangtags chunktags chunktag chunk टैग लेबल",
-    "spans": "spans entities ents annotations",
+    "spans": "spans entities ents annotations toxicspans indexspans charindices",
     "phrase": "phrase phrases slangphrase slangphrases slangterm slangword slangwords slangspan idiom idioms "
-    "expression slang span मुहावरा वाक्यांश",
-    "type": "type spantype phrasetype category isslang isidiom",
+    "expression slang span hindiidiom मुहावरा मुहावरे मुहाविरा वाक्यांश लोकोक्ति कहावत मुहावरालोकोक्ति पदबंध अभिव्यक्ति स्लैंग "
+    "स्लैंगशब्द अपशब्द गाली muhavara muhavra muhawara",
+    "type": "type spantype phrasetype category isslang isidiom प्रकार श्रेणी",
     "start": "start startoffset startchar charstart spanstart begin",
     "end": "end endoffset endchar charend spanend",
     "id": "sentenceid sentid sentence# sent# sentenceno sentno sentencenumber sentencenum sentenceidx sentenceindex "
-    "sentidx sid sent",
+    "sentidx sid sent वाक्यसंख्या वाक्यक्रमांक",
     "document": "docid documentid doc document",
-    "number": "id wordid tokenid index idx no sno srno # unnamed0",
+    "number": "id wordid tokenid index idx no sno srno # unnamed0 क्रम क्रमांक क्रमसंख्या क्रसं क्रमसं",
 }
 _FIELDS = {name: (field, rank) for field, names in _NAMES.items() for rank, name in enumerate(names.split())}
 _OPTIONS = {
@@ -62,13 +64,25 @@ def named_columns(options: ReadOptions) -> dict[str, int | str]:
     return {field: column for field, key in _OPTIONS.items() if (column := getattr(options, key)) is not None}
 
 
+def _known_name(name: str) -> str:
+    """A name in two languages, as in `वाक्य (Sentence)`, counts as its first if both mean the same."""
+    parts = [plain_name(part) for part in re.split(r"[(/]", name[:200])]
+    fields = {_FIELDS[part][0] if part in _FIELDS else None for part in parts}
+    return parts[0] if len(fields) == 1 and None not in fields else _NUMBERED.sub(r"\1", plain_name(name))
+
+
 @lru_cache(maxsize=256)
 def recognise(names: tuple[str, ...]) -> Fields:
-    plain = [_NUMBERED.sub(r"\1", plain_name(name)) for name in names]
+    plain = list(map(_known_name, names))
     fields: Fields = {}
     for (field, _), index in sorted((_FIELDS[name], index) for index, name in enumerate(plain) if name in _FIELDS):
         fields.setdefault(field, []).append(index)
     return fields
+
+
+def is_other_layer(name: str) -> bool:
+    """Whether a column beside other tags is about something else, and so need not agree with them."""
+    return plain_name(name).startswith("chunk")
 
 
 def find_column(column: int | str, names: Sequence[str]) -> int | None:
@@ -131,4 +145,5 @@ def check_fields(fields: Fields, names: Sequence[str], source: Source, origin: O
             first, second = (names[index] for index in fields[field][:2])
             if plain_name(first) == plain_name(second):
                 raise InputError(f"two columns are called {quote(first)}. Rename one, or give it by number", origin)
-            source.notes.add(f"several-{field}", origin, f"{quote(first)} is read, and {quote(second)} is not")
+            if field not in ("tags", "spans") or is_other_layer(second):
+                source.notes.add(f"several-{field}", origin, f"{quote(first)} is read, and {quote(second)} is not")

@@ -38,6 +38,8 @@ def _header_score(cells: Sequence[str], options: ReadOptions) -> int:
 
 def _holds_tags(cell: str, options: ReadOptions) -> bool:
     items = re.findall(r"""[^\s,'"\[\]]+""", cell[:500])[:5]
+    if options.scheme == "io":
+        return bool(items) and all(re.fullmatch(r"[A-Za-z0][\w.-]*", item, re.ASCII) for item in items)
     return bool(items) and all(is_tag(item) or (options.tag_names and tag_number(item) is not None) for item in items)
 
 

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-from spanflow.corpus.formats.annotations import is_task
 from spanflow.corpus.formats.cells import check_depth, too_deep
+from spanflow.corpus.formats.exports import is_task
 from spanflow.corpus.formats.fields import CONTENT, listing, recognise
 from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS
 from spanflow.corpus.source import BOM, Source
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError, Origin, RowError
 
 _DECODER = json.JSONDecoder(strict=False)
 _SPACE = re.compile(rf"[\s{BOM}]*")
@@ -40,8 +41,10 @@ def _wrapper(value: Any, origin: Origin) -> str | None:
 class _Scanner:
     """Reads values one after another, and goes into those that are lists of records."""
 
-    def __init__(self, text: str, first_line: int, source: Source) -> None:
-        self.text, self.line, self.source, self.position = text, first_line, source, 0
+    def __init__(
+        self, text: str, first_line: int, source: Source, fault: Callable[[str, Origin], InputError] = InputError
+    ) -> None:
+        self.text, self.line, self.source, self.position, self.fault = text, first_line, source, 0, fault
 
     def _move_to(self, position: int) -> None:
         position = _SPACE.match(self.text, position).end()  # type: ignore[union-attr]
@@ -61,7 +64,7 @@ class _Scanner:
         except json.JSONDecodeError as error:
             line = self.line + self.text[self.position : error.pos + 1].rstrip().count("\n")
             cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-            raise InputError(f"this is not valid JSON: {cause}", self.source.at(line)) from None
+            raise self.fault(f"this is not valid JSON: {cause}", self.source.at(line)) from None
         except RecursionError:
             raise too_deep(origin) from None
         except ValueError:
@@ -75,7 +78,7 @@ class _Scanner:
         while not self._take("]"):
             yield self._value()
             if not self._take(",") and not self.text.startswith("]", self.position):
-                raise InputError("this is not valid JSON: a comma or ] is missing", self.source.at(self.line))
+                raise self.fault("this is not valid JSON: a comma or ] is missing", self.source.at(self.line))
 
     def _items_under(self, key: str) -> Iterator[tuple[Any, Origin]]:
         """Go through an object that is known to be valid once more, this time for the lines of its records."""
@@ -104,17 +107,29 @@ class _Scanner:
             self._take(",")
 
 
-def _has_a_value_per_line(lines: list[str]) -> bool:
-    first = lines[0] if lines else "{}"
-    return 1 < len(first) <= MAX_LINE_CHARACTERS and first[0] + first[-1] in ("{}", "[]", '""')
+def _is_whole(line: str) -> bool:
+    return 1 < len(line) <= MAX_LINE_CHARACTERS and line[0] + line[-1] in ("{}", "[]", '""')
+
+
+def _has_a_value_per_line(lines: list[str], source: Source) -> bool:
+    if len(lines) == 1:
+        return _is_whole(lines[0]) and source.pipe is not None and not source.pipe.has_more()
+    # A first record that is broken, unlike the opening of a document, has more than a bracket and a key.
+    return (
+        not lines
+        or _is_whole(lines[0])
+        or (lines[0][0] == "{" and lines[0][-1] not in "{[," and all(map(_is_whole, lines[1:3])))
+    )
 
 
 def read_values(source: Source) -> Iterator[tuple[Any, Origin]]:
     """Extensions are no guide here: many a .json has a record per line, and many a .jsonl is one list."""
-    lines = [line.strip() for line in source.head if line.strip()]
-    if len(lines) != 1 and _has_a_value_per_line(lines):
+    if _has_a_value_per_line([line.strip() for line in source.head if line.strip()], source):
         for number, line in source.lines():
-            yield from _Scanner(line, number, source).values(_LIST_OF_OBJECTS)
+            with source.row([line.strip()]):
+                yield from list(
+                    _Scanner(line, number, source, partial(RowError, cause="bad JSON")).values(_LIST_OF_OBJECTS)
+                )
     else:
         source.check_size(MAX_DOCUMENT_BYTES)
         yield from _Scanner(source.whole(), 1, source).values(_LIST_OF_RECORDS)

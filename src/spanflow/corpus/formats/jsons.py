@@ -6,18 +6,20 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from spanflow.corpus.formats.annotations import flatten_task, is_task
+from spanflow.corpus.formats import FileFormat
+from spanflow.corpus.formats.entries import Entry
+from spanflow.corpus.formats.exports import BAD_RECORD, Export, Json, has_labels, is_flat_task, is_task
 from spanflow.corpus.formats.fields import CONTENT, LABELS, check_fields, choose_fields, recognise
 from spanflow.corpus.formats.json_values import read_values
-from spanflow.corpus.formats.records import Entry, read_entries
+from spanflow.corpus.formats.records import read_entries
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.record import to_record
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.source import HEAD_LINES, Source
+from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError, Origin, RowError
 
 # Other programs' readers end a line at these, though JSON allows them within a string.
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
@@ -54,7 +56,7 @@ def _from_list(value: list[Any]) -> dict[str, Any] | None:
     return {"words": value} if all(isinstance(word, str) for word in value) else None
 
 
-def _as_record(value: Any, origin: Origin, source: Source) -> dict[str, Any] | None:
+def _as_record(value: Any, origin: Origin) -> Json:
     match value:
         case str():
             return {"text": value}
@@ -62,50 +64,67 @@ def _as_record(value: Any, origin: Origin, source: Source) -> dict[str, Any] | N
             return record
         case {"row": dict() as row, "row_idx": _}:  # the Hugging Face dataset viewer
             return row
-        case {"answer": "reject" | "ignore"} if source.role != "text":
-            source.notes.add("not-annotated", origin, "a record that its annotator rejected or ignored is left out")
-            return None
-        case dict() if is_task(value):
-            return flatten_task(value, origin, source)
-        case {"annotation_id": _} if not any(isinstance(item, list) for item in value.values()):
-            return {str(source.options.tag_column or "spans"): [], **value}  # JSON-MIN omits an empty list
         case dict():
             return value
-    raise InputError(
-        f"{quote(value)} is no record. A record is an object with words and tags, or text and spans", origin
-    )
+    advice = "A record is an object with words and tags, or text and spans"
+    raise RowError(f"{quote(value)} is no record. {advice}", origin, BAD_RECORD)
+
+
+def _records(source: Source) -> Iterator[tuple[Json, Origin]]:
+    for value, origin in read_values(source):
+        for item in _frame_rows(value) or [value]:
+            with source.row([item]):
+                yield _as_record(item, origin), origin
+
+
+def _plain_records(source: Source) -> Iterator[tuple[Json, Origin]]:
+    """Only the whole of a Label Studio export shows what a record without labels means."""
+    records = _records(source)
+    head = [] if source.role == "text" else source.ahead(records)
+    if any(is_task(record) or is_flat_task(record) or not has_labels(record, source) for record, _ in head):
+        head += records
+    export = Export([record for record, _ in head], source)
+    for record, origin in chain(head, records):
+        with source.row([record]):
+            yield from [(each, origin) for each in export.plain(record, origin)]
 
 
 def _entries(source: Source) -> Iterator[Entry]:
     first_labelled: bool | None = None
-    for value, origin in read_values(source):
-        for item in _frame_rows(value) or [value]:
-            if (record := _as_record(item, origin, source)) is None:
-                continue
+    for record, origin in _plain_records(source):
+        with source.row([record]):
             names = list(record)
-            fields = choose_fields(names, source, origin)
-            labelled = any(field in fields for field in LABELS)
-            if first_labelled is None:
-                first_labelled = labelled
-            if source.role != "text" and labelled != first_labelled:
-                has = "has labels, but the first has none" if labelled else "has no known labels, though the first has"
-                raise InputError(f"this record {has}. For a sentence with no spans, give an empty list", origin)
-            check_fields(fields, names, source, origin)
-            entry = Entry.pick(list(record.values()), fields, origin)
+            try:
+                fields = choose_fields(names, source, origin)
+                labelled = any(field in fields for field in LABELS)
+                if source.role != "text" and first_labelled not in (None, labelled):
+                    has = (
+                        "has labels, but the first has none"
+                        if labelled
+                        else "has no known labels, though the first has"
+                    )
+                    raise InputError(f"this record {has}. For a sentence with no spans, give an empty list", origin)
+                check_fields(fields, names, source, origin)
+            except InputError as error:
+                if first_labelled:  # so the options are right, and this record is not
+                    raise RowError(error.message, origin, "missing key") from None
+                raise
+            first_labelled = first_labelled or labelled
+            entry = Entry.pick(names, list(record.values()), fields, origin)
             if isinstance(entry.values.get("text"), list) and "words" not in fields:
                 entry.values["words"] = entry.values.pop("text")
             yield entry
 
 
 def _as_cells(entry: Entry) -> Entry:
-    return Entry({field: "" if value is None else str(value) for field, value in entry.values.items()}, entry.origin)
+    return entry._replace(values={field: "" if value is None else str(value) for field, value in entry.values.items()})
 
 
 def read_json(source: Source) -> Iterator[Sentence | Tagged]:
     entries = _entries(source)
     head = list(islice(entries, 1))
     if head and isinstance(head[0].values.get("words"), str):
-        head += islice(entries, HEAD_LINES)
+        head += [] if source.is_waiting() else source.ahead(entries)
         if has_a_word_per_row(cells := list(map(_as_cells, head))):
             return read_word_rows(cells, map(_as_cells, entries), source)
     return read_entries(chain(head, entries), source)
@@ -125,3 +144,9 @@ def write_json(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None
     for index, sentence in enumerate(sentences):
         out.write((",\n" if index else "\n") + to_json(to_record(sentence)))
     out.write("\n]\n")
+
+
+FORMATS = (
+    FileFormat("json", (".json",), read_json, write_json),
+    FileFormat("jsonl", (".jsonl", ".ndjson"), read_json, write_jsonl),
+)

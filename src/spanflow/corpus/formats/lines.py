@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
+from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.groups import JOIN, grouped_line, parse_grouped
 from spanflow.corpus.notes import Notes
 from spanflow.corpus.sentence import GROUP, Sentence
 from spanflow.corpus.source import Source
-from spanflow.corpus.words import sentence_from_text
 
 JOINED = re.compile(rf"[^\s_]{JOIN}[^\s_]")
 _NO_LABELS = (
@@ -27,13 +27,15 @@ def read_text(source: Source) -> Iterator[Sentence]:
                 "joined-word", source.at(number), f"a word holds {JOIN}; for groups, pass --format grouped"
             )
         if line.strip() or source.role == "text":
-            yield sentence_from_text(line.rstrip("\r\n"), source.at(number), already_split=source.options.already_split)
+            with source.row([line.strip()]):
+                yield source.sentence(line.rstrip("\r\n"), source.at(number))
 
 
 def read_grouped(source: Source) -> Iterator[Sentence]:
     for number, line in source.lines():
         if line.strip() or source.role == "text":
-            yield parse_grouped(line.rstrip("\r\n"), source.at(number), strict=source.role in ("gold", "optional"))
+            with source.row([line.strip()]):
+                yield parse_grouped(line.rstrip("\r\n"), source.at(number), strict=source.role in ("gold", "optional"))
 
 
 def note_what_groups_lose(sentence: Sentence, notes: Notes) -> None:
@@ -58,3 +60,9 @@ def write_text(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None
     for sentence in sentences:
         notes.add("spans-lost", sentence.origin, "plain text does not keep spans", len(sentence.spans))
         out.write(_one_line(sentence.text))
+
+
+FORMATS = (
+    FileFormat("grouped", (".grouped",), read_grouped, write_grouped),
+    FileFormat("text", (), read_text, write_text),
+)

@@ -5,21 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from spanflow.corpus.columns import Row
+from spanflow.corpus.formats.entries import Entry
 from spanflow.corpus.formats.fields import CONTENT, LABELS, NAME_THEM, Fields, check_fields, choose_fields, listing
 from spanflow.corpus.formats.headers import Layout
 from spanflow.corpus.formats.jsons import to_json
 from spanflow.corpus.formats.lines import note_what_groups_lose
-from spanflow.corpus.formats.records import Entry, read_entries, says_no
+from spanflow.corpus.formats.records import read_entries, says_no
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.groups import JOIN, grouped_pair
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, HEAD_LINES, Source
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError, Origin, RowError
 
 _REWRITTEN = re.compile(r"[0-9]{1,2}-(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)|[0-9](?:\.[0-9]+)?E\+[0-9]+")
-_SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#N/A", "#NUM!", "#ERROR!"}
+_SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|N/A|(?:VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)|Err:5[0-9]{2}")
+MISQUOTED = 'the quotes of this row are not closed. A cell that holds " must be within quotes, with each " doubled'
 
 
 class Converted(str):
@@ -28,29 +30,64 @@ class Converted(str):
     kind: str
 
 
+class Misquoted(str):
+    """A cell of a row whose quotes are wrong, so that it may not end where it seems to."""
+
+
 def _is_empty(row: Row) -> bool:
     return not "".join(row.cells).strip()
 
 
-def _check_cell(cell: str, origin: Origin, source: Source) -> None:
+def _is_lost(cell: str, origin: Origin, source: Source) -> bool:
+    """Whether a spreadsheet has replaced what was typed. One that may have changed it is noted."""
     kind = cell.kind if isinstance(cell, Converted) else None
-    if kind == "date" or cell in _SPREADSHEET_ERRORS:
-        raise InputError(
-            f"a spreadsheet has turned a cell into {quote(str(cell))}, and what was typed is lost. "
-            "Format the column as text and type it again",
-            origin,
-        )
+    if kind == "date" or _SPREADSHEET_ERROR.fullmatch(cell):
+        return True
     if not kind and _REWRITTEN.fullmatch(cell):
         source.notes.add("rewritten-cell", origin, f"{quote(cell)} may be a spreadsheet's rewriting of what was typed")
     if kind:
         source.notes.add(f"{kind}-cell", origin, f"a cell is stored as a {kind}, and is read as the text {quote(cell)}")
+    return False
 
 
-def _entries(rows: Iterable[Row], names: Sequence[str], fields: Fields, source: Source) -> Iterator[Entry]:
+def _checked(entry: Entry, cells: Sequence[str], source: Source) -> Entry:
+    if not (lost := [cell for cell in cells if _is_lost(cell, entry.origin, source)]):
+        return entry
+    cause = f"a spreadsheet has turned a cell into {quote(str(lost[0]))}, and what was typed is lost"
+    if source.role != "text":
+        advice = "Format the column as text and type it again"
+        return entry._replace(fault=RowError(f"{cause}. {advice}", entry.origin, "cell lost by a spreadsheet"))
+    source.notes.add("lost-cell", entry.origin, f"{cause}; the cell gives no words")
+    return entry._replace(values={key: "" if key in CONTENT else value for key, value in entry.values.items()})
+
+
+def _beside_table(entry: Entry, row: Row, width: int, cut: bool, source: Source) -> RowError | None:
+    """A cell with no header is a note, unless it may be a `cut` piece of the row, or a phrase in the wrong column."""
+    extra = [cell.strip() for cell in row.cells[width:] if cell.strip()]
+    if extra and cut:
+        message = f"this row has {len(row.cells)} cells, but the table has {width} columns"
+        advice = "A cell that holds the delimiter must be in double quotes, and a column of notes needs a header"
+        return RowError(f"{message}. {advice}", row.origin, "wrong number of cells")
+    if "phrase" in entry.values and source.role != "text":
+        for cell in extra:
+            if f" {cell} " in re.sub(r"[।,.!?]", " ", f" {entry.content} "):
+                message = f"the cell {quote(cell)} has no header, but is part of the sentence"
+                advice = "Move it to the phrases' column, or give its column a header"
+                return RowError(f"{message}. {advice}", row.origin, "phrase outside its column")
+    if extra:
+        source.notes.add("stray-cell", row.origin, f"the cell {quote(extra[0])} has no header, and is not read")
+    return None
+
+
+def _entries(
+    rows: Iterable[Row], names: Sequence[str], fields: Fields, source: Source, delimiter_in_text: bool
+) -> Iterator[Entry]:
     """An entry for each row. An empty row has just the value `empty`, which is false for a line with no cells."""
     width = max((index + 1 for index, name in enumerate(names) if name.strip()), default=len(names))
     width = max(width, *(indices[0] + 1 for indices in fields.values()))
-    checked = [fields[field][0] for field in (*CONTENT, "phrase") if field in fields]
+    checked = [fields[field][0] for field in (*CONTENT, "phrase") if field in fields][
+        : 1 if source.role == "text" else None
+    ]
     used = [index for field in (*CONTENT, *LABELS) for index in fields.get(field, ())]
     padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
     header = [name.strip() for name in names]
@@ -60,20 +97,17 @@ def _entries(rows: Iterable[Row], names: Sequence[str], fields: Fields, source: 
             yield Entry({"empty": bool(cells)}, row.origin)
         elif len(header) > 1 and [cell.strip(BOM + " ") for cell in cells] == header:
             source.notes.add("repeated-header", row.origin, "the header is repeated here, and is skipped")
-        elif any(cell.strip() for cell in cells[width:]):
-            raise InputError(
-                f"this row has {len(cells)} cells, but the table has {width} columns. "
-                "A cell that holds the delimiter must be in double quotes",
-                row.origin,
-            )
         else:
             cells = cells + [""] * (len(names) - len(cells))
             if padded:
                 cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
-            for index in checked:
-                _check_cell(cells[index], row.origin, source)
-            if any(cells[index].strip() for index in used):
-                yield Entry.pick(cells, fields, row.origin)
+            entry = Entry.pick(header, cells, fields, row.origin)
+            if isinstance(cells[0], Misquoted):
+                yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes"))
+            elif fault := _beside_table(entry, row, width, delimiter_in_text and len(cells) > len(names), source):
+                yield entry._replace(fault=fault)
+            elif any(cells[index].strip() for index in used):
+                yield _checked(entry, [cells[index] for index in checked], source)
             else:
                 source.notes.add("no-sentence", row.origin, "a row with neither sentence nor labels counts as empty")
                 yield Entry({"empty": True}, row.origin)
@@ -86,7 +120,7 @@ def _without_spacers(entries: Iterable[Entry], fields: Fields, source: Source) -
     pending: list[Entry] | None = None
     for entry in entries:
         if "empty" not in entry.values:
-            for values, origin in pending or ():
+            for values, origin, *_ in pending or ():
                 if values["empty"]:
                     source.notes.add("empty-row", origin, "an empty row is kept as a sentence with no words")
                     yield Entry({"grouped": ""}, origin)
@@ -129,8 +163,10 @@ def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
     return {"text" if source.role == "text" else "grouped": [column]}
 
 
-def read_table(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Sentence | Tagged]:
-    head = list(islice(rows, HEAD_LINES))
+def read_table(
+    rows: Iterator[Row], layout: Layout, source: Source, *, delimiter_in_text: bool = False
+) -> Iterator[Sentence | Tagged]:
+    head = source.ahead(rows)
     filled = [row for row in head if not _is_empty(row)]
     if not filled:
         if row := next((row for row in rows if not _is_empty(row)), None):
@@ -158,8 +194,8 @@ def read_table(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[
             )
     if "phrase" in fields and source.role != "text":
         _note_unread_verdicts(head, names, fields, source)
-    entries = _entries(chain(head, rows), names, fields, source)
-    first = list(islice(entries, HEAD_LINES))
+    entries = _entries(chain(head, rows), names, fields, source, delimiter_in_text)
+    first = list(islice(entries, max(len(head), 1)))
     if has_a_word_per_row(first):
         yield from read_word_rows(first, entries, source)
     else:

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 
-from spanflow.corpus.formats.records import Entry, sentence_from_words
+from spanflow.corpus.bad_rows import each_of
+from spanflow.corpus.formats.entries import Entry, sentence_from_words
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
-from spanflow.corpus.tags import is_tag, tag_number
-from spanflow.errors import InputError
+from spanflow.corpus.tags import is_tag, read_tag, tag_number
+from spanflow.errors import InputError, RowError
 
 
 def _filled(entries: Iterable[Entry]) -> list[Entry]:
@@ -32,7 +33,7 @@ def _are_several(cell: str) -> bool:
 
 
 def has_a_word_per_row(head: Sequence[Entry]) -> bool:
-    rows = _filled(head)
+    rows = [row for row in _filled(head) if not row.fault] or _filled(head)
     if not rows or rows[0].values.keys() & {"grouped", "input", "phrase", "spans", "start"}:
         return False
     values, field = rows[0].values, _word_field(rows[0])
@@ -90,19 +91,26 @@ def _by_gaps(entries: Iterable[Entry]) -> Iterator[tuple[bool, Entry]]:
         starts, previous = False, number
 
 
-def _sentence(rows: Sequence[Entry], source: Source) -> Sentence | Tagged:
-    words = [row.values.get(_word_field(row), "").strip(" ") for row in rows]
-    for word, row in zip(words, rows, strict=True):
-        if not word:
-            raise InputError("this row has no word. Note that pandas saves words such as NA and null so", row.origin)
-        if "\n" in word or "\r" in word:
-            raise InputError(f'the word {quote(word)} runs over lines. In CSV, the word " is written """"', row.origin)
-    sentence = sentence_from_words(words, None, rows[0].origin, source)
-    if source.role == "text" or "tags" not in rows[0].values:
-        return sentence
-    return Tagged.read(
-        sentence, [row.values.get("tags", "").strip() for row in rows], [row.origin for row in rows], source
-    )
+def _word_and_tag(row: Entry, source: Source) -> tuple[str, str | None]:
+    if row.fault:
+        raise row.fault
+    cell = row.values.get(_word_field(row), "")
+    if not (word := cell.strip(" ") or cell or " " * (source.role == "text")):
+        raise RowError(
+            "this row has no word. Note that pandas saves words such as NA and null so", row.origin, "missing word"
+        )
+    if not word.isspace() and ("\n" in word or "\r" in word):
+        # Not a fault of one row: the rows that the quotes took in would be skipped without being counted.
+        raise InputError(f'the word {quote(word)} runs over lines. In CSV, the word " is written """"', row.origin)
+    labelled = source.role != "text" and "tags" in row.values
+    return word, read_tag(row.values["tags"].strip(), source, row.origin) if labelled else None
+
+
+def _sentence(rows: Sequence[Entry], source: Source) -> Iterator[Sentence | Tagged]:
+    with source.row(row.values.get(_word_field(row)) for row in rows):
+        words, tags = zip(*each_of(lambda row: _word_and_tag(row, source), rows), strict=True)
+        sentence = sentence_from_words(words, None, rows[0].origin, source)
+        yield sentence if None in tags else Tagged(sentence, list(tags), [row.origin for row in rows])
 
 
 def read_word_rows(head: Sequence[Entry], rest: Iterable[Entry], source: Source) -> Iterator[Sentence | Tagged]:
@@ -112,7 +120,7 @@ def read_word_rows(head: Sequence[Entry], rest: Iterable[Entry], source: Source)
     parted = field is not None
     for starts, entry in _by_id(entries, field, source) if field else _by_gaps(entries):
         if starts and rows:
-            yield _sentence(rows, source)
+            yield from _sentence(rows, source)
             rows, parted = [], True
         rows.append(entry)
         check_sentence_words(len(rows), rows[0].origin)
@@ -120,4 +128,4 @@ def read_word_rows(head: Sequence[Entry], rest: Iterable[Entry], source: Source)
         source.notes.add(
             "one-sentence", rows[0].origin, "no id (--id-column) or empty row parts the rows: they are one sentence"
         )
-    yield _sentence(rows, source)
+    yield from _sentence(rows, source)

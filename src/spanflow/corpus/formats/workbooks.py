@@ -5,21 +5,22 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, TextIO
 
 from spanflow.corpus.columns import Row
+from spanflow.corpus.formats import FileFormat, TableRows
 from spanflow.corpus.formats.fields import listing
 from spanflow.corpus.formats.headers import Layout, find_layout
 from spanflow.corpus.formats.tables import Converted, read_table
-from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_ROWS, MIB
+from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_COLUMNS, MAX_SHEET_ROWS, MIB
 from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import HEAD_LINES, Source
-from spanflow.errors import InputError, Origin
+from spanflow.errors import InputError
 
 _MAX_CELL_UNITS = 32_767
 # A workbook spells a character that XML can't hold as _x000D_, and the underscore of such text as _x005F_.
@@ -77,7 +78,19 @@ def _text(cell: Any) -> str:
 
 
 def _rows(sheet: Any, source: Source) -> Iterator[Row]:
+    from openpyxl.cell.read_only import EMPTY_CELL
+
     sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table short
+
+    def without_empty_cells(cells: list[dict[str, Any]], *bounds: Any) -> Any:
+        """openpyxl fills a row up to its last cell, and an empty one with a style may be in column 16,384."""
+        filled = [cell for cell in cells if cell["value"] not in (None, "")]
+        if filled and filled[-1]["column"] > MAX_SHEET_COLUMNS:
+            message = f"this row has a value past the limit of {MAX_SHEET_COLUMNS:,} columns. Delete it"
+            raise InputError(message, source.at(filled[-1]["row"]))
+        return type(sheet)._get_row(sheet, filled, *bounds) or (EMPTY_CELL,) * bool(cells)
+
+    sheet._get_row = without_empty_cells
     with _reading(source):
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if number > MAX_SHEET_ROWS:
@@ -120,7 +133,7 @@ def read_workbook(source: Source) -> Iterator[Sentence | Tagged]:
         yield from read_table(_rows(sheet, source), layout, source)
 
 
-def write_workbook(rows: Iterable[tuple[Sequence[str], Origin | None]], out: BinaryIO) -> None:
+def write_workbook(rows: TableRows, out: TextIO) -> None:
     """Every cell is stored as text, so that one starting with = is no formula."""
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
@@ -137,7 +150,14 @@ def write_workbook(rows: Iterable[tuple[Sequence[str], Origin | None]], out: Bin
             for cell in cells:
                 cell.data_type, cell.number_format = "s", "@"
             sheet.append(cells)
-    except BaseException:
         sheet.close()
+    except BaseException:
+        for unfinished in (sheet._rows, sheet._writer):  # else each fails once more when it is collected
+            with suppress(Exception):
+                unfinished.close()
         raise
-    book.save(out)
+    book.save(packed := io.BytesIO())
+    out.buffer.write(packed.getbuffer())
+
+
+FORMATS = (FileFormat("xlsx", (".xlsx", ".xlsm"), read_workbook, write_rows=write_workbook),)

@@ -1,0 +1,114 @@
+"""The JSON of Label Studio, Prodigy and spaCy, as plain records of text and spans."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from spanflow.corpus.formats.fields import LABELS, listing, recognise
+from spanflow.corpus.source import Source
+from spanflow.errors import InputError, Origin, RowError
+
+Json = dict[str, Any]
+BAD_RECORD = "bad record"
+
+
+def is_task(record: Json) -> bool:
+    """Whether this is a task of Label Studio's full export."""
+    return isinstance(record.get("data"), dict)
+
+
+def is_flat_task(record: Json) -> bool:
+    """Whether this is a row of Label Studio's JSON-MIN or CSV."""
+    return "annotation_id" in record or {"annotator", "lead_time"} <= record.keys()
+
+
+def is_prodigy(record: Json) -> bool:
+    return record.get("answer") in ("accept", "reject", "ignore") or "_input_hash" in record
+
+
+def _is_region(value: Any) -> bool:
+    return isinstance(value, dict) and "labels" in value
+
+
+def _regions(annotation: Json, origin: Origin) -> list[Any]:
+    """An annotation's spans, without its relations, choices and comments."""
+    results = annotation.get("result")
+    if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
+        raise RowError("this annotation has no list under 'result'", origin, BAD_RECORD)
+    return [each.get("value") for each in results if each.get("type") == "labels" or _is_region(each.get("value"))]
+
+
+def _annotations(task: Json) -> Any:
+    return task.get("annotations") or task.get("completions") or []
+
+
+def has_labels(record: Json, source: Source) -> bool:
+    return source.options.tag_column in record or bool(recognise(tuple(record)).keys() & set(LABELS))
+
+
+class Export:
+    """Fills in what the tools leave out. That depends on the file's other records, which `records` must hold."""
+
+    def __init__(self, records: Sequence[Json], source: Source) -> None:
+        self._source, self._tasks = source, 0
+        self._key = str(source.options.tag_column or "spans")
+        self._is_flat = any(map(is_flat_task, records))
+        self._predictions = source.role == "predicted" and not any(_annotations(each) for each in records)
+        self._region_keys = {
+            key
+            for record in filter(is_flat_task, records)
+            for key, value in record.items()
+            if isinstance(value, list) and any(map(_is_region, value))
+        }
+
+    def plain(self, record: Json, origin: Origin) -> Iterator[Json]:
+        """A task becomes a record for each annotator, as in JSON-MIN."""
+        if is_task(record):
+            yield from self._of_task(record, origin)
+        elif self._source.role == "text":
+            yield record
+        elif is_flat_task(record):
+            # JSON-MIN omits an empty list.
+            has_lists = any(isinstance(value, list) for value in record.values())
+            yield {**{key: [] for key in sorted(self._region_keys) or [self._key] * (not has_lists)}, **record}
+        elif self._is_flat and not has_labels(record, self._source):
+            yield {self._key: [], "annotation_id": None, **record}
+        elif is_prodigy(record) and not record.keys() & {"spans", "entities", self._key}:
+            yield {self._key: [], **record}
+        else:
+            yield self._without_span_groups(record, origin)
+
+    def _of_task(self, task: Json, origin: Origin) -> Iterator[Json]:
+        data, source = task["data"], self._source
+        texts = [value for value in data.values() if isinstance(value, str)]
+        record = {"text": texts[0]} if len(texts) == 1 and source.options.text_column is None else data
+        if source.role == "text":
+            yield record
+            return
+        # Labels within the data were imported with it, and may well be a model's.
+        record = {key: value for key, value in record.items() if not recognise((key,)).keys() & set(LABELS)}
+        listed = task.get("predictions") or [] if self._predictions else _annotations(task)
+        if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+            raise RowError("'annotations' should be a list of objects", origin, BAD_RECORD)
+        self._tasks += 1
+        done = [each for each in listed if not each.get("was_cancelled")]
+        for number, each in enumerate(done[:1] if self._predictions else done):
+            marks = {"id": f"task {self._tasks}", "annotation_id": number, "ground_truth": each.get("ground_truth")}
+            yield {**record, self._key: _regions(each, origin), **marks}
+        if not done:
+            yield {**record, self._key: [], "annotation_id": None}
+
+    def _without_span_groups(self, record: Json, origin: Origin) -> Json:
+        """spaCy's `Doc.to_json` has named lists under `spans`, beside `ents`."""
+        groups, wanted = record.get("spans"), self._source.options.tag_column
+        if not isinstance(groups, dict) or not all(isinstance(group, list) for group in groups.values()):
+            return record
+        rest = {key: value for key, value in record.items() if key != "spans"}
+        if wanted not in (None, "spans"):
+            return {**groups, **rest}
+        if len(groups) > 1:
+            raise InputError(f"the spans are in the groups {listing([*groups])}. Name one with --tag-column", origin)
+        return (
+            rest
+            if "ents" in rest and not groups and wanted is None
+            else {**rest, "spans": next(iter(groups.values()), [])}
+        )

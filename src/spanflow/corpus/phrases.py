@@ -1,0 +1,220 @@
+"""Spans that are given as phrases: finding each in its sentence, however it is spelt."""
+
+import logging
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple
+
+from spanflow.corpus.bad_rows import each_of
+from spanflow.corpus.limits import MAX_SENTENCE_PHRASES, OVER_A_LIMIT
+from spanflow.corpus.normalise import in_form, normalise_word
+from spanflow.corpus.notes import quote
+from spanflow.corpus.offsets import spans_over, with_spans
+from spanflow.corpus.sentence import Sentence, Span
+from spanflow.corpus.source import Source
+from spanflow.corpus.verbs import LIGHT_VERBS, forms_of
+from spanflow.corpus.words import split_words
+from spanflow.errors import Origin, RowError
+
+log = logging.getLogger(__name__)
+
+_NO_PHRASE = {"-", "--", "–", "—", "na", "n/a", "nan", "none", "null", "nil"}
+_SEPARATORS = (r"[;|,\n]", "/")
+_GAP = re.compile(r"\.{2,}|…+")
+_FOLDED = str.maketrans({"\u093c": None, "\u0901": "\u0902", **dict.fromkeys("‐‑‒–—−", "-")})
+_PLURAL = "(?:ों|ें|ओं|एं|यों|यां|e?s)"
+_LONGEST_RESPELT = 300
+"""A longer phrase is matched only as it is spelt, which keeps the search linear."""
+
+Place = tuple[int, int]
+
+
+class Phrase(NamedTuple):
+    text: str
+    label: str
+    origin: Origin
+
+
+def _plain(word: str) -> str:
+    return normalise_word(word).casefold()
+
+
+def _folded(word: str) -> str:
+    return in_form("NFD", _plain(word)).translate(_FOLDED).removeprefix("#")
+
+
+@lru_cache(maxsize=1 << 14)
+def _keys(text: str, spell: Callable[[str], str]) -> tuple[str, ...]:
+    """The words of a phrase, or the parts of a word of a sentence that came already split."""
+    return tuple(key for start, end in split_words(text) if (key := spell(text[start:end])))
+
+
+class _Line:
+    """A sentence's words in one spelling, between spaces, or with `hyphens`, between hyphens where it has them."""
+
+    def __init__(self, words: Sequence[str], spell: Callable[[str], str], *, hyphens: bool = False) -> None:
+        keys, self.owners = [], []
+        joint = " "
+        for index, word in enumerate(words):
+            for key in _keys(word, spell):
+                if hyphens and key == "-":
+                    joint = "-"
+                else:
+                    keys.append(joint + key)
+                    self.owners.append(index)
+                    joint = " "
+        self.text, self.starts = "".join(keys) + " ", [0, *accumulate(map(len, keys))]
+
+    def _place(self, start: int, end: int) -> Place:
+        return self.owners[bisect_right(self.starts, start) - 1], self.owners[bisect_left(self.starts, end) - 1] + 1
+
+    def find(self, keys: Sequence[str]) -> list[Place]:
+        wanted, found, reached = f" {' '.join(keys)} ", [], 0
+        while keys and (start := self.text.find(wanted, reached)) >= 0:
+            reached = start + len(wanted) - 1
+            found.append(self._place(start, reached))
+        return found
+
+    def match(self, pattern: str) -> list[Place]:
+        return [self._place(*match.span()) for match in re.finditer(f"[ -]{pattern}(?=[ -])", self.text)]
+
+
+def _pattern(keys: Iterable[str]) -> str:
+    """Words that the sentence may have joined or hyphenated, but never parted by a space."""
+    return "[ -]?".join("-?".join(map(re.escape, key)) for key in keys)
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, sorted(words)))})"
+
+
+def _loose_keys(phrase: str) -> list[str]:
+    keys = _keys(phrase.strip("\"'“”‘’").rstrip(".!?…।॥| "), _folded) if len(phrase) <= _LONGEST_RESPELT else ()
+    return [key for key in keys if key != "-"]
+
+
+class _Finder:
+    def __init__(self, sentence: Sentence) -> None:
+        self.sentence, self._exact = sentence, _Line(sentence.words, _plain)
+
+    @cached_property
+    def _loose(self) -> _Line:
+        return _Line(self.sentence.words, _folded, hyphens=True)
+
+    def whole_words(self, phrase: str) -> list[Place]:
+        """Where the phrase stands as it is spelt; failing that, with another nukta, nasal sign or hyphen."""
+        phrase = phrase.strip()
+        if found := self._exact.find(_keys(phrase.rstrip("।॥| ") or phrase, _plain)):
+            return found
+        return self._loose.match(_pattern(keys)) if (keys := _loose_keys(phrase)) else []
+
+    def with_ending(self, phrase: str) -> list[Place]:
+        """A lone word may only gain a plural ending, since many a word begins with another."""
+        keys = _loose_keys(phrase.strip())
+        return self._loose.match(_pattern(keys) + ("[^ -]+" if len(keys) > 1 else _PLURAL)) if keys else []
+
+    def inflected(self, phrase: str) -> list[Place]:
+        *before, verb = _loose_keys(phrase.strip()) or [""]
+        if not (stem := verb.removesuffix("ना")) or stem == verb:
+            return []
+        forms = f"(?:{re.escape(stem)} {_any_of(LIGHT_VERBS)}|{_any_of(forms_of(stem))})"
+        return self._loose.match(_pattern(before) + "[ -]?" * bool(before) + forms)
+
+    def nearest(self, phrase: str) -> str:
+        """The stretch of words that shares the most pairs of letters with the phrase."""
+        wanted = {pair for key in _keys(phrase, _folded) for pair in pairwise(f" {key} ")}
+        best, total, start = (0.0, 0, 0), 0.0, 0
+        for index, word in enumerate(self.sentence.words):
+            if total <= 0:
+                total, start = 0.0, index
+            total += sum(1 if pair in wanted else -0.6 for pair in pairwise(f" {_folded(word)} "))
+            if total > best[0]:
+                best = total, start, index + 1
+        return self.text_at(best[1:])[:_LONGEST_RESPELT] if best[0] else ""
+
+    def text_at(self, place: Place) -> str:
+        return self.sentence.phrase(Span(*place, "any"))
+
+
+def _in_order(pieces: Sequence[Sequence[Place]]) -> list[list[Place]]:
+    """The occurrences of a phrase with gaps, each as tight as it can be, from those of its pieces."""
+    found: list[list[Place]] = []
+    for last in pieces[-1]:
+        places = [last]
+        for piece in reversed(pieces[:-1]):
+            if before := bisect_right(piece, places[-1][0], key=lambda place: place[1]):
+                places.append(piece[before - 1])
+        if len(places) == len(pieces) and (not found or places[-1][0] >= found[-1][0][1]):
+            found.append(places)
+    return found
+
+
+def _occurrences(text: str, finder: _Finder, last: Callable[[str], list[Place]]) -> list[list[Place]]:
+    """`last` finds the phrase, or the piece after its last gap."""
+    pieces = [piece for piece in _GAP.split(text, MAX_SENTENCE_PHRASES) if piece.strip()]
+    found = [[place] for place in last(text)]
+    if found or len(pieces) < 2:
+        return found
+    return _in_order([*map(finder.whole_words, pieces[:-1]), last(pieces[-1])])
+
+
+def _spans(phrase: Phrase, finder: _Finder, source: Source) -> list[Span]:
+    (text, label, origin), name = phrase, f"the phrase {quote(phrase.text)}"
+    if _means_none(text, finder.sentence):
+        source.notes.add("no-phrase", origin, f"{name} is taken to mean that there is none")
+        return []
+    found = _occurrences(text, finder, finder.whole_words)
+    if not found and (found := _occurrences(text, finder, finder.with_ending)):
+        source.notes.add("inside-word", origin, f"{name} ends inside a word and is widened to all of it")
+    if not found and (found := _occurrences(text, finder, finder.inflected)):
+        matched = finder.text_at((found[0][-1][0], found[0][0][1]))
+        if not source.options.inflected_verbs:
+            message = f"{name} is not in its sentence, which has {quote(matched)}. To match it, pass --inflected-verbs"
+            raise RowError(message, origin, "phrase in dictionary form", matched)
+        source.notes.add("inflected-verb", origin, f"{name} is matched to its inflected form {quote(matched)}")
+        log.info("%s: %s matches %s", origin, quote(text), quote(matched))
+    if not found:
+        nearest = finder.nearest(text)
+        advice = "Give it as it stands there" if len(finder.sentence) else "The sentence is empty, as in a merged cell"
+        hint = f"; the nearest is {quote(nearest)}" if nearest else ""
+        raise RowError(f"{name} is not in its sentence{hint}. {advice}", origin, "phrase not in its sentence", nearest)
+    if len(found) > 1:
+        source.notes.add("repeated-phrase", origin, f"{name} occurs {len(found)} times; each is tagged")
+    words = (chain.from_iterable(range(*place) for place in places) for places in found)
+    return [span for each in words for span in spans_over(each, label, origin, source)]
+
+
+def _means_none(text: str, sentence: Sentence) -> bool:
+    text = text.strip()
+    return text.casefold() in _NO_PHRASE and not (text.isalpha() and text in sentence.words)
+
+
+def _parted(phrase: Phrase, separators: str, finder: _Finder) -> list[Phrase]:
+    """A cell that is no one phrase of the sentence may be several."""
+    parts = [part.strip() for part in re.split(separators, phrase.text) if part.strip()]
+    if len(parts) < 2 or _means_none(phrase.text, finder.sentence) or finder.whole_words(phrase.text):
+        return [phrase]
+    return [phrase._replace(text=part) for part in parts]
+
+
+def _within_limit(phrases: Sequence[Phrase]) -> Sequence[Phrase]:
+    if len(phrases) > MAX_SENTENCE_PHRASES:
+        message = f"this sentence is over the limit of {MAX_SENTENCE_PHRASES} phrases"
+        raise RowError(message, phrases[0].origin, OVER_A_LIMIT)
+    return phrases
+
+
+def with_phrases(sentence: Sentence, cells: Sequence[Phrase], origin: Origin, source: Source) -> Sentence:
+    """Tag every occurrence of each phrase."""
+    if not cells:
+        return sentence
+    finder, phrases = _Finder(sentence), _within_limit(cells)
+    for separators in _SEPARATORS:
+        phrases = _within_limit([part for phrase in phrases for part in _parted(phrase, separators, finder)])
+    if len(phrases) > len(cells):
+        source.notes.add("several-phrases", origin, "a cell is read as several phrases, parted by punctuation")
+    found = each_of(lambda phrase: _spans(phrase, finder, source), phrases)
+    return with_spans(sentence, chain.from_iterable(found), origin, source)

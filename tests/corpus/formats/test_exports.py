@@ -1,0 +1,106 @@
+"""What annotation tools export, where a careless reading makes wrong gold."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from tests.support.corpora import lines
+
+TEXT = "aa bb cc"
+A, B, C = ({"start": start, "end": start + 2, "labels": ["X"]} for start in (0, 3, 6))
+TAGGED = {"text": TEXT, "words": TEXT.split(), "tags": ["B-X", "O", "O"], "spans": [A]}
+
+
+def as_csv(records):
+    out = io.StringIO()
+    writer = csv.DictWriter(out, list(dict.fromkeys(key for record in records for key in record)))
+    writer.writeheader()
+    writer.writerows({k: json.dumps(v) if isinstance(v, list) else v for k, v in each.items()} for each in records)
+    return "a.csv", "\ufeff" + out.getvalue()
+
+
+SAVED = {"json": lambda records: ("a.json", json.dumps(records, indent=1)), "csv": as_csv}
+
+
+def prodigy(*spans, text=TEXT, answer="accept", **more):
+    return {"text": text, "answer": answer, **({"spans": list(spans)} if spans else {}), **more}
+
+
+def test_prodigy_records_of_one_text_are_one_sentence_wherever_they_stand(files):
+    records = [prodigy(text="dd"), prodigy(A), prodigy(text="ee", answer="ignore"), prodigy(B, answer="reject")]
+    records += [prodigy(text="ff", label="RUDE"), prodigy(C, {**B, "answer": "reject"})]
+    assert files.read("a.jsonl", lines(*records)) == ["dd", "aa/B-X bb cc/B-X", "ff"]
+    assert files.notes == {"not-annotated": 2, "rejected-span": 1, "merged-rows": 1}
+
+
+def test_prodigy_annotators_of_one_task_are_not_added_up(files):
+    records = [prodigy(span, _task_hash=1, _annotator_id=who) for span, who in zip([A, B, B], "pqr", strict=True)]
+    assert files.read("a.jsonl", lines(*records)) == ["aa bb/B-X cc"]
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_label_studio_tasks_are_read_once_each_and_only_if_annotated(files, saved):
+    def row(task, text, annotation, *spans):
+        return {"id": task, "text": text, "annotation_id": annotation, **({"label": list(spans)} if spans else {})}
+
+    rows = [{"id": 0, "text": "new"}, row(1, TEXT, 1, A), row(2, "dd", 2), row(1, TEXT, 3, B, C), row(1, TEXT, 4, B)]
+    rows += [row(3, "ee", None), row(2, "dd", 5)]
+    assert files.read(*SAVED[saved](rows)) == ["aa bb/B-X cc", "dd"]
+    assert (files.notes["not-annotated"], files.notes["several-annotations"]) == (2, 2)
+    assert "agree fully on 1 of 2 such texts, and the span F1 between them is 0.25" in files.corpus.notes[-1].message
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize(
+    ("key", "value", "expected"),
+    [
+        ("spans", [B], "aa bb/B-X cc"),
+        ("spans", [], TEXT),
+        ("spans", [{**A, "labels": ["Y"]}], "aa/B-Y bb cc"),
+        ("spans", [{**A, "end": 5}], "aa/B-X bb/I-X cc"),
+        ("label", [[3, 5, "X"]], "aa bb/B-X cc"),
+        ("label", [], TEXT),
+        ("labels", ["O", "O", "B-X"], "aa bb cc/B-X"),
+    ],
+)
+def test_a_correction_never_loses_to_the_tags_of_a_model(files, saved, key, value, expected):
+    name, content = SAVED[saved]([{**TAGGED, key: value}])
+    files.refused(name, content, 2, f"--tag-column {key}", skip_bad_rows=True)
+    assert files.read(name, content, tag_column=key) == [expected]
+    assert files.read(name, content, tag_column="tags") == ["aa/B-X bb cc"]
+
+
+def test_a_phrase_beside_tags_must_agree_with_them(files):
+    name, content = as_csv([{**TAGGED, "phrase": "bb"}])
+    files.refused(name, content, 2, "--phrase-column")
+    assert files.read(name, content, phrase_column="phrase") == ["aa bb/B-SPAN cc"]
+    assert files.read(*as_csv([{**TAGGED, "phrase": "aa", "label": [[0, 2, "X"]]}])) == ["aa/B-X bb cc"]
+
+
+def test_a_model_output_that_was_imported_into_label_studio_is_not_gold(files):
+    task = {"data": TAGGED, "annotations": [{"result": [{"type": "labels", "value": B}]}]}
+    assert files.read("a.json", json.dumps([task])) == ["aa bb/B-X cc"]
+    rows = [{**TAGGED, "annotation_id": 1}, {**TAGGED, "annotation_id": 2, "label": [A]}]
+    for saved in SAVED.values():
+        files.refused(*saved(rows), 2, "--tag-column label")
+
+
+def test_spacy_span_groups_must_be_named(files):
+    content = lines({"text": TEXT, "spans": {"idioms": [A], "names": [B]}})
+    files.refused("a.jsonl", content, 1, "--tag-column")
+    assert files.read("a.jsonl", content, tag_column="names") == ["aa bb/B-X cc"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", lines({"tokens": [" ", "a", "\n", "b", ""], "tags": ["B-X", "I-X", "I-X", "I-X", "O"]})),
+        ("a.conll", "a\tB-X\n \tI-X\nb\tI-X\n\u00a0\tO\n"),
+        ("a.csv", 'sent,word,tag\n1,a,B-X\n1, ,I-X\n1,b,I-X\n1,"\n",O\n'),
+    ],
+)
+def test_tokens_of_white_space_are_no_words(files, name, content):
+    assert files.read(name, content) == ["a/B-X b/I-X"]
+    assert set(files.notes) == {"blank-word"}
