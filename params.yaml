@@ -8,8 +8,14 @@ default_experiments: [indicwg, slang-sample]
 mirror: ../shared/data
 
 recipes:
-  default:
-    encoder: minilm  # quick on a laptop; for real work use xlm-r or muril, at a learning_rate of 5e-5
+  default:  # the encoder reads each sentence once, and small layers learn on its cached states
+    encoder: xlm-r
+    frozen: {fine_tune: gpu}  # whether the encoder then learns too: gpu, always or never
+    decoder: viterbi
+    training: {epochs: 10, batch_size: 8, learning_rate: 2e-3, weight_decay: 0.05, keep_last: 1}
+
+  minilm:  # a small encoder, fine-tuned whole
+    encoder: minilm
     decoder: viterbi
     training: {epochs: 10, batch_size: 8, learning_rate: 1e-4, schedule: linear, warmup: 0.1, patience: 3}
 
@@ -79,15 +85,11 @@ experiments:
     distil: {teacher: indicwg-best, sources: [ltrc, hiner], start: teacher, temperature: 2, precision: bfloat16}
     training: {layers: 4, first_phase_epochs: 3, epochs: 2, batch_size: 16, keep_last: 1, precision: bfloat16}
     promotion: {floors: {exact_match: 0.35}}
-  slang-sample:
-    dataset: slang-sample
-    recipe: default
-    head: {kind: flow}
-    training: {epochs: 8}
+  slang-sample: {dataset: slang-sample, recipe: default}
   grouping-sample: {dataset: grouping-sample, recipe: default}
   hislang: {dataset: hislang, recipe: hi-semflow}
-  parseme: {dataset: parseme, recipe: quick}
-  hiner: {dataset: hiner, recipe: quick}
+  parseme: {dataset: parseme, recipe: default}
+  hiner: {dataset: hiner, recipe: default}
   ltrc-chunks: {dataset: ltrc, recipe: default}
 
 # A version becomes champion if it clears the floors on dev and beats the champion there with this confidence.
@@ -228,6 +230,7 @@ sweeps:
         rules-alone: {augment.use: alone}
   heads:  # flow against the CRF that it is meant to replace
     base: parseme
+    set: {recipe: quick}
     seeds: [1, 2, 3, 4, 5]
     grid:
       head.kind: [softmax, flow, crf]

@@ -7,7 +7,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, ceiling, scaling, tagging, training
+from benchmarks import (
+    accuracy,
+    ceiling,
+    default_recipe,
+    growth,
+    peers,
+    pipeline,
+    quantisers,
+    scaling,
+    tagging,
+    training,
+)
 from benchmarks.bench import ROOT, Bench
 from benchmarks.encoders import SHAPES
 from benchmarks.tables import describe_machine
@@ -27,6 +38,13 @@ PARTS = TIMED | {
     "memory": tagging.memory,
     "seeds": accuracy.against_plain_training,
     "export": accuracy.after_export,
+    "pipeline": pipeline.against_first_release,
+    "disk": pipeline.disk_of_versions,
+    "growth": growth.of_the_default,
+    "default": default_recipe.of_the_default,
+    "screening": default_recipe.screening,
+    "peers": peers.side_by_side,
+    "quantisers": quantisers.against_onnx_runtime,
     "ceiling": ceiling.of_exact_match,
 }
 

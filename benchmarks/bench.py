@@ -62,7 +62,7 @@ class Bench:
         return random.Random(seed).sample(pool, self.sentences)
 
     def encoder(self, name: str) -> Path:
-        if name == "tiny" or self.from_config:
+        if name in ("tiny", "thin") or self.from_config:
             folder = self.work / "encoders" / name
             if not folder.is_dir():
                 once(build_encoder, name, folder, [word for each in self.splits["train"] for word in each.words])

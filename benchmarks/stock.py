@@ -12,8 +12,13 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 from benchmarks.workers import clock, peak_memory
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Fit
+from spanflow.tagger.devices import pick_precision
 
 _LABELS = ("B", "I", "O")
+
+
+def _gpu_precision() -> torch.dtype:
+    return pick_precision("auto", torch.device("cuda"))
 
 
 def _load(encoder: Path | str) -> tuple[Any, Any]:
@@ -71,7 +76,8 @@ def train_epoch(sentences: Sequence[Sentence], fit: Fit, by_length: bool) -> dic
             train_sampling_strategy="sequential" if by_length else "random",
             seed=fit.seed,
             use_cpu=device == "cpu",
-            bf16=device == "cuda",
+            bf16=device == "cuda" and _gpu_precision() == torch.bfloat16,
+            fp16=device == "cuda" and _gpu_precision() == torch.float16,
             dataloader_pin_memory=device == "cuda",
             save_strategy="no",
             logging_strategy="no",
@@ -90,5 +96,5 @@ def train_epoch(sentences: Sequence[Sentence], fit: Fit, by_length: bool) -> dic
 
 def pipeline(encoder: Path, device: str) -> Callable[..., object]:
     model, tokenizer = _load(encoder)
-    dtype = torch.bfloat16 if device == "cuda" else torch.float32
+    dtype = _gpu_precision() if device == "cuda" else torch.float32
     return transformers.pipeline("token-classification", model=model.to(dtype), tokenizer=tokenizer, device=device)

@@ -68,7 +68,8 @@ services:
     restart: unless-stopped
     command: >-
       server -dir=/data -ip=s3 -ip.bind=0.0.0.0 -master.peers=none -master.telemetry=false
-      -master.volumeSizeLimitMB=1024 -volume.max=0 -s3 -s3.port=8333 -s3.port.iceberg=0
+      -master.volumePreallocate=false -master.volumeSizeLimitMB=1024 -volume.max=0
+      -s3 -s3.port=8333 -s3.port.iceberg=0
     stop_grace_period: 1m
     environment: *keys
     ports: ["127.0.0.1:8333:8333"]

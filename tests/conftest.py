@@ -10,7 +10,14 @@ from spanflow.pipeline.runner import collect_seldom  # importing spanflow switch
 
 ROOT = Path(__file__).parent.parent
 
-for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "SPANFLOW_MIRROR", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
+for name in (
+    "MLFLOW_TRACKING_URI",
+    "MLFLOW_REGISTRY_URI",
+    "PREFECT_API_URL",
+    "SPANFLOW_MIRROR",
+    "AWS_PROFILE",
+    "AWS_SESSION_TOKEN",
+):
     os.environ.pop(name, None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of stage processes would each compile the package
 os.environ.update(
@@ -21,6 +28,7 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     HF_HUB_OFFLINE="1",
     OMP_NUM_THREADS="1",
+    PREFECT_PROFILES_PATH=os.devnull,
     PYTHONPATH=str(ROOT / "tests/support/startup"),
 )
 
@@ -33,6 +41,11 @@ def pytest_collection_modifyitems(items):
     """Files with slow tests go first, so that no worker is left with one at the end. Each file keeps its order."""
     slow = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["SPANFLOW_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +63,15 @@ def tiny_encoder(tmp_path_factory):
     from tests.support.encoders import make_encoder
 
     return make_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture
+def log(caplog, monkeypatch):
+    """spanflow's log, also after a command has set up its own handler."""
+    monkeypatch.setattr(logging.getLogger("spanflow"), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("spanflow"), "handlers", [])
+    caplog.set_level(logging.INFO, "spanflow")
+    return caplog
 
 
 @dataclass

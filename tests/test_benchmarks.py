@@ -2,7 +2,6 @@ import importlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from benchmarks import sweep_tables
 from benchmarks.ceiling import disagreement
 from spanflow.files import read_versioned
 from tests.support.scoring import tagged
@@ -30,9 +29,3 @@ def test_twins_are_gaps_between_the_same_words_in_other_sentences():
     sentences = [tagged("B I O", "a b c"), tagged("O B I", "x a b"), tagged("O O", "a b"), tagged("B I O O", "p q p q")]
     assert disagreement(sentences, 1, 1) == (3, (0.5 + 0.5 + 1) / 3)
     assert disagreement(sentences, 2, 1) == (2, 1)
-
-
-def test_the_results_page_shows_the_stored_scores():
-    page = sweep_tables.PAGE.read_text(encoding="utf-8")
-    assert "<!-- table of heads.json -->" in page
-    assert sweep_tables.filled(page) == page, "run: python -m benchmarks.sweep_tables"

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from spanflow.compat import keep_earlier_imports
 from spanflow.privacy import switch_off_calls_home
+from spanflow.threads import let_idle_threads_sleep
 from spanflow.version import __version__
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 __all__ = ["Tagger", "__version__"]
 
 switch_off_calls_home()
+let_idle_threads_sleep()
 keep_earlier_imports()
 
 

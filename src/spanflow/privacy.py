@@ -14,6 +14,7 @@ NO_CALLS_HOME = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "USE_HUB_KERNELS": "NO",  # on CUDA, transformers would fetch code from the Hub and run it
 }
 
 

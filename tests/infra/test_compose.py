@@ -52,6 +52,11 @@ def test_no_secret_has_a_default(config, name):
     assert f"required variable {name} is missing" in done.stderr
 
 
+def test_s3_takes_disk_space_only_as_it_is_filled(config):
+    """The image's entry point turns preallocation on, and a later flag wins."""
+    assert "-master.volumePreallocate=false" in services(config(REQUIRED))["s3"]["command"]
+
+
 def test_the_cuda_worker_gets_the_cuda_image_and_the_gpus(config):
     found = services(config(REQUIRED, "cuda"))
     assert "worker" not in found

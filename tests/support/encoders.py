@@ -18,6 +18,10 @@ OTHER_SIZES = {
     "albert": {**SIZES, "embedding_size": 16, "pad_token_id": 0},
     "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 64},
     "xlm-roberta": {**SIZES, "max_position_embeddings": 130, "type_vocab_size": 1},
+    "electra": {**SIZES, "embedding_size": 16},
+    "deberta-v2": {**SIZES, "relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 16},
+    "modernbert": {**SIZES, "local_attention": 8, "pad_token_id": 0}
+    | {f"{name}_token_id": id_ for name, id_ in (("cls", 2), ("bos", 2), ("sep", 3), ("eos", 3))},
 }
 
 

@@ -12,6 +12,7 @@ FILLERS = ["आज", "कल", "फिर", "बहुत", "और", "लेक
 VERBS = ["जा", "आ", "खा", "पढ़", "देख"]
 IDIOMS = [["नौ", "दो", "ग्यारह"], ["हवा", "हवाई"], ["चूना", "लगाया"], ["टाँग", "खींची"]]
 QUICK = {"epochs": 4, "learning_rate": 5e-3, "patience": None}
+SMALL_CONTEXT = {"width": 32, "members": 2, "spelling": 4, "dropout": 0.1, "fine_tune": "never"}
 
 
 def _phrase(chance, task):
@@ -51,10 +52,12 @@ def chunked_text():
     return "\n".join(rows)
 
 
-def tiny_fit(encoder, *, head="softmax", subwords=None, seed=1, **training):
+def tiny_fit(encoder, *, head="softmax", subwords=None, seed=1, frozen=None, **training):
     """`head` is a kind or a head's settings; other keywords are training settings."""
     head = {"kind": head} if isinstance(head, str) else head
-    return Fit(encoder=str(encoder), head=head, subwords=subwords or {}, training={**QUICK, **training}, seed=seed)
+    frozen = None if frozen is None else {**SMALL_CONTEXT, **frozen}
+    training = {**QUICK, **training}
+    return Fit(encoder=str(encoder), head=head, subwords=subwords or {}, training=training, seed=seed, frozen=frozen)
 
 
 def train_tiny_model(folder, encoder, splits=None, **settings):

@@ -36,7 +36,7 @@ def encoders(request, tmp_path_factory):
     shaken = {name: value + 0.1 * torch.randn_like(value) for name, value in packed.state_dict().items()}
     for each in (packed, padded):
         each.load_state_dict(shaken)
-    assert packed.anatomy is not None
+    assert packed.parts is not None
     return packed, padded
 
 
@@ -74,7 +74,7 @@ def test_packing_drops_out_where_the_encoder_does(encoders, monkeypatch):
 
 def test_the_exported_graph_gives_nearly_the_same_states(encoders, tmp_path):
     packed, padded = encoders
-    write_graph(packed.anatomy, observe(packed, WINDOWS[:2]), tmp_path)
+    write_graph(packed.parts, observe(packed, WINDOWS[:2]), tmp_path)
     found, expected = (np.concatenate(each.states(WINDOWS)) for each in (OnnxEncoder(tmp_path / ONNX_ENCODER), padded))
     assert np.sqrt(np.mean((found - expected) ** 2)) < 0.03 * expected.std()
 

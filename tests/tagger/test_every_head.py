@@ -12,6 +12,7 @@ from spanflow.scoring.metrics import score
 from spanflow.tagger.decoders import DECODERS
 from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.export.run import export
+from spanflow.tagger.folder import Manifest
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder
 from tests.support.models import toy_splits, train_tiny_model
@@ -21,8 +22,16 @@ CASES = {
     "flow": ("xlm-roberta", "slang", {"head": "flow"}),
     "flow both ways": ("albert", "chunks", {"head": {"kind": "flow", "bidirectional": True, "exponential": "exact"}}),
     "crf": ("bert", "chunks", {"head": "crf", "subwords": {"labels": "all", "max_length": 16}}),
+    "frozen softmax": ("xlm-roberta", "groups", {"frozen": {}, "subwords": {"max_length": 16}}),
+    "frozen flow": ("albert", "slang", {"frozen": {"context": [1, 2]}, "head": "flow"}),
+    "frozen crf, fine-tuned": ("bert", "chunks", {"frozen": {"fine_tune": "always"}, "head": "crf"}),
 }
 EMPTY = Sentence.from_words([])
+
+
+def tolerance(model):
+    """Context layers read states in float16, where the least difference can tip the rounding."""
+    return 1e-3 if Manifest.read(model).context else 1e-5
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -55,7 +64,7 @@ def test_the_loaded_model_predicts_as_the_saved_scores_do(trained, decoder):
     loaded = list(Tagger.load(model, decoder=decoder).stream(splits["test"]))
     assert [each.spans for each in loaded] == [each.spans for each in saved]
     for one, other in zip(loaded, saved, strict=True):
-        assert one.tags != other.tags or one.scores == pytest.approx(other.scores, abs=1e-5)
+        assert one.tags != other.tags or one.scores == pytest.approx(other.scores, abs=tolerance(model))
 
 
 def test_the_history_tells_the_kept_models_dev_scores(trained):
@@ -80,5 +89,5 @@ def test_batch_mates_order_and_threads_change_no_prediction(tagger, trained):
         for order, found in zip(orders, pool.map(tagger.probabilities, orders), strict=True):
             for sentence, chances in zip(order, found, strict=True):
                 assert chances.shape == (len(sentence), len(tagger.labels))
-                np.testing.assert_allclose(chances, alone[sentence], atol=1e-5)
+                np.testing.assert_allclose(chances, alone[sentence], atol=tolerance(trained[0]))
     assert list(tagger.stream(orders[0])) == [next(tagger.stream([sentence])) for sentence in orders[0]]

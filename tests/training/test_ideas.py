@@ -18,7 +18,7 @@ from spanflow.training.prepare import Prepared, prepare
 from spanflow.training.run import train
 from tests.support.encoders import make_encoder
 from tests.support.models import tiny_fit, toy_splits, train_tiny_model
-from tests.training.test_run import NO_DROPOUT, SMALL, fingerprint, history, interrupted, weights
+from tests.support.training import NO_DROPOUT, SMALL, fingerprint, history, interrupted, weights
 
 
 @pytest.mark.parametrize("kind", ["bert", "xlm-roberta", "distilbert"])
@@ -35,10 +35,13 @@ def test_more_layers_than_the_encoder_has_means_all_of_them(tiny_encoder, tmp_pa
     assert fingerprint(asked) == fingerprint(plain)
 
 
+GROUPS = {"num_hidden_layers": 4, "num_hidden_groups": 2}
+
+
 @pytest.mark.parametrize("setting", [{"layers": 1}, {"layer_rate_decay": 0.5}])
 def test_shared_layers_are_refused_by_the_settings_name(tmp_path, setting):
     with pytest.raises(InputError, match=f"share their weights, so leave training.{next(iter(setting))} "):
-        train_tiny_model(tmp_path, make_encoder(tmp_path / "encoder", "albert"), SMALL, **setting)
+        train_tiny_model(tmp_path, make_encoder(tmp_path / "encoder", "albert", **GROUPS), SMALL, **setting)
 
 
 def test_the_kept_weights_are_the_mean_of_the_last_epochs_unused_rows_included(tmp_path):

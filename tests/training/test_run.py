@@ -1,4 +1,3 @@
-import logging
 import os
 import pty
 import signal
@@ -11,64 +10,21 @@ from safetensors.torch import load_file
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, SpanflowError
-from spanflow.files import read_versioned, sha256_of
 from spanflow.settings.model import Subwords
 from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.tagger import Tagger
-from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.network import Network
 from spanflow.training.prepare import prepare
 from spanflow.training.run import train
 from tests.support.encoders import make_encoder
-from tests.support.models import tiny_fit, toy_splits, train_tiny_model
+from tests.support.models import tiny_fit, train_tiny_model
+from tests.support.training import NO_DROPOUT, SMALL, TWO_PHASES, fingerprint, history, interrupted, needs_gpu, weights
 
-SMALL = toy_splits(train=24, dev=8, test=4)
-TWO_PHASES = SMALL | {"first_phase": toy_splits(train=16, seed=1)["train"]}
 UNMARKED = [each.with_tags(["O"] * len(each)) for each in SMALL["dev"]]
-NO_DROPOUT = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
-
-def fingerprint(folder):
-    return {str(path.relative_to(folder)): sha256_of(path) for path in folder.rglob("*") if path.is_file()}
-
-
-def weights(model):
-    return load_file(model / "model.safetensors") | load_file(model / "head.safetensors")
-
-
-def history(model):
-    return read_versioned(model.parent / "history.json")
-
-
-@pytest.fixture
-def log(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("spanflow"), "propagate", True)
-    monkeypatch.setattr(logging.getLogger("spanflow"), "handlers", [])
-    caplog.set_level(logging.INFO, "spanflow")
-    return caplog
 
 
 def epochs_run(log):
     return len({message for message in log.messages if "dev loss" in message})
-
-
-def interrupted(monkeypatch, done, folder, encoder, splits, **settings):
-    """Train until `done` epochs are in a checkpoint, and give its weights."""
-    save, found = Checkpoints.save, {}
-
-    def save_and_stop(self, state, tensors, moments):
-        save(self, state, tensors, moments)
-        if state.history.done == done:
-            found.update(tensors)
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoints, "save", save_and_stop)
-        with pytest.raises(KeyboardInterrupt):
-            train_tiny_model(folder, encoder, splits, **settings)
-    assert not (folder / "trained").exists()
-    return found
 
 
 def test_a_seed_gives_the_same_bytes_anywhere(tiny_encoder, tmp_path):

@@ -36,6 +36,8 @@ def dev_split_of(model: str) -> list[Sentence]:
 
 class Tagger(tagger.Tagger):
     @classmethod
-    def load(cls, model: Path | str, *, decoder: str | None = None) -> Self:
+    def load(
+        cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
+    ) -> Self:
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
-        return cls(model_folder(model), decoder=decoder)
+        return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)

@@ -19,7 +19,8 @@ ENCODERS = {
 
 def encoder_id(name: str) -> str:
     """The Hugging Face name behind a short name. Any other name, or a folder, stands for itself."""
-    return ENCODERS.get(name.lower(), name)
+    short, at, revision = name.partition("@")
+    return ENCODERS.get(short.lower(), short) + at + revision
 
 
 Encoder = Annotated[str, Field(min_length=1), AfterValidator(encoder_id)]
@@ -30,9 +31,13 @@ class Subwords(Settings):
     """How words become the encoder's input."""
 
     normalise: bool = True
+    """Give the encoder NFC text without invisible characters."""
     max_length: Annotated[Positive, Field(ge=8)] = 128
+    """Pieces in a window."""
     overlap: Annotated[Share, Field(le=0.5)] = 0.25
+    """The share of a window that the next repeats."""
     labels: Literal["first", "all"] = "first"
+    """Which of a word's pieces are trained."""
 
 
 class SoftmaxHead(Settings):
@@ -42,15 +47,25 @@ class SoftmaxHead(Settings):
 class FlowHead(Settings):
     kind: Literal["flow"] = "flow"
     generators: Positive = 8
+    """The number of learned matrices."""
     strength_min: Share = 0.1
+    """The flow's weight at the start."""
     strength_max: Share = 0.5
+    """The flow's weight at the end."""
     exponential: Literal["taylor", "exact"] = "taylor"
+    """How the matrix exponential is computed."""
     bidirectional: bool = False
+    """Also transport from the next word."""
     regularisation: Number = 0.1
+    """The weight of all three regularisers."""
     magnitude: Number = 1.0
+    """Penalises large coefficients."""
     orthogonality: Number = 0.01
+    """Penalises departures from a rotation."""
     temporal: Number = 0.01
+    """Penalises changes between adjacent words."""
     freeze_after: Count | None = None
+    """Freeze the flow after this many epochs."""
 
     @model_validator(mode="after")
     def _strength_rises(self) -> Self:
@@ -62,6 +77,7 @@ class FlowHead(Settings):
 class CrfHead(Settings):
     kind: Literal["crf"] = "crf"
     rate_factor: Annotated[Number, Field(gt=0)] = 100.0
+    """Multiplies the transition scores' learning rate."""
 
 
 Head = Annotated[SoftmaxHead | FlowHead | CrfHead, Field(discriminator="kind")]
@@ -69,28 +85,51 @@ Head = Annotated[SoftmaxHead | FlowHead | CrfHead, Field(discriminator="kind")]
 
 class Training(Settings):
     epochs: Positive = 10
+    """The most epochs."""
     batch_size: Positive = 8
+    """Sentences in a step."""
     learning_rate: Annotated[Number, Field(gt=0)] = 1e-4
+    """The rate after warm-up."""
     weight_decay: Number = 0.01
+    """AdamW's weight decay."""
     schedule: Literal["linear", "constant"] = "linear"
+    """The rate's course after warm-up."""
     warmup: Share = 0.1
+    """The share of steps with a rising rate."""
     clip_norm: Number = 1.0
+    """The gradient's largest norm; 0 disables clipping."""
     class_weights: Literal["none", "inverse_frequency"] = "none"
+    """How the loss weighs labels."""
     patience: Positive | None = 3
+    """Stop after this many epochs without improvement."""
     select_metric: Metric = "span_f1"
+    """The dev score that picks the kept epoch."""
     select_decoder: Decoder = "viterbi"
+    """The decoder for that score."""
     first_phase_epochs: Positive = 1
+    """Epochs on augmented or distilled sentences."""
     embeddings: Literal["used", "dense", "frozen"] = "used"
+    """Which embedding rows are trained."""
     frozen_layers: Count = 0
+    """Freeze the embeddings and this many layers."""
     batching: Literal["packed", "by_length", "padded"] = "packed"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """How a batch is laid out."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Where to train."""
     compile: bool = False
+    """Use `torch.compile` on a GPU."""
     layers: Positive | None = unless_default(None)
+    """Keep only this many lowest layers."""
     head_rate_factor: Annotated[Number, Field(gt=0)] = unless_default(1.0)
+    """Multiplies the head's learning rate."""
     layer_rate_decay: Annotated[Share, Field(gt=0)] = unless_default(1.0)
+    """Each layer's rate, relative to the one above."""
     label_smoothing: Annotated[Share, Field(lt=1)] = unless_default(0.0)
+    """The share of weight spread over all labels."""
     keep_last: Positive | None = unless_default(None)
-    precision: Literal["auto", "float32", "bfloat16"] = unless_default("auto")
+    """Average this many last epochs instead of selecting one."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = unless_default("auto")
+    """The precision of the encoder's matrix products."""
 
     @model_validator(mode="after")
     def _has_the_epochs_to_keep(self) -> Self:
@@ -99,14 +138,52 @@ class Training(Settings):
         return self
 
 
+class Frozen(Settings):
+    """Training on an encoder's cached states, through context layers."""
+
+    layers: Annotated[tuple[Positive, ...], Field(min_length=1)] | None = None
+    """The layers whose states are read. By default the last one kept, and those at a half and three quarters of it."""
+    learned_mix: bool = False
+    ends: bool = False
+    spelling: Annotated[Count, Field(le=256)] = 0
+    """The width of the features of a word's own spelling; 0 for none."""
+    spelling_dropout: Annotated[Share, Field(lt=1)] = 0.3
+    width: Annotated[Positive, Field(le=4096)] = 256
+    """The width of the context layers."""
+    context: Annotated[tuple[Positive, ...], Field(max_length=32)] = (1, 1)
+    """For each convolution, how many words away it looks on either side."""
+    members: Annotated[Positive, Field(le=32)] = 1
+    """How many sets of context layers are trained and averaged."""
+    dropout: Annotated[Share, Field(lt=1)] = 0.3
+    """Of the context layers."""
+    fine_tune: Literal["gpu", "always", "never"] = "gpu"
+    """When to go on and train the encoder too."""
+    fine_tune_epochs: Positive = 4
+    """Epochs of that fine-tuning."""
+    fine_tune_rate: Annotated[Number, Field(gt=0)] = 3e-5
+    """The encoder's learning rate in it."""
+
+
 class Fit(Settings):
     """All that decides the weights, given the data."""
 
     encoder: Encoder = ENCODERS["minilm"]
+    """A short name, Hugging Face name or folder."""
     subwords: Subwords = Subwords()
     head: Head = SoftmaxHead()
     training: Training = Training()
     seed: Annotated[Count, Field(lt=2**63)] = 1
+    """Seeds training, but not the split."""
+    frozen: Frozen | None = unless_default(None)
+
+    @model_validator(mode="after")
+    def _context_layers_see_words(self) -> Self:
+        if self.frozen and self.subwords.labels == "all":
+            raise ValueError(
+                "context layers join a word's pieces, so the pieces have no labels of their own; "
+                "set subwords.labels to first, or frozen to null"
+            )
+        return self
 
     @model_validator(mode="after")
     def _crf_has_no_loss_per_word(self) -> Self:

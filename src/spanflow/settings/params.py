@@ -1,6 +1,6 @@
 """params.yaml as a whole, with recipes already merged into the experiments that name them."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -36,8 +36,10 @@ class Recipe(Fit):
     """How to make a model, whatever the data."""
 
     decoder: Decoder = "viterbi"
+    """How scores become tags."""
     augment: Augment = Augment()
     train_sentences: Positive | None = None
+    """Train on a fixed sample of this size."""
     distil: Distil | None = unless_default(None)
 
     @model_validator(mode="after")
@@ -62,7 +64,9 @@ class Recipe(Fit):
 
 class Experiment(Recipe):
     dataset: str
+    """The dataset's name."""
     recipe: str | None = None
+    """The recipe that its own keys change."""
     promotion: Promotion = Promotion()
 
     @property
@@ -78,17 +82,28 @@ Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str, dict[str,
 
 class Sweep(Settings):
     base: str
+    """The experiment to vary."""
     set: dict[str, Any] = Field(default_factory=dict)
+    """Dotted settings for every run."""
     grid: dict[str, Axis]
+    """Each axis with its values, baseline first."""
     seeds: Annotated[list[Count], Field(min_length=1)] = Field(default_factory=lambda: [1, 2, 3])
+    """Each variant runs at these seeds."""
     keep_weights: bool = False
+    """Keep each run's model."""
     folds: Annotated[Count, Field(ge=2, le=100)] | None = None
+    """Cross-validate with this many folds."""
 
 
 class Params(Settings):
     format: Annotated[Positive, AfterValidator(_known_format)] = FORMAT
+    """The version of this file's format."""
     mirror: str = "../shared/data"
+    """A folder with copies of the public files."""
+    built_in: tuple[Literal["recipes", "sweeps", "datasets", "experiments"], ...] = unless_default(())
+    """The sections in which spanflow's own entries can be named too."""
     default_experiments: Annotated[list[Name], Field(min_length=1)]
+    """What runs when no experiment is named."""
     validation: Validation = Validation()
     promotion: Promotion = Promotion()
     recipes: dict[Name, Recipe] = Field(default_factory=dict)

@@ -1,37 +1,90 @@
-"""Where torch computes."""
+"""Where torch computes, and in what precision."""
 
 import logging
+import re
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 
 from spanflow.errors import InputError
+from spanflow.settings.model import Training
 
 log = logging.getLogger(__name__)
 
+_CHOICES = ("auto", "cpu", "cuda", "mps")
+
+
+def _why_not_cuda() -> str | None:
+    """For a GPU that torch finds. Its kernels run on later minor versions, and its PTX on any later GPU."""
+    major, minor = torch.cuda.get_device_capability()
+    built = [found.groups() for arch in torch.cuda.get_arch_list() if (found := re.match(r"(sm|compute)_(\d+)", arch))]
+    if not built or any(
+        int(number) <= 10 * major + minor and (kind == "compute" or int(number) // 10 == major)
+        for kind, number in built
+    ):
+        return None
+    build = "CUDA 12.6, which has kernels for a V100 or P100" if (major, minor) < (7, 5) else "the newest CUDA"
+    return (
+        f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name()} (compute capability "
+        f"{major}.{minor}). Install torch's build for {build}; see https://pytorch.org/get-started/locally/"
+    )
+
 
 def pick_device(choice: str = "auto") -> torch.device:
-    if choice == "cuda" and not torch.cuda.is_available():
-        raise InputError("training.device is cuda, but torch finds no GPU; install a CUDA build of torch, or set auto")
-    return torch.device("cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu")
+    if choice not in _CHOICES:
+        raise InputError(f"there is no device {choice!r}; choose one of {', '.join(_CHOICES)}")
+    if choice in ("auto", "cuda") and torch.cuda.is_available():
+        if (problem := _why_not_cuda()) is None:
+            return torch.device("cuda")
+        if choice == "cuda":
+            raise InputError(problem)
+        log.warning("%s. Until then the CPU is used", problem)
+    if choice in ("auto", "mps") and torch.backends.mps.is_available():
+        return torch.device("mps")
+    if choice in ("cuda", "mps"):
+        advice = "install a CUDA build of torch" if choice == "cuda" else "it needs a Mac with Apple silicon"
+        raise InputError(f"the device is {choice}, but torch finds no GPU; {advice}, or choose auto")
+    return torch.device("cpu")
 
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def pick_precision(choice: str, device: torch.device) -> torch.dtype:
+    """`auto` means 16 bits on CUDA alone. Hardware without bfloat16 gets what is faster there than emulating it."""
+    if choice == "auto":
+        choice = "bfloat16" if device.type == "cuda" else "float32"
+    if choice == "bfloat16" and not _has_bfloat16(device):
+        choice = "float16" if device.type == "cuda" else "float32"
+    return getattr(torch, choice)
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    """`auto` means bfloat16 on a GPU alone. Hardware without it gets float32, which is faster than emulating it."""
-    if precision == "bfloat16" and not _has_bfloat16(device):
-        log.info("Computing in float32, as this %s has no bfloat16", "GPU" if device.type == "cuda" else "CPU")
-    wanted = device.type == "cuda" if precision == "auto" else precision == "bfloat16"
-    return wanted and _has_bfloat16(device)
+    return pick_precision(precision, device) == torch.bfloat16
+
+
+def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
+    full = precision == torch.float32
+    return torch.autocast(device.type, None if full else precision, enabled=not full)
+
+
+def describe(device: torch.device, precision: torch.dtype = torch.float32) -> str:
+    detail = {"cuda": torch.cuda.get_device_name, "cpu": lambda: f"threads: {torch.get_num_threads()}"}
+    name = f"{device.type} ({detail[device.type]()})" if device.type in detail else device.type
+    return f"{name} in {str(precision).removeprefix('torch.')}"
+
+
+def describe_device(training: Training) -> str:
+    """The device and the precision that an encoder is trained in under these settings."""
+    device = pick_device(training.device)
+    return describe(device, pick_precision(training.precision, device))
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
     """A copy from pinned memory doesn't wait for the GPU's queue to empty."""
     tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

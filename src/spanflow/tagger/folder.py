@@ -9,16 +9,20 @@ from pydantic import ValidationError
 
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, staged, write_versioned
-from spanflow.settings.base import Settings
-from spanflow.settings.model import Decoder, Head
+from spanflow.settings.base import Settings, unless_default
+from spanflow.settings.model import Decoder, Frozen, Head
 from spanflow.tagger.decoders import Grammar, known_decoder
 from spanflow.tagger.encoder.windows import Frame
 
+FORMAT = 2
 MANIFEST = "spanflow.json"
 TOKENIZER = "tokenizer.json"
 HEAD_WEIGHTS = "head.safetensors"
+CONTEXT_WEIGHTS = "context.safetensors"
 ONNX_ENCODER = "encoder.onnx"
 ONNX_WEIGHTS = "encoder.onnx.data"
+
+_KEYS_OF_FORMAT_1 = {"runtime", "grammar", "head", "decoder", "normalise", "frame"}
 
 
 class Manifest(Settings):
@@ -28,6 +32,15 @@ class Manifest(Settings):
     decoder: Decoder
     normalise: bool
     frame: Frame
+    context: Frozen | None = unless_default(None)
+    """The context layers' settings, with the encoder's layers that they read."""
+    pretrained: str | None = unless_default(None)
+    """If training left the encoder's weights as they were, the hash under which their states are cached."""
+
+    @property
+    def lower_layers(self) -> tuple[int, ...]:
+        """The layers that are read beside the encoder's last."""
+        return (self.context.layers or ())[:-1] if self.context else ()
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -38,14 +51,16 @@ class Manifest(Settings):
                 "Give an experiment's name, a folder such as runs/NAME/trained/model, or an exported model"
             )
         try:
-            return cls(**read_versioned(path))
+            return cls(**read_versioned(path, FORMAT))
         except ValidationError as error:
             fault = error.errors()[0]
             key = ".".join(map(str, fault["loc"]))
             raise InputError(f"this file is damaged ({key}: {fault['msg']})", Origin(str(path))) from error
 
     def write(self, folder: Path) -> None:
-        write_versioned(folder / MANIFEST, self.model_dump(mode="json"))
+        """In the earliest format that can hold it: a registered model is known by its files' bytes."""
+        stored = self.model_dump(mode="json")
+        write_versioned(folder / MANIFEST, stored, FORMAT if stored.keys() - _KEYS_OF_FORMAT_1 else 1)
 
 
 def _link_or_copy(source: str, target: str) -> None:

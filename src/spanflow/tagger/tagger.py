@@ -1,10 +1,12 @@
 """A saved model, ready to tag."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -13,39 +15,40 @@ from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
+from spanflow.tagger.context.readout import ContextReadout
+from spanflow.tagger.context.words import Words
 from spanflow.tagger.decoders import Scores, decode, known_decoder
+from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
 from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
-from spanflow.tagger.encoder.windows import Window
-from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_ENCODER, Manifest
-from spanflow.tagger.heads.readout import Readout, build_readout
+from spanflow.tagger.encoder.windows import Encoder
+from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS, ONNX_ENCODER, Manifest
+from spanflow.tagger.heads.readout import build_readout
 
 Text = str | Sequence[str]
+T = TypeVar("T")
 
 _WORDS_PER_BATCH = 4096
 _WINDOWS_PER_CALL = 512
 
 
-class Encoder(Protocol):
-    def states(self, windows: Sequence[Window]) -> list[Floats]:
-        """For each window, the last layer's states at its rows."""
-
-
-def _load_encoder(folder: Path, manifest: Manifest) -> Encoder:
+def _load_encoder(folder: Path, manifest: Manifest, device: str) -> Encoder:
     if manifest.runtime == "onnx":
+        if device not in ("auto", "cpu"):
+            raise InputError(f"an exported model runs on a CPU, not on {device}; give the model that it was made from")
         from spanflow.tagger.encoder.exported import OnnxEncoder
 
         return OnnxEncoder(folder / ONNX_ENCODER)
     from spanflow.tagger.devices import pick_device
     from spanflow.tagger.encoder.pretrained import TorchEncoder
 
-    return TorchEncoder(folder).to(pick_device())
+    return TorchEncoder(folder, lower=manifest.lower_layers).to(pick_device(device))
 
 
-def _load_readout(path: Path, manifest: Manifest) -> Readout:
+def _from_weights(path: Path, build: Callable[[dict[str, Floats]], T]) -> T:
     try:
-        return build_readout(manifest.head, load_file(path))
-    except (SafetensorError, KeyError, FileNotFoundError) as error:
+        return build(load_file(path))
+    except (SafetensorError, KeyError, ValueError, FileNotFoundError) as error:
         raise InputError(f"these weights are missing or damaged ({error})", Origin(str(path))) from error
 
 
@@ -77,18 +80,31 @@ def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 class Tagger:
     """Tags sentences of any length. Calls change nothing in it, so threads may share one."""
 
-    def __init__(self, folder: Path, *, decoder: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
+    ) -> None:
+        """With `cached_states`, a model with a frozen encoder uses the cache that training fills, and adds to it."""
         self._manifest = manifest = Manifest.read(folder)
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
         self.labels = manifest.grammar.labels
-        self._readout = _load_readout(folder / HEAD_WEIGHTS, manifest)
+        self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
+        self._context = None
+        if manifest.context:
+            self._context = _from_weights(folder / CONTEXT_WEIGHTS, partial(ContextReadout, manifest.context))
         self._splitter = load_splitter(folder, normalise=manifest.normalise)
-        self._encoder = _load_encoder(folder, manifest)
+        load = partial(_load_encoder, folder.absolute(), manifest, device)
+        self._encoder: Encoder
+        if cached_states and manifest.pretrained and manifest.context and manifest.runtime == "torch":
+            self._encoder = CachedEncoder(manifest.pretrained, manifest.context.layers or (), load)
+        else:
+            self._encoder = load()
 
     @classmethod
-    def load(cls, model: Path | str, *, decoder: str | None = None) -> Self:
+    def load(
+        cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
+    ) -> Self:
         """Load the folder of a trained or an exported model. Only the first imports torch."""
-        return cls(Path(model), decoder=decoder)
+        return cls(Path(model), decoder=decoder, device=device, cached_states=cached_states)
 
     def tag(self, texts: str | Iterable[Text]) -> list[Record]:
         """A record for each text. A text is a raw string or a list of words; a string alone counts as one text."""
@@ -116,10 +132,21 @@ class Tagger:
             yield from zip(tagged, np.split(scores.log_probabilities, starts_of(scores.lengths)[1:]), strict=True)
 
     def _score(self, sentences: Sequence[Sentence]) -> Scores:
-        frame = self._manifest.frame
-        windows = [window for sentence in sentences for window in frame.cut(self._splitter.split(sentence.words))]
-        features = [np.empty((0, self._readout.width), dtype=np.float32)]
-        for start in range(0, len(windows), _WINDOWS_PER_CALL):
-            features += map(self._readout.project, self._encoder.states(windows[start : start + _WINDOWS_PER_CALL]))
+        states = self._word_states([sentence for sentence in sentences if sentence])
+        features = [np.empty((0, self._readout.width), dtype=np.float32), *map(self._readout.project, states)]
         lengths = np.array([len(sentence) for sentence in sentences], dtype=np.int64)
         return self._readout.scores(np.concatenate(features), lengths)
+
+    def _word_states(self, sentences: Sequence[Sentence]) -> Iterator[NDArray[np.floating]]:
+        pieces = [self._splitter.split(sentence.words) for sentence in sentences]
+        cut = [self._manifest.frame.cut(each, every_piece=self._context is not None) for each in pieces]
+        windows = [window for each in cut for window in each]
+        calls = (windows[start : start + _WINDOWS_PER_CALL] for start in range(0, len(windows), _WINDOWS_PER_CALL))
+        states = (found for call in calls for found in self._encoder.states(call))
+        if self._context is None:
+            yield from states
+            return
+        # A sentence at a time, so that its scores don't depend on its neighbours even by rounding.
+        for sentence, split, own in zip(sentences, pieces, cut, strict=True):
+            found = np.concatenate([as_stored(next(states)) for _ in own])
+            yield self._context(found, Words.of(sentence.words, split))

@@ -1,12 +1,13 @@
 """Sentences with their windows and gold labels, and the batches that are made of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence
 from spanflow.tagger.chains import log_softmax
+from spanflow.tagger.context.words import Words
 from spanflow.tagger.encoder.subwords import Floats, Indices, Pieces, starts_of
 from spanflow.tagger.encoder.windows import Frame, Pack, Window
 
@@ -15,12 +16,16 @@ _BATCHES_PER_POOL = 50
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A sentence. Its windows' rows are its words' first pieces, with the later pieces too if those have labels."""
+    """A sentence. Its windows' rows are its words' first pieces, and the later ones if those have labels.
+
+    For context layers the rows are all the pieces, while `gold` and `rows_per_word` describe those layers' output.
+    """
 
     windows: list[Window]
     gold: Indices  # (rows,)
     rows_per_word: Indices  # (words,)
     shares: Floats | None = None  # (words, labels): what to learn instead of each word's one gold label
+    context: Words | None = None
 
     @property
     def size(self) -> int:
@@ -28,7 +33,13 @@ class Example:
 
 
 def make_examples(
-    sentences: Sequence[Sentence], pieces: Sequence[Pieces], labels: Sequence[str], frame: Frame, *, every_piece: bool
+    sentences: Sequence[Sentence],
+    pieces: Sequence[Pieces],
+    labels: Sequence[str],
+    frame: Frame,
+    *,
+    every_piece: bool,
+    context: bool = False,
 ) -> list[Example]:
     """A tag that is not among the labels, which only dev and test can have, counts as `O` in the loss."""
     index = {label: place for place, label in enumerate(labels)}
@@ -40,7 +51,8 @@ def make_examples(
         gold = np.repeat(continued[tags], counts)
         gold[starts_of(counts)] = tags
         shares = _shares(sentence, labels) if taught else None
-        examples.append(Example(frame.cut(split, every_piece=every_piece), gold, counts, shares))
+        windows = frame.cut(split, every_piece=every_piece or context)
+        examples.append(Example(windows, gold, counts, shares, Words.of(sentence.words, split) if context else None))
     return examples
 
 
@@ -59,17 +71,28 @@ class Batch:
     words: Indices  # the rows that are a word's first piece
     lengths: Indices  # (sentences,), in words
     shares: Floats | None = None  # (words, labels)
+    windows: Sequence[Window] = ()
+    context: Words | None = None
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
         shares = [example.shares for example in examples if example.shares is not None]
+        windows = [window for example in examples for window in example.windows]
+        context = [example.context for example in examples if example.context]
         return cls(
-            Pack.of([window for example in examples for window in example.windows]),
+            Pack.of(windows),
             np.concatenate([example.gold for example in examples]),
             starts_of(np.concatenate([example.rows_per_word for example in examples])),
             np.array([len(example.rows_per_word) for example in examples], dtype=np.int64),
             np.concatenate(shares) if shares else None,
+            windows,
+            Words.joined(context) if context else None,
         )
+
+    def repeated(self, times: int) -> "Batch":
+        """With the labels of its sentences so many times over. Each word must have one row."""
+        gold, shares = np.tile(self.gold, times), None if self.shares is None else np.tile(self.shares, (times, 1))
+        return replace(self, gold=gold, words=np.arange(len(gold)), lengths=np.tile(self.lengths, times), shares=shares)
 
 
 def shuffled(

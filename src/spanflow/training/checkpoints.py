@@ -38,13 +38,13 @@ class State(BaseModel):
 class Checkpoints:
     def __init__(self, root: Path, key: str) -> None:
         """Those under `root` that were made with another key, a hash of the settings and the data, are removed."""
-        self._folder = root / key[:_KEY_LENGTH]
+        self.folder = root / key[:_KEY_LENGTH]
         for other in root.glob("*"):
-            if other != self._folder and re.fullmatch(f"[0-9a-f]{{{_KEY_LENGTH}}}", other.name):
+            if other != self.folder and re.fullmatch(f"[0-9a-f]{{{_KEY_LENGTH}}}", other.name):
                 shutil.rmtree(other)
 
     def _path(self, kind: str, epoch: int) -> Path:
-        return self._folder / f"{kind}-{epoch}.safetensors"
+        return self.folder / f"{kind}-{epoch}.safetensors"
 
     def _needed(self, state: State) -> set[Path]:
         done = state.history.done
@@ -52,10 +52,10 @@ class Checkpoints:
         return {self._path("moments", done), *(self._path("weights", epoch) for epoch in epochs)}
 
     def latest(self) -> State | None:
-        if not (self._folder / _STATE).is_file():
+        if not (self.folder / _STATE).is_file():
             return None
         try:
-            state = State(**read_versioned(self._folder / _STATE))
+            state = State(**read_versioned(self.folder / _STATE))
             for path in self._needed(state):
                 safe_open(path, "pt")
         except (InputError, SafetensorError, FileNotFoundError) as error:
@@ -78,9 +78,9 @@ class Checkpoints:
         for kind, tensors in (("weights", weights), ("moments", moments)):
             with staged(self._path(kind, state.history.done)) as draft:
                 save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, draft)
-        write_versioned(self._folder / _STATE, state.model_dump())
-        for path in set(self._folder.iterdir()) - self._needed(state) - {self._folder / _STATE}:
+        write_versioned(self.folder / _STATE, state.model_dump())
+        for path in set(filter(Path.is_file, self.folder.iterdir())) - self._needed(state) - {self.folder / _STATE}:
             path.unlink()
 
     def remove(self) -> None:
-        shutil.rmtree(self._folder)
+        shutil.rmtree(self.folder)

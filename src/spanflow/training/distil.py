@@ -11,13 +11,14 @@ from spanflow.corpus.sentence import Sentence, label_set
 from spanflow.corpus.splitting import sample
 from spanflow.errors import InputError
 from spanflow.files import read_json
+from spanflow.progress import Meter
 from spanflow.tagger.encoder.sources import locate_encoder, read_tokenizer
 from spanflow.tagger.folder import TOKENIZER, Manifest
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)
 
-_REPORT_EVERY = 1000
+_SENTENCES_PER_CALL = 1000
 _LOWEST_LOGIT = -100.0  # JSON has no infinity
 
 
@@ -40,11 +41,13 @@ def label_with_teacher(
         )
     chosen, tagger = _new_sentences(text, gold, count), Tagger.load(teacher)
     arithmetic = _arithmetic(precision) if manifest.runtime == "torch" else nullcontext()
-    for start in range(0, len(chosen), _REPORT_EVERY):
-        if start:
-            log.info("The teacher has labelled %d of %d sentences", start, len(chosen))
-        with arithmetic:
-            found = list(tagger.stream_with_logits(chosen[start : start + _REPORT_EVERY]))
+    meter = Meter(len(chosen))
+    for start in range(0, len(chosen), _SENTENCES_PER_CALL):
+        with arithmetic, meter.showing("The teacher is labelling") as advance:
+            found = []
+            for each in tagger.stream_with_logits(chosen[start : start + _SENTENCES_PER_CALL]):
+                found.append(each)
+                advance(1)
         for sentence, rows in found:
             # Scores differ a little between machines, so none are kept unless the student learns from them.
             columns = rows.T.astype(float).clip(min=_LOWEST_LOGIT).round(2).tolist()
@@ -70,12 +73,10 @@ def require_same_encoder(teacher: Path, encoder: str, tokenizer: Path) -> None:
 
 
 def _arithmetic(precision: str) -> AbstractContextManager[object]:
-    import torch
-
-    from spanflow.tagger.devices import pick_device, uses_bfloat16
+    from spanflow.tagger.devices import autocast, pick_device, pick_precision
 
     device = pick_device()
-    return torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16(precision, device))
+    return autocast(device, pick_precision(precision, device))
 
 
 def _new_sentences(text: Sequence[Sentence], gold: Sequence[Sentence], count: int | None) -> list[Sentence]:

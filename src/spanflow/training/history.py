@@ -1,10 +1,12 @@
 """What each epoch scored, which one is kept, and when to stop."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
 from spanflow.files import write_versioned
+from spanflow.settings.base import unless_default
 from spanflow.settings.model import Training
 
 
@@ -17,11 +19,25 @@ class Epoch(BaseModel):
     dev_exact_match: float
     dev_macro_f1: float
 
+    def __str__(self) -> str:
+        return (
+            f"loss {self.train_loss:.4f}; dev loss {self.dev_loss:.4f}, span F1 {self.dev_span_f1:.1%}, "
+            f"exact match {self.dev_exact_match:.1%}"
+        )
+
+
+EpochHook = Callable[[Epoch, str], object]
+"""Called with each epoch that ends, and the name of the list in the history that gets it."""
+
 
 class History(BaseModel):
     kept_epoch: int = 0
     epochs: list[Epoch] = Field(default_factory=list)
     first_phase: list[Epoch] = Field(default_factory=list)
+    frozen: list[Epoch] = unless_default([])
+    """The epochs on cached states, if `epochs` are those of fine-tuning afterwards."""
+    device: str = unless_default("")
+    """With the precision."""
 
     @property
     def done(self) -> int:

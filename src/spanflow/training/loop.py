@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 
@@ -11,51 +10,76 @@ import numpy as np
 import torch
 
 from spanflow.errors import InputError
+from spanflow.progress import Meter
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import Fit
 from spanflow.tagger.decoders import decode
-from spanflow.tagger.devices import pick_device
-from spanflow.tagger.encoder.sources import locate_encoder
+from spanflow.tagger.devices import describe, pick_device
+from spanflow.tagger.encoder.sources import locate_encoder, vocabulary_size
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
-from spanflow.training.history import Epoch
-from spanflow.training.memory import keep_freed_memory
+from spanflow.training.frozen import FrozenNetwork, with_layers
+from spanflow.training.history import Epoch, EpochHook
+from spanflow.training.learner import Learner
 from spanflow.training.network import Network
 from spanflow.training.optimiser import Optimiser, rate_at
 from spanflow.training.prepare import Prepared
-from spanflow.training.progress import Meter
 
 log = logging.getLogger(__name__)
 
 _PHASES = ("first_phase", "train")
 
 
+def _counted(batches: Iterable[list[Example]], advance: Callable[[int], None]) -> Iterator[list[Example]]:
+    for batch in batches:
+        yield batch
+        advance(1)
+
+
 class Loop:
     """Each epoch draws its order and its dropout from the seed and its own number, so a resumed run is the same."""
 
-    def __init__(self, prepared: Prepared, fit: Fit, start: Path | None = None) -> None:
-        """`start` is a folder with weights to use instead of the encoder's pretrained ones."""
+    def __init__(self, prepared: Prepared, fit: Fit, start: Path | None = None, above: Learner | None = None) -> None:
+        """`start` is a folder with weights to use instead of the encoder's pretrained ones.
+
+        With `fit.frozen` only the layers above the encoder learn, unless `above` has them trained already.
+        """
+        folder = start or locate_encoder(fit.encoder)
+        fit = with_layers(fit, folder)
         self.fit, self.training, self.grammar = fit, fit.training, prepared.grammar
         self.examples: dict[str, list[Example]] = {"first_phase": []}
         self._labels = {"first_phase": prepared.first_labels or self.grammar.labels, "train": self.grammar.labels}
         used = [np.array([*prepared.frame.prefix, *prepared.frame.suffix], dtype=np.int64)]
         for split in prepared.splits:
+            if above and split == "first_phase":
+                continue
             sentences, pieces = prepared.load(split)
             learned = split in _PHASES
             every_piece = learned and fit.subwords.labels == "all"
             labels = self._labels.get(split, self.grammar.labels)
-            examples = make_examples(sentences, pieces, labels, prepared.frame, every_piece=every_piece)
+            examples = make_examples(
+                sentences, pieces, labels, prepared.frame, every_piece=every_piece, context=fit.frozen is not None
+            )
             self.examples[split] = [example for example in examples if example.windows or not learned]
             used += [each.ids for each in pieces]
             if split == "dev":
                 self._dev = sentences
-        device = pick_device(self.training.device)
-        folder, ids = start or locate_encoder(fit.encoder), np.concatenate(used)
-        self.network = Network(folder, fit, len(self.grammar.labels), ids, device, len(prepared.first_labels))
+        device, ids = pick_device(self.training.device), np.concatenate(used)
+        if ids.max() >= (vocabulary_size(folder) or math.inf):
+            raise InputError(
+                f"the tokenizer of {fit.encoder} has pieces that its weights lack; they don't belong together"
+            )
+        first_labels = len(prepared.first_labels)
+        self.network: Learner
+        if fit.frozen and not above:
+            self.network = FrozenNetwork(folder, fit, len(self.grammar.labels), self.examples, device, first_labels)
+        else:
+            self.network = Network(folder, fit, len(self.grammar.labels), ids, device, first_labels)
+        if above:
+            self.network.load_state_dict(above.state_dict(), strict=False)
         self.optimiser = Optimiser(self.network, self.training)
         self.state = State()
-        if device.type == "cpu":
-            keep_freed_memory()
+        self._goes_on, self._most_at_once = above is not None, self.training.batch_size
 
     def _epochs(self, phase: str) -> int:
         if phase == "train":
@@ -65,10 +89,13 @@ class Loop:
     def _steps(self, phase: str) -> int:
         return math.ceil(len(self.examples[phase]) / self.training.batch_size)
 
-    def run(self, checkpoints: Checkpoints) -> None:
+    def run(self, checkpoints: Checkpoints, on_epoch: EpochHook | None = None) -> None:
         """Train until the epochs or the patience run out, and leave the network with the weights to keep."""
         self._resume(checkpoints)
         history = self.state.history
+        history.device = describe(self.network.device, self.network.precision)
+        what = "Training on cached states" if isinstance(self.network, FrozenNetwork) else "Fine-tuning the encoder"
+        log.info("%s, on %s", what, history.device)
         plan = [(phase, index) for phase in _PHASES for index in range(self._epochs(phase))][history.done :]
         meter = Meter(sum(self._steps(phase) for phase, _ in plan))
         for phase, index in plan:
@@ -76,9 +103,9 @@ class Loop:
                 log.info("Stopping early: no better dev score in %d epochs", self.training.patience)
                 break
             title = f"{'Epoch' if phase == 'train' else 'First phase, epoch'} {index + 1}/{self._epochs(phase)}"
-            with closing(meter.track(self.start_epoch(phase, index), title)) as batches:
-                loss = self.learn(batches, phase, index)
-            epoch = self._validate(index + 1, loss)
+            with meter.showing(title) as advance:
+                loss = self.learn(_counted(self.start_epoch(phase, index), advance), phase, index)
+                epoch = self._validate(index + 1, loss)
             if phase == "first_phase":
                 history.first_phase.append(epoch)
             elif history.add(epoch, self.training):
@@ -86,7 +113,9 @@ class Loop:
             if history.is_over(self.training) or (phase == "first_phase" and index + 1 == self._epochs(phase)):
                 self.optimiser.forget()
             checkpoints.save(self.state, self.network.state_dict(), self.optimiser.moments())
-            meter.report(title, epoch)
+            log.info("%s: %s; %s", title, epoch, meter.time_left())
+            if on_epoch:
+                on_epoch(epoch, "epochs" if phase == "train" else phase)
         self.network.load_state_dict(checkpoints.kept_weights(self.state))
         if len(self.state.averaged) > 1:
             log.info("Keeping the mean of the last %d epochs", len(self.state.averaged))
@@ -110,8 +139,9 @@ class Loop:
         random = np.random.default_rng([self.fit.seed, _PHASES.index(phase), index])
         torch.manual_seed(int(random.integers(1 << 62)))
         self.network.train()
-        self.network.head.start_epoch(index if phase == "train" else 0, self.training.epochs)
-        by_length = self.training.batching != "padded" and self.network.encoder.anatomy is None
+        if not self._goes_on:  # else the head's schedule has run its course
+            self.network.head.start_epoch(index if phase == "train" else 0, self.training.epochs)
+        by_length = self.training.batching != "padded" and self.network.pads
         return shuffled(self.examples[phase], self.training.batch_size, random, by_length=by_length)
 
     def learn(self, batches: Iterable[list[Example]], phase: str, index: int) -> float:
@@ -123,13 +153,34 @@ class Loop:
         total = torch.zeros((), device=network.device)
         for step, examples in enumerate(batches, index * steps):
             rate = rate_at(step, steps * self._epochs(phase), self.training)
-            loss = network.loss(Batch.of(examples), weights, first_phase=phase == "first_phase")
-            self.optimiser.step(loss, rate)
+            total += self._accumulate(examples, weights, phase)
+            self.optimiser.update(rate)
             self.state.shrinkage *= 1 - rate * self.optimiser.table_decay
-            total += loss.detach()
-            if not total.is_cuda:
+            if total.is_cpu:
                 self._require_finite(float(total))
         return self._require_finite(float(total) / steps)
+
+    def _accumulate(self, examples: list[Example], weights: torch.Tensor | None, phase: str) -> torch.Tensor:
+        """Compute the batch's gradient, in as many parts as the GPU's memory demands, and give its loss."""
+        while True:
+            size, total = self._most_at_once, torch.zeros((), device=self.network.device)
+            parts = [Batch.of(examples[start : start + size]) for start in range(0, len(examples), size)]
+            masses = [
+                len(each.gold) if weights is None or len(parts) == 1 else weights[each.gold].sum() for each in parts
+            ]
+            try:
+                for part, mass in zip(parts, masses, strict=True):
+                    loss = self.network.loss(part, weights, first_phase=phase == "first_phase") * (mass / sum(masses))
+                    self.optimiser.accumulate(loss)
+                    total += loss.detach()
+            except torch.OutOfMemoryError:
+                if min(size, len(examples)) == 1:
+                    raise
+            else:
+                return total
+            self.optimiser.discard_gradients()
+            self._most_at_once = math.ceil(min(size, len(examples)) / 2)
+            log.warning("the GPU ran out of memory; a batch is now read %d sentences at a time", self._most_at_once)
 
     def _require_finite(self, loss: float) -> float:
         if not math.isfinite(loss):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from spanflow.settings.model import Training
-from spanflow.training.network import Network
+from spanflow.training.learner import Learner
 
 
 def rate_at(step: int, steps: int, training: Training) -> float:
@@ -23,13 +23,13 @@ def rate_at(step: int, steps: int, training: Training) -> float:
 class Optimiser:
     """Biases and normalisation gains have no weight decay, as in Hugging Face's Trainer."""
 
-    def __init__(self, network: Network, training: Training) -> None:
+    def __init__(self, network: Learner, training: Training) -> None:
         self._training = training
         self._parameters = dict(network.named_parameters())
         factors = network.rate_factors(training)
-        table = network.table.weight
-        self.table_decay = training.weight_decay * factors.get(table, 1.0) if table.requires_grad else 0.0
-        """What the word embeddings lose in a step, as a multiple of the learning rate."""
+        self.table_decay = network.table_decay(training)
+        # Small gradients would vanish in float16, so the loss is scaled up as far as they stay finite.
+        self._scaler = torch.amp.GradScaler(network.device.type, enabled=network.precision == torch.float16)
         groups: dict[tuple[float, float], list[nn.Parameter]] = defaultdict(list)
         for parameter in self._parameters.values():
             decay = training.weight_decay if parameter.ndim > 1 else 0.0
@@ -40,18 +40,32 @@ class Optimiser:
         )
 
     def step(self, loss: Tensor, rate: float) -> None:
-        loss.backward()
+        self.accumulate(loss)
+        self.update(rate)
+
+    def accumulate(self, loss: Tensor) -> None:
+        self._scaler.scale(loss).backward()
+
+    def discard_gradients(self) -> None:
+        self._adamw.zero_grad()
+
+    def update(self, rate: float) -> None:
         for group in self._adamw.param_groups:
             group["lr"] = rate * group["factor"]
-        if self._training.clip_norm:
+        limit = self._training.clip_norm
+        if limit and self._scaler.is_enabled():
+            self._scaler.unscale_(self._adamw)
+            nn.utils.clip_grad_norm_(self._parameters.values(), limit)
+        elif limit:
             # The fused kernel divides by `grad_scale` as it reads each gradient, which saves clipping's own pass.
-            self._adamw.grad_scale = (self._gradient_norm() / self._training.clip_norm).clamp(min=1)  # type: ignore[attr-defined]
-        self._adamw.step()
-        self._adamw.zero_grad()
+            self._adamw.grad_scale = (self._gradient_norm() / limit).clamp(min=1)  # type: ignore[attr-defined]
+        self._scaler.step(self._adamw)
+        self._scaler.update()
+        self.discard_gradients()
 
     def _gradient_norm(self) -> Tensor:
         gradients = [each.grad for each in self._parameters.values() if each.grad is not None]
-        if gradients[0].is_cuda:
+        if not gradients[0].is_cpu:
             return nn.utils.get_total_norm(gradients)
         return torch.stack([torch.dot(each.reshape(-1), each.reshape(-1)) for each in gradients]).sum().sqrt()
 
@@ -60,14 +74,21 @@ class Optimiser:
 
     def moments(self) -> dict[str, Tensor]:
         state = self._adamw.state
-        return {
+        scaling = {f":{key}": torch.tensor(value) for key, value in self._scaler.state_dict().items()}
+        return scaling | {
             f"{name}:{key}": value
             for name, each in self._parameters.items()
             for key, value in state.get(each, {}).items()
         }
 
     def restore(self, moments: Mapping[str, Tensor]) -> None:
+        scaling = {}
         for stored, value in moments.items():
             name, _, key = stored.rpartition(":")
-            parameter = self._parameters[name]
-            self._adamw.state[parameter][key] = value.to(parameter.device, copy=True)
+            if name:
+                parameter = self._parameters[name]
+                self._adamw.state[parameter][key] = value.to(parameter.device, copy=True)
+            else:
+                scaling[key] = value.item()
+        if scaling:
+            self._scaler.load_state_dict(scaling)

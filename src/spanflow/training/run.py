@@ -15,13 +15,22 @@ from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.tagger.folder import TOKENIZER, Manifest
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
+from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuning
+from spanflow.training.history import EpochHook
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
 from spanflow.version import __version__
 
 
 def train(
-    prepared: Path, fit: Fit, out: Path, checkpoints: Path, *, keep_weights: bool = True, teacher: Path | None = None
+    prepared: Path,
+    fit: Fit,
+    out: Path,
+    checkpoints: Path,
+    *,
+    keep_weights: bool = True,
+    teacher: Path | None = None,
+    on_epoch: EpochHook | None = None,
 ) -> None:
     """Write history.json, the kept epoch's scores on dev and test, and, if `keep_weights`, model/ into `out`.
 
@@ -32,16 +41,27 @@ def train(
     if teacher:
         require_same_encoder(teacher, fit.encoder, prepared / TOKENIZER)
     start = teacher or locate_encoder(fit.encoder)
-    saved = Checkpoints(checkpoints, _run_key(prepared, fit, start))
+    key, further = _run_key(prepared, fit, start), fine_tuning(fit)
+    if further:
+        check_fine_tuning(further, start)
+    saved = Checkpoints(checkpoints, key)
     with _naming_memory_settings(fit), staged(out) as draft:
         loop = Loop(data, fit, start)
-        loop.run(saved)
+        loop.run(saved, _as_frozen(on_epoch) if further and on_epoch else on_epoch)
+        if further:
+            before, loop = loop.state.history, Loop(data, further, start, loop.network)
+            loop.run(Checkpoints(saved.folder / "fine-tuning", key), on_epoch)
+            loop.state.history.first_phase, loop.state.history.frozen = before.first_phase, before.epochs
         loop.state.history.write(draft / "history.json")
         held_out = [split for split in ("dev", "test") if split in loop.examples]
         save_scores(draft, {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}, data.grammar)
         if keep_weights:
             _save_model(loop, data, draft / "model")
     saved.remove()
+
+
+def _as_frozen(hook: EpochHook) -> EpochHook:
+    return lambda epoch, phase: hook(epoch, "frozen" if phase == "epochs" else phase)
 
 
 def _run_key(prepared: Path, fit: Fit, start: Path) -> str:
@@ -61,6 +81,8 @@ def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
         decoder=loop.training.select_decoder,
         normalise=data.normalise,
         frame=data.frame,
+        context=loop.fit.frozen,
+        pretrained=loop.network.fingerprint if isinstance(loop.network, FrozenNetwork) else None,
     ).write(folder)
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / TOKENIZER, weights)  # safetensors makes files that only their owner can read

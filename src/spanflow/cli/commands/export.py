@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from spanflow.cli.device import Device
 from spanflow.cli.reading import with_read_options
 from spanflow.settings.reading import ReadOptions
 
@@ -22,6 +23,7 @@ def command(
     max_loss: Annotated[
         float, typer.Option(metavar="POINTS", min=0, help="The most exact match or span F1 that exporting may cost.")
     ] = 1.0,
+    device: Device = "auto",
 ) -> None:
     """Write a fast int8 model for CPUs, which `tag --model DIR` loads."""
     from spanflow.api import dev_split_of, model_folder
@@ -31,4 +33,4 @@ def command(
     sentences = dev_split_of(model) if dev is None else read_corpus(dev, options).sentences
     from spanflow.tagger.export.run import export
 
-    print(f"Wrote {folder}: {export(source, folder, sentences, max_loss=max_loss)}.", file=sys.stderr)
+    print(f"Wrote {folder}: {export(source, folder, sentences, max_loss=max_loss, device=device)}.", file=sys.stderr)

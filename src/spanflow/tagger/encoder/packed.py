@@ -1,6 +1,6 @@
 """A BERT-like encoder's forward pass over windows laid end to end: the same arithmetic, none of it on padding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import torch
@@ -8,14 +8,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from spanflow.tagger.devices import to_device
-from spanflow.tagger.encoder.halves import feed_forward
-from spanflow.tagger.encoder.parts import Anatomy
+from spanflow.tagger.encoder.parts import EncoderParts
 from spanflow.tagger.encoder.windows import Pack
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Queries, keys and values, each (pieces, heads, size), to their mix (pieces, heads, size)."""
 
 _LEVELS = 1 << 16
+_LENGTH_STEP = 16
+"""cuDNN plans its attention anew for each shape, so padded lengths are multiples of this."""
 
 
 class Dropout:
@@ -28,7 +29,7 @@ class Dropout:
     def __call__(self, values: Tensor, rate: float) -> Tensor:
         if self._bits is None or not rate:
             return values
-        if values.is_cuda:
+        if not values.is_cpu:
             return functional.dropout(values, rate)
         dropped = round(rate * _LEVELS)
         draws = self._bits.random_raw(values.numel() // 4 + 1).view(np.uint16)[: values.numel()]
@@ -55,7 +56,7 @@ def window_by_window(pack: Pack, dropout: Dropout, rate: float) -> Attend:
 
 def all_at_once(pack: Pack, device: torch.device, rate: float) -> Attend:
     """Best on a GPU: one fused kernel, with padding for attention alone."""
-    real = np.arange(pack.lengths.max()) < pack.lengths[:, None]  # (windows, longest)
+    real = pack.unpadded(_LENGTH_STEP)
     places = to_device(np.flatnonzero(real), device)
     mask = to_device(real, device)[:, None, None, :]
     windows, longest = real.shape
@@ -72,9 +73,15 @@ def all_at_once(pack: Pack, device: torch.device, rate: float) -> Attend:
 
 
 def packed_states(
-    parts: Anatomy, ids: Tensor, positions: Tensor, rows: Tensor, attend: Attend, drop: Dropout
+    parts: EncoderParts,
+    ids: Tensor,
+    positions: Tensor,
+    rows: Tensor,
+    attend: Attend,
+    drop: Dropout,
+    lower: Collection[int] = (),
 ) -> Tensor:
-    """The last layer's states at `rows`."""
+    """The last layer's states at `rows`, beside and after those of the `lower` layers, which count from 1."""
     rates = parts.dropouts
     states = parts.words(ids) + parts.positions(positions + parts.first_position)
     if parts.segments is not None:
@@ -82,11 +89,15 @@ def packed_states(
     states = drop(parts.norm(states), rates.embeddings)
     if parts.widen is not None:
         states = parts.widen(states)
+    kept = []
     for depth, layer in enumerate(parts.layers, 1):
         inputs = (linear(states).unflatten(1, (parts.heads, -1)) for linear in (layer.query, layer.key, layer.value))
         mixed = attend(*inputs).flatten(1)
         if depth == len(parts.layers):
             states, mixed = states.index_select(0, rows), mixed.index_select(0, rows)
         states = layer.attention_norm(states + drop(layer.merge(mixed), rates.merge))
-        states = layer.output_norm(states + drop(feed_forward(states, layer, parts.gelu), rates.down))
-    return states
+        inner = functional.gelu(layer.up(states), approximate=parts.gelu)
+        states = layer.output_norm(states + drop(layer.down(inner), rates.down))
+        if depth in lower:
+            kept.append(states.index_select(0, rows))
+    return torch.cat([*kept, states], 1) if kept else states

@@ -6,7 +6,10 @@ from typing import Any
 
 from torch import nn
 
+from spanflow.compat import earlier_names
 from spanflow.tagger.encoder.sources import POSITIONS_AFTER_PADDING
+
+__getattr__ = earlier_names(__name__)
 
 _APPROXIMATE = {"gelu": "none", "gelu_new": "tanh", "gelu_pytorch_tanh": "tanh"}
 _BERT_TYPES = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
@@ -45,7 +48,7 @@ class Dropouts:
 
 
 @dataclass(frozen=True)
-class Anatomy:
+class EncoderParts:
     words: nn.Embedding
     positions: nn.Embedding
     first_position: int
@@ -59,7 +62,7 @@ class Anatomy:
     dropouts: Dropouts
 
 
-def anatomy_of(model: Any) -> Anatomy | None:
+def parts_of(model: Any) -> EncoderParts | None:
     """None for an encoder that is built in another way; that one runs through its own forward pass."""
     config, kind = model.config, model.config.model_type
     if kind not in (*_BERT_TYPES, "albert", "distilbert") or getattr(config, "is_decoder", False):
@@ -69,7 +72,7 @@ def anatomy_of(model: Any) -> Anatomy | None:
         return None
     layers, widen, dropouts = _body(model)
     embeddings = model.embeddings
-    return Anatomy(
+    return EncoderParts(
         words=embeddings.word_embeddings,
         positions=embeddings.position_embeddings,
         first_position=config.pad_token_id + 1 if kind in POSITIONS_AFTER_PADDING else 0,

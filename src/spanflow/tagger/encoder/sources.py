@@ -1,13 +1,17 @@
 """Finds a pretrained encoder, and reads its tokenizer and limits, without torch where its files allow."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer, pre_tokenizers
 
+from spanflow.cache import remembered_sha256
 from spanflow.errors import InputError, Origin, UnavailableError
-from spanflow.files import read_json
+from spanflow.files import digest, read_json
+from spanflow.progress import reporting
 from spanflow.settings.model import encoder_id
 
 log = logging.getLogger(__name__)
@@ -29,7 +33,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 def locate_encoder(encoder: str) -> Path:
-    """The encoder's folder. A Hugging Face name is downloaded only if the cache lacks it."""
+    """The encoder's folder. A Hugging Face name, or `NAME@REVISION`, is downloaded only if the cache lacks it."""
     folder = Path(encoder).expanduser()
     if not folder.is_dir():
         folder = _from_hub(encoder_id(encoder))
@@ -41,25 +45,83 @@ def locate_encoder(encoder: str) -> Path:
     return folder
 
 
-def _from_hub(name: str) -> Path:
+def pin_encoder(encoder: str) -> str:
+    """A Hugging Face name with the commit that it stands for on this machine. A folder stands for itself."""
+    if Path(encoder).expanduser().is_dir():
+        return encoder
     import huggingface_hub as hub
 
+    name, _, revision = encoder_id(encoder).partition("@")
+    with _explaining_download(encoder):
+        config = hub.try_to_load_from_cache(name, "config.json", revision=revision or None)
+        if not isinstance(config, str):
+            config = hub.hf_hub_download(name, "config.json", revision=revision or None)
+    return f"{name}@{Path(config).parent.name}"
+
+
+def folder_fingerprint(folder: Path) -> str:
+    return digest({file.name: remembered_sha256(file) for file in folder.iterdir() if file.is_file()})
+
+
+def weights_fingerprint(folder: Path) -> str:
+    """A hash of all that decides the states of given pieces."""
+    files = [file for pattern in ("config.json", *_WEIGHTS) for file in folder.glob(pattern)]
+    return digest({file.name: remembered_sha256(file) for file in files})
+
+
+def shape_of(folder: Path) -> tuple[int, int]:
+    """The encoder's number of layers and their width."""
+    config = _settings(folder / "config.json")
+    depth, width = config.get("num_hidden_layers", config.get("n_layers")), config.get("hidden_size", config.get("dim"))
+    if not (depth and width):
+        raise InputError(
+            "this gives no number of layers or no width; choose an encoder such as xlm-r", Origin(str(folder))
+        )
+    return depth, width
+
+
+def vocabulary_size(folder: Path) -> int | None:
+    return _settings(folder / "config.json").get("vocab_size")
+
+
+def _downloaded(name: str) -> str:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    size = 0
+    for path in Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "blobs").glob("*"):
+        with suppress(OSError):
+            size += path.stat().st_size
+    return f"Downloading {name}: {size / 1e6:,.0f} MB so far"
+
+
+@contextmanager
+def _explaining_download(encoder: str) -> Iterator[None]:
     try:
-        cached = hub.try_to_load_from_cache(name, "config.json")
+        yield
+    except Exception as error:  # the hub's client lets its HTTP library's errors through
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise UnavailableError(
+            f"the encoder {encoder} is not a folder, is not in the Hugging Face cache and could not be downloaded "
+            f"({cause}). Check the name and the connection, log in with `hf auth login` if the model is gated, "
+            "or set `encoder` to a folder that holds it"
+        ) from error
+
+
+def _from_hub(encoder: str) -> Path:
+    import huggingface_hub as hub
+
+    name, _, revision = encoder.partition("@")
+    with _explaining_download(encoder):
+        cached = hub.try_to_load_from_cache(name, "config.json", revision=revision or None)
         if isinstance(cached, str) and _is_whole(Path(cached).parent):
             return Path(cached).parent
         log.info("Downloading the encoder %s", name)
         for weights in _WEIGHTS:
-            folder = Path(hub.snapshot_download(name, allow_patterns=[*_SETTINGS, *_VOCABULARIES, weights]))
+            with reporting(lambda: _downloaded(name)):
+                patterns = [*_SETTINGS, *_VOCABULARIES, weights]
+                folder = Path(hub.snapshot_download(name, revision=revision or None, allow_patterns=patterns))
             if _holds(folder, _WEIGHTS):
                 break
-    except Exception as error:  # the hub's client lets its HTTP library's errors through
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise UnavailableError(
-            f"the encoder {name} is not a folder, is not in the Hugging Face cache and could not be downloaded "
-            f"({cause}). Check the name and the connection, log in with `hf auth login` if the model is gated, "
-            "or set `encoder` to a folder that holds it"
-        ) from error
     return folder
 
 

@@ -4,8 +4,10 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from spanflow.settings.base import Settings
@@ -22,6 +24,11 @@ class Window:
 
     ids: Indices
     rows: Indices
+
+
+class Encoder(Protocol):
+    def states(self, windows: Sequence[Window]) -> Sequence[NDArray[np.floating]]:
+        """For each window, the states at its rows: the last layer's, or those of several layers side by side."""
 
 
 class Frame(Settings):
@@ -88,6 +95,10 @@ class Pack:
             np.concatenate([window.rows + start for window, start in zip(windows, starts, strict=True)]),
             lengths,
         )
+
+    def unpadded(self, step: int = 1) -> NDArray[np.bool_]:
+        """(windows, padded length): where the pieces are, with all windows padded to a multiple of `step`."""
+        return np.arange(-(-self.lengths.max() // step) * step) < self.lengths[:, None]
 
 
 def by_length(windows: Sequence[Window], budget: int) -> Iterator[list[int]]:

@@ -4,7 +4,7 @@ States pass between the nodes centred and damped, as the next linear layer wants
 folded into the normalisation that makes them, and undone in the residual sum.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import torch
 from onnx import TensorProto, external_data_helper, helper, numpy_helper
 from torch import Tensor, nn
 
-from spanflow.tagger.encoder.parts import Anatomy, Layer
+from spanflow.tagger.encoder.parts import EncoderParts, Layer
 from spanflow.tagger.export.quantise import Channels, quantise_linear, quantise_rows
 from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS
 
@@ -22,7 +22,7 @@ _FIRST_AXIS, _LAST_AXIS = torch.tensor([0]), torch.tensor([-1])
 
 
 class _Graph:
-    def __init__(self, parts: Anatomy, seen: Mapping[nn.Module, Channels]) -> None:
+    def __init__(self, parts: EncoderParts, seen: Mapping[nn.Module, Channels]) -> None:
         self.parts, self.seen = parts, seen
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
@@ -102,13 +102,19 @@ class _Graph:
 
 
 @torch.no_grad()
-def write_graph(parts: Anatomy, seen: Mapping[nn.Module, Channels], folder: Path) -> None:
-    """`ids` (pieces,) and `rows` (wanted,) give the last layer's states (wanted, width)."""
+def write_graph(
+    parts: EncoderParts, seen: Mapping[nn.Module, Channels], folder: Path, lower: Collection[int] = ()
+) -> None:
+    """`ids` (pieces,) and `rows` (wanted,) give the last layer's states, after those of the `lower` layers."""
     graph = _Graph(parts, seen)
     states = graph.embeddings()
-    for layer, reader in zip(parts.layers, [*(each.query for each in parts.layers[1:]), None], strict=True):
+    readers, kept = [*(each.query for each in parts.layers[1:]), None], []
+    for depth, (layer, reader) in enumerate(zip(parts.layers, readers, strict=True), 1):
         states = graph.feed_forward(graph.attention(states, layer, last=reader is None), layer, reader)
-    output = graph.node("Squeeze", states, _FIRST_AXIS)
+        if depth in lower and reader is not None:
+            wanted = graph.node("Gather", states, "rows", axis=1)
+            kept.append(graph.node("Add", graph.node("Mul", wanted, seen[reader].spread), seen[reader].centre))
+    output = graph.node("Squeeze", graph.node("Concat", *kept, states, axis=2) if kept else states, _FIRST_AXIS)
     inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, [f"{name}_count"]) for name in ("ids", "rows")]
     outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["rows_count", "width"])]
     model = helper.make_model(

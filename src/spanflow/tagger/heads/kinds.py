@@ -1,12 +1,17 @@
-"""Picks a head by its `kind`."""
+"""Finds a head by its `kind`, which names its module in this package, and its class with a capital letter."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from spanflow.settings.model import Head
-from spanflow.tagger.heads.crf import Crf
-from spanflow.tagger.heads.flow import Flow
-from spanflow.tagger.heads.softmax import Softmax
 
-_HEADS: dict[str, type[Softmax]] = {"softmax": Softmax, "flow": Flow, "crf": Crf}
+if TYPE_CHECKING:
+    from spanflow.tagger.heads.softmax import Softmax
 
 
-def build_head(settings: Head, width: int, labels: int) -> Softmax:
-    return _HEADS[settings.kind](settings, width, labels)
+def head_class(kind: str) -> "type[Softmax]":
+    return getattr(import_module(f"{__package__}.{kind}"), kind.title().replace("_", ""))
+
+
+def build_head(settings: Head, width: int, labels: int) -> "Softmax":
+    return head_class(settings.kind)(settings, width, labels)

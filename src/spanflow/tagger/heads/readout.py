@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanflow.settings.model import FlowHead, Head
 from spanflow.tagger.chains import Chain
 from spanflow.tagger.decoders import Scores
 from spanflow.tagger.encoder.subwords import Floats, Indices
+from spanflow.tagger.heads.kinds import head_class
 from spanflow.tagger.heads.transport import neighbours, operators, refine
 
 
@@ -27,7 +29,7 @@ class Readout:
     def width(self) -> int:
         return len(self._bias)
 
-    def project(self, states: Floats) -> Floats:
+    def project(self, states: NDArray[np.floating]) -> Floats:
         # einsum stays out of BLAS, whose idle threads would spin beside the encoder's.
         return np.einsum("wh,fh->wf", states, self._matrix) + self._bias
 
@@ -60,8 +62,9 @@ class CrfReadout(Readout):
         return Scores(features, lengths, Chain(self.weights["start"], self.weights["transitions"], self.weights["end"]))
 
 
-_READOUTS = {"softmax": Readout, "flow": FlowReadout, "crf": CrfReadout}
+_WITHOUT_TORCH = {"softmax": Readout, "flow": FlowReadout, "crf": CrfReadout}
 
 
 def build_readout(settings: Head, weights: Mapping[str, Floats]) -> Readout:
-    return _READOUTS[settings.kind](settings, weights)
+    """A head that is not listed above names its readout in its own module, so tagging with it imports torch."""
+    return (_WITHOUT_TORCH.get(settings.kind) or head_class(settings.kind).readout_class)(settings, weights)

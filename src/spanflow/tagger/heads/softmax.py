@@ -21,6 +21,9 @@ def small_linear(inputs: int, outputs: int) -> nn.Linear:
 class Softmax(nn.Module):
     """Heads see words only: one state for each, with the batch's sentences laid end to end."""
 
+    readout_class: type[Readout] = Readout
+    """How a new kind of head predicts, given its trained weights."""
+
     def __init__(self, settings: Any, width: int, labels: int) -> None:
         super().__init__()
         self.settings = settings

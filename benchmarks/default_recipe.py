@@ -1,0 +1,131 @@
+"""The default recipe's scores on four corpora, and the screening on held-out training text that chose it.
+
+These parts time nothing. Each run's scores are kept in the work folder, so a part that is cut short goes on from there.
+"""
+
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from benchmarks.bench import ROOT, Bench, Splits
+from benchmarks.tables import Table
+from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.splitting import complete_splits, into_folds, sample
+from spanflow.files import digest, read_json, write_json
+from spanflow.scoring.metrics import score
+from spanflow.settings.data import Split
+from spanflow.settings.loading import load_params
+from spanflow.settings.model import Fit
+from spanflow.settings.tree import merge, nest
+from spanflow.tagger.emissions import decode_saved, saved_gap_losses
+from spanflow.training.prepare import prepare
+
+_SAMPLES = ROOT / "src" / "spanflow" / "samples"
+_MIRROR = Path(os.environ.get("SPANFLOW_MIRROR") or ROOT.parent / "shared" / "data")
+_SPLITS = ("train", "dev", "test")
+_FILES = {
+    "IndicWG": {split: _MIRROR / "indicwg" / f"{split}.csv" for split in _SPLITS},
+    "PARSEME": {"train": _MIRROR / "parseme-hi" / "train.cupt"},
+    "Slang sample": {split: _SAMPLES / "slang" / f"{split}.conll" for split in _SPLITS},
+    "HiNER": {"train": _MIRROR / "hiner" / "validation.conll"},
+}
+_SEEDS, _FOLDS, _HINER_TRAIN, _HINER_DEV = (1, 2, 3, 4, 5), 5, 1000, 400
+
+PLAIN: dict[str, Any] = {
+    "encoder": "xlm-r",
+    "frozen": {"members": 1, "width": 256, "context": [1, 1], "spelling": 0, "dropout": 0.3, "fine_tune": "never"},
+    "training": {"epochs": 8, "learning_rate": 2e-3, "weight_decay": 0.05, "keep_last": 1},
+}
+IDEAS: dict[str, dict[str, Any]] = {"plain": {}}
+
+
+@cache
+def splits_of(corpus: str) -> Splits:
+    """As the pipeline makes them."""
+    splits = complete_splits({split: read_corpus(path).sentences for split, path in _FILES[corpus].items()}, Split())
+    return splits | {"train": sample(splits["train"], _HINER_TRAIN if corpus == "HiNER" else None)}
+
+
+@cache
+def _task(corpus: str, part: str) -> Splits:
+    """`part` is `test`, `dev`, or a fold of train and dev such as `2/5`. It is scored as the test split."""
+    splits = splits_of(corpus)
+    if part in splits:
+        train, scored = splits["train"], sample(splits[part], _HINER_DEV if part == "dev" else None)
+    else:
+        number, count = map(int, part.split("/"))
+        folds = into_folds([*splits["train"], *splits["dev"]], count)
+        scored = folds.pop(number - 1)
+        train = [sentence for fold in folds for sentence in fold]
+    # The last epoch is kept, so dev chooses nothing, and a few training sentences can stand in for it.
+    return {"train": train, "dev": train[:4], "test": scored}
+
+
+def measure(work: Path, corpus: str, part: str, fit: Fit) -> dict[str, float]:
+    stored = work / "scores" / f"{digest([corpus, part, fit.model_dump()])[:16]}.json"
+    if not stored.is_file():
+        from spanflow.training.run import train
+
+        task, prepared = _task(corpus, part), work / "prepared" / digest([corpus, part, fit.encoder])[:16]
+        if not prepared.is_dir():
+            prepare(task, fit.encoder, fit.subwords, prepared)
+        with tempfile.TemporaryDirectory() as folder:
+            out, gold, start = Path(folder) / "out", task["test"], time.process_time()
+            train(prepared, fit, out, Path(folder) / "checkpoints", keep_weights=False)
+            found = score(gold, decode_saved(out, "test", gold, "viterbi"))
+            extras = {"gap_loss": fmean(saved_gap_losses(out, "test", gold)), "sentences": len(gold)}
+        kept = {name: found[name] for name in ("exact_match", "span_f1", "span_precision", "span_recall")}
+        write_json(stored, kept | extras | {"cpu_seconds": round(time.process_time() - start)})
+    return read_json(stored)
+
+
+def screened(work: Path, changes: Mapping[str, Any], seed: int) -> dict[str, dict[str, float]]:
+    """Each seed holds out another third of train and dev. HiNER has dev sentences to spare, and is scored on those."""
+    fit = Fit.model_validate(merge(PLAIN, nest({**changes, "seed": seed})))
+    return {corpus: measure(work, corpus, "dev" if corpus == "HiNER" else f"{seed}/3", fit) for corpus in _FILES}
+
+
+def screening(bench: Bench) -> Table:
+    found = {idea: screened(bench.work, changes, 1) for idea, changes in IDEAS.items()}
+    rows = [
+        {"Idea": idea}
+        | {corpus: f"{100 * each['span_f1']:.1f}" for corpus, each in scores.items()}
+        | {"Mean": f"{100 * fmean(each['span_f1'] for each in scores.values()):.1f}"}
+        for idea, scores in found.items()
+    ]
+    method = (
+        f"Span F1 in percent, one seed, on a held-out third of train and dev; for HiNER, on {_HINER_DEV} dev sentences."
+    )
+    return Table("Screening for the default recipe", method, rows, {"plain": PLAIN, "ideas": IDEAS, "scores": found})
+
+
+def final_score(work: Path, corpus: str, seed: int) -> float:
+    fit = load_params(ROOT / "params.yaml").recipes["default"].fit
+    fit = Fit.model_validate(merge(fit.model_dump(), {"seed": seed, "frozen": {"fine_tune": "never"}}))
+    if corpus != "IndicWG":
+        return measure(work, corpus, "test", fit)["span_f1"]
+    folds = [measure(work, corpus, f"{number}/{_FOLDS}", fit) for number in range(1, _FOLDS + 1)]
+    return fmean([each["exact_match"] for each in folds], [each["sentences"] for each in folds])
+
+
+def of_the_default(bench: Bench) -> Table:
+    found = {corpus: [100 * final_score(bench.work, corpus, seed) for seed in _SEEDS] for corpus in _FILES}
+    rows = [
+        {
+            "Corpus": corpus,
+            "Measure": f"{_FOLDS}-fold exact match" if corpus == "IndicWG" else "Test span F1",
+            "Score": f"{fmean(scores):.1f} ± {stdev(scores):.1f}",
+            "Seeds": ", ".join(f"{each:.1f}" for each in scores),
+        }
+        for corpus, scores in found.items()
+    ]
+    method = (
+        f"The default recipe on a CPU: mean ± standard deviation over {len(_SEEDS)} seeds, in percent. HiNER is "
+        f"trained on {_HINER_TRAIN:,} sentences."
+    )
+    return Table("The default recipe", method, rows, found)

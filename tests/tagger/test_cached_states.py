@@ -1,0 +1,147 @@
+"""The cache of a frozen encoder's states: what is computed, what is reused, and what it survives."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from spanflow.cache import remembered_sha256
+from spanflow.errors import InputError
+from spanflow.files import sha256_of
+from spanflow.tagger.encoder import cached
+from spanflow.tagger.encoder.cached import CachedEncoder, states_folder
+from spanflow.tagger.encoder.windows import Window
+
+
+class Counting:
+    """An encoder whose state for a piece is its id, its place and the window's length."""
+
+    def __init__(self):
+        self.read = 0
+
+    def states(self, windows):
+        self.read += len(windows)
+        return [np.float32([[each.ids[row], row, len(each.ids)] for row in each.rows]) for each in windows]
+
+
+def windows_of(numbers):
+    return [Window(np.arange(number, number + 3 + number % 7), np.arange(1, 3)) for number in numbers]
+
+
+def encoded(numbers, weights="weights", layers=(1, 2)):
+    """How many windows a new reader computes. Its states must be right."""
+    encoder, windows = Counting(), windows_of(numbers)
+    found = CachedEncoder(weights, layers, lambda: encoder).states(windows)
+    assert [each.tolist() for each in found] == [each.tolist() for each in Counting().states(windows)]
+    return encoder.read
+
+
+def files():
+    return list(states_folder().glob("*/*"))
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPANFLOW_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(cached, "_PIECES_PER_FILE", 60)
+    monkeypatch.setattr(cached, "_RESIDENT_BYTES", 100)
+
+
+def test_only_new_windows_are_encoded_in_any_order():
+    chance, known = random.Random(0), set()
+    for _ in range(20):
+        numbers = chance.choices(range(200), k=chance.randrange(40))
+        assert encoded(numbers) == len(set(numbers) - known)
+        known.update(numbers)
+
+
+def test_other_weights_layers_or_format_share_nothing(monkeypatch):
+    assert [encoded(range(9)), encoded(range(9), "other"), encoded(range(9), layers=(2,))] == [9, 9, 9]
+    monkeypatch.setattr(cached, "FORMAT", cached.FORMAT + 1)
+    assert encoded(range(9)) == 9
+
+
+@pytest.mark.parametrize("keep", [0, 5, 140, -2])
+def test_a_file_that_was_cut_short_is_computed_again(keep):
+    encoded(range(5))
+    (path,) = files()
+    path.write_bytes(path.read_bytes()[:keep])
+    assert [encoded(range(5)), encoded(range(5))] == [5, 0]
+
+
+def test_the_cache_may_be_deleted_under_a_reader():
+    encoder = Counting()
+    reader = CachedEncoder("weights", (1,), lambda: encoder)
+    before = reader.states(windows_of(range(30)))
+    shutil.rmtree(states_folder().parent)
+    after = reader.states(windows_of(range(40)))
+    assert [each.tolist() for each in after[:30]] == [each.tolist() for each in before]
+    assert encoder.read == 40
+
+
+def test_the_least_recently_used_states_go_first(monkeypatch):
+    for age, weights in enumerate(("used again", "unused"), 1):
+        older = files()
+        encoded(range(5), weights)
+        os.utime((set(files()) - set(older)).pop(), (age, age))
+    monkeypatch.setenv("SPANFLOW_CACHE_GB", str(2.5 * files()[0].stat().st_size / 1e9))
+    assert [encoded(range(5), weights) for weights in ("used again", "new", "used again", "unused")] == [0, 5, 0, 5]
+    assert len(files()) == 2
+
+
+def test_a_run_needs_neither_room_in_the_cache_nor_the_right_to_write(monkeypatch, tmp_path):
+    monkeypatch.setenv("SPANFLOW_CACHE_GB", "0")
+    assert (encoded(range(50)), files()) == (50, [])
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SPANFLOW_CACHE", str(tmp_path / "file"))
+    assert encoded(range(50)) == 50
+
+
+@pytest.mark.parametrize("limit", ["10GB", "-1", "nan", "inf"])
+def test_a_limit_that_is_no_size_is_refused(monkeypatch, limit):
+    monkeypatch.setenv("SPANFLOW_CACHE_GB", limit)
+    with pytest.raises(InputError, match="SPANFLOW_CACHE_GB"):
+        encoded([1])
+
+
+_WRITER = """
+import os, signal, sys
+from spanflow.tagger.encoder import cached
+from tests.tagger.test_cached_states import encoded
+cached._PIECES_PER_FILE, synced = 60, []
+def sync(_):
+    synced.append(1)
+    if len(synced) == int(sys.argv[1]):
+        os.kill(os.getpid(), signal.SIGKILL)
+os.fsync = sync
+encoded(range(300))
+"""
+
+
+def test_two_writers_and_one_that_is_killed_leave_a_sound_cache(request):
+    def start(dies_at):
+        return subprocess.Popen([sys.executable, "-c", _WRITER, str(dies_at)], cwd=request.config.rootpath)
+
+    assert start(4).wait() == -signal.SIGKILL
+    (draft,) = (path for path in files() if path.suffix == ".draft")
+    os.utime(draft, (0, 0))
+    assert encoded(range(0, 70, 7)) == 0  # the shortest windows, which were stored before the kill
+    assert [writer.wait() for writer in (start(0), start(0))] == [0, 0]
+    assert encoded(range(300)) == 0
+    assert not draft.exists()
+
+
+def test_a_remembered_hash_notices_a_change_that_keeps_the_size_and_the_time(tmp_path):
+    path = tmp_path / "weights"
+    path.write_bytes(bytes(1 << 24))
+    before, stat = remembered_sha256(path), path.stat()
+    assert before == remembered_sha256(path) == sha256_of(path)
+    with path.open("r+b") as file:
+        file.write(b"1")
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert before != remembered_sha256(path) == sha256_of(path)
