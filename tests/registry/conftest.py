@@ -1,4 +1,3 @@
-import random
 import shutil
 from types import SimpleNamespace
 
@@ -17,7 +16,8 @@ def _without_verb_groups(sentence):
 
 
 def _spoiled(sentence):
-    return sentence.with_tags(random.Random(sentence.text).choices("BO", k=len(sentence)))
+    """Every word is a group of its own, but for the verb groups, since a champion must get some span right."""
+    return sentence.with_tags(["I" if word in ("रहा", "है") else "B" for word in sentence.words])
 
 
 @pytest.fixture(scope="session")

@@ -1,20 +1,31 @@
 from spanflow.registry.candidate import Credit
 from spanflow.registry.card import description, model_card
-from tests.support.registry import candidate
+from spanflow.scoring.lookup import Lookup
+from spanflow.scoring.metrics import score
+from tests.support.registry import DEV, candidate
 
 
 def test_the_card_has_data_hashes_licences_settings_scores_and_limits(models):
-    card = model_card(candidate(models.good, git_dirty=True), "f00d")
+    card = model_card(candidate(models.good, git_dirty=True, skipped_rows=220), "f00d")
     for line in (
         "| span_f1 | 0.75 | 0.5 |",
         "| toy | Its makers | CC BY-NC-SA 4.0 |",
         f"| train | {'a' * 64} |",
         "| training.epochs | 4 |",
         "| Git commit | c0ffee, with uncommitted changes |",
+        "- Bad rows of the corpus that were left out: 220.",
         "- toy: Model-written and model-labelled.",
         "- toy is licensed for non-commercial use only. Treat this model the same way.",
     ):
         assert line in card.splitlines()
+
+
+def test_the_card_shows_the_lookup_and_warns_when_it_wins(models):
+    nothing = [sentence.with_tags("O" * len(sentence)) for sentence in DEV]
+    metrics = {"dev": score(DEV, nothing) | Lookup(DEV).compare(DEV, nothing)}
+    card = model_card(candidate(models.good, metrics=metrics), "f00d")
+    assert "span F1 is 0.0%, and 100.0% for a lookup" in card
+    assert "Caution: a plain lookup" in card
 
 
 def test_users_text_stays_text(models):

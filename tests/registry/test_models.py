@@ -1,15 +1,16 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import asdict
 
 import mlflow
 import pytest
 
 from spanflow.errors import InputError, SpanflowError
-from spanflow.registry.embedded import EmbeddedStore
 from spanflow.registry.models import resolve_model
 from spanflow.registry.register import register
 from spanflow.registry.store import open_store
+from spanflow.registry.store.embedded import EmbeddedStore
 from tests.support.registry import ask, candidate, client_of, whole_versions
 
 pytestmark = pytest.mark.slow
@@ -70,7 +71,11 @@ def test_the_embedded_reader_agrees_with_mlflow_without_importing_it(three):
     ask(three, 2)
     client_of(three).delete_model_version("toy", "1")
     with open_store(three) as store:
-        assert EmbeddedStore.chosen(three).catalogue("toy") == store.catalogue("toy")
+        embedded = EmbeddedStore.chosen(three)
+        ours, theirs = embedded.catalogue("toy"), store.catalogue("toy")
+        assert asdict(ours) == asdict(theirs)
+        for run_id in (ours.versions[2].run_id, ours.tags["spanflow.ledger"], "f" * 32):
+            assert embedded.run(run_id) == store.run(run_id)
     script = (
         "import sys, pathlib; from spanflow.registry.models import resolve_model;"
         "resolve_model('toy', pathlib.Path(sys.argv[1])); print({'mlflow', 'torch', 'numpy'} & set(sys.modules))"
@@ -103,6 +108,21 @@ def test_the_embedded_registrys_own_uri_may_be_exported(three, models, monkeypat
     register(three, candidate(models.good, "other"))
     for state in (three, None):
         assert resolve_model("models:/other/1", state).is_relative_to(three)
+
+
+@pytest.mark.parametrize("runs_apart", [False, True])
+def test_versions_go_where_mlflow_registry_uri_says(state, migrated, models, tmp_path, monkeypatch, runs_apart):
+    team, tracking = (EmbeddedStore.chosen(shutil.copytree(migrated, tmp_path / name)) for name in ("team", "runs"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", team.uri)
+    if runs_apart:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking.uri)
+    run_id = register(state, candidate(models.good)).run_id
+    assert ask(state).promoted
+    for workspace in (state, None):
+        assert weights(resolve_model("toy", workspace)) == weights(models.good)
+    assert [store.names() for store in (team, tracking, EmbeddedStore(state / "mlflow"))] == [["toy"], [], []]
+    assert (bool(tracking.run(run_id)), bool(team.run(run_id))) == (runs_apart, not runs_apart)
 
 
 def test_missing_files_are_reported(three):

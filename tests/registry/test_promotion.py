@@ -7,9 +7,8 @@ import pytest
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, SpanflowError
-from spanflow.registry import ledger
 from spanflow.registry.models import resolve_model
-from spanflow.registry.promotion import rollback
+from spanflow.registry.promotion import ledger, rollback
 from spanflow.registry.register import register
 from spanflow.tagger.tagger import Tagger
 from tests.support.registry import DEV, SPLITS, aliases, ask, before, candidate, client_of, killed_at, runs_of, tags_of
@@ -78,6 +77,48 @@ def test_floors_need_unseen_sentences(three, dev):
     assert champion(three) is None
 
 
+@pytest.mark.parametrize("metric", ["exact_match", "span_f1", "macro_f1"])
+def test_no_model_is_promoted_on_a_dev_split_without_spans(three, metric):
+    blank = [sentence.with_tags("O" * len(sentence)) for sentence in DEV]
+    assert "dev has no spans" in ask(three, 2, dev=blank, metric=metric, floors={metric: 0}).reason
+    assert "not trained on have no spans" in ask(three, 2, dev=[*blank, SPLITS["train"][0]], metric=metric).reason
+    assert champion(three) is None
+    ask(three, 3)
+    assert (ask(three, 2, dev=blank, metric=metric).refused, champion(three)) == (True, 3)
+
+
+def test_the_sentences_that_two_models_are_compared_on_must_have_spans(state, models):
+    register(state, candidate(models.good, trained_on=[sentence_key(DEV[0])]))
+    register(state, candidate(models.fair))
+    ask(state, 1)
+    dev = [DEV[0], *(sentence.with_tags("O" * len(sentence)) for sentence in DEV[1:])]
+    assert "new to both it and version 1 have no spans" in ask(state, 2, dev=dev, metric="exact_match").reason
+
+
+def test_a_model_that_finds_nothing_is_refused_however_well_it_scores(three):
+    verbs = [Sentence.from_words(["जा", "रहा", "है", "।"], "BIIO")]
+    dev = verbs + [Sentence.from_words(["आज", "कल", "फिर", "।"])] * 20
+    decision = ask(three, 2, dev=dev, metric="exact_match", floors={"exact_match": 0.9})
+    assert (decision.refused, champion(three)) == (True, None)
+    assert "finds none of the 1 spans" in decision.reason
+
+
+@pytest.mark.parametrize("left_to_a_person", [{"move": False}, {"manual": True}])
+def test_a_version_can_be_judged_without_moving_the_champion(three, monkeypatch, left_to_a_person):
+    assert str(ask(three, 2)).endswith("The champion is version 2 now; there was none.")
+    held = ask(three, 3, **left_to_a_person)
+    assert (held.outcome, held.moved, champion(three)) == ("held", False, 2)
+    assert str(held).endswith("use `spanflow promote toy 3`. The champion is version 2.")
+    assert ask(three, 1, **left_to_a_person).refused
+    with monkeypatch.context() as patch:
+        patch.delattr(Tagger, "load")
+        assert ask(three, 3, **left_to_a_person).to_json() == held.to_json()
+    asked = ask(three, 3, reinstate=True, manual=True)
+    assert (asked.moved, champion(three)) == (True, 3)
+    assert str(asked).endswith("The champion has changed from version 2 to version 3.")
+    assert not ask(three, 3).moved
+
+
 def test_the_same_question_is_answered_from_the_record(three, monkeypatch):
     ask(three, 3)
     first = ask(three, 2)
@@ -103,6 +144,7 @@ def test_force_is_recorded_and_the_pipeline_does_not_undo_it(three):
 
 def test_damaged_files_are_refused_even_by_force_until_they_are_restored(three, models):
     head = resolve_model("models:/toy/3", three) / "head.safetensors"
+    head.unlink()
     shutil.copyfile(models.fair / head.name, head)
     assert "not the ones that were registered" in ask(three).reason
     assert ask(three, force=True).refused

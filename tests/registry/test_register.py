@@ -69,7 +69,7 @@ def test_a_deleted_version_is_registered_again_and_its_run_is_kept(state, models
 def test_a_deleted_experiment_says_how_to_restore_it(three, models):
     client_of(three).delete_experiment(runs_of(three)[0].info.experiment_id)
     with pytest.raises(InputError, match="mlflow experiments restore"):
-        register(three, candidate(models.good))
+        register(three, candidate(models.good, decoder="argmax"))
 
 
 def test_a_kill_before_any_write_is_made_good_by_a_rerun(state, models):

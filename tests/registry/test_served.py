@@ -12,10 +12,11 @@ import pytest
 from mlflow.exceptions import MlflowException
 from packaging.requirements import Requirement
 
+import spanflow
 from benchmarks.serving import load, measure, post, serve
-from spanflow.registry.embedded import EmbeddedStore
 from spanflow.registry.models import resolve_model
 from spanflow.registry.register import register
+from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.tagger.tagger import Tagger
 from tests.support.registry import DEV, ask, candidate
 
@@ -160,6 +161,15 @@ def test_from_python(home, tagger, monkeypatch):
     for bad in ([1], ["a"] * 1001):
         with pytest.raises(MlflowException):
             model.predict(bad)
+
+
+def test_loading_through_mlflow_leaves_the_installed_spanflow_in_sight(home):
+    script = (
+        "import sys, mlflow.pyfunc; mlflow.pyfunc.load_model(sys.argv[1]).predict(['a']);"
+        "import spanflow.api; print(spanflow.__file__)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, resolve_model("toy", home).parent], text=True)
+    assert printed.strip() == spanflow.__file__
 
 
 @pytest.mark.skipif(

@@ -14,10 +14,10 @@ from mlflow import MlflowClient
 from mlflow.store.artifact.s3_artifact_repo import S3ArtifactRepository, _cached_get_s3_client
 
 from spanflow.errors import InputError, ServiceError, SpanflowError
-from spanflow.registry import store
 from spanflow.registry.models import resolve_model
 from spanflow.registry.promotion import rollback
 from spanflow.registry.register import register
+from spanflow.registry.store import connection
 from spanflow.storage import s3
 from spanflow.tagger.tagger import Tagger
 from tests.support.registry import (
@@ -184,7 +184,7 @@ def test_two_first_writers_of_a_tag_both_succeed(name, tmp_path):
     def write(value):
         for number in range(20):
             start.wait()
-            store.overwrite(client.set_registered_model_tag, name, f"tag{number}", value)
+            connection.overwrite(client.set_registered_model_tag, name, f"tag{number}", value)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(write, "ab"))
@@ -192,7 +192,7 @@ def test_two_first_writers_of_a_tag_both_succeed(name, tmp_path):
 
 
 def test_a_server_that_hangs_is_given_up_and_its_password_is_not_shown(monkeypatch):
-    monkeypatch.setattr(store, "_GREETING_SECONDS", 1)
+    monkeypatch.setattr(connection, "_GREETING_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(ServiceError, match=r"http://127\.0\.0\.1:\d+ does not answer"):

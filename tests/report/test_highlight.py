@@ -18,8 +18,9 @@ def test_pieces_are_the_whole_text_with_each_span_marked(sides):
 def test_text_and_labels_are_escaped_and_spacing_is_kept():
     out = io.StringIO()
     sentence = Sentence(" <b>  घर&", ((1, 4), (6, 8), (8, 9)), ("O", 'B-"><i>', "O"), scores=(1, 0.75, 1))
-    write_tagged_html([sentence, tagged("")], out)
-    mark = '<mark class="span" data-label="&#34;&gt;&lt;i&gt;" title="score 0.75">घर</mark>'
+    write_tagged_html([sentence, tagged("")], out, "<idioms>")
+    assert "Tagged by &lt;idioms&gt;." in out.getvalue()
+    mark = '<mark class="span" data-label="&#34;&gt;&lt;i&gt;" data-score="0.75">घर</mark>'
     assert f'lang="hi"> &lt;b&gt;  {mark}&amp;</span>' in out.getvalue()
     assert out.getvalue().count("<li>") == 2
 

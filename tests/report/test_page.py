@@ -3,14 +3,19 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from urllib.parse import unquote
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from spanflow.errors import Origin
 from spanflow.quality.findings import Example, Finding
 from spanflow.report.analysis import SENTENCES_PER_KIND
 from spanflow.report.page import write_report
 from spanflow.report.plots import Axis, interval_plots, learning_curves
+from spanflow.report.sweeps import report_on_sweep
+from spanflow.report.view import Standing
 from spanflow.scoring.summary import summarise
 from tests.conftest import ROOT
 from tests.support.browser import ask_chromium
@@ -40,8 +45,66 @@ def test_the_page_has_every_part_and_no_outside_asset(tmp_path):
         *("Spans by length", "over-merge", "Exact match by sentence length", "seen and unseen", "labelled both ways"),
     ):
         assert part in page
-    assert page.count("<svg") == 4
-    assert not re.search(r"src=|href=\"[^#]|url\(|@import|<link|<script", page)
+    assert page.count("<figure") == 4
+    assert not re.search(r"\ssrc=|href=\"(?!#|tables/)|url\((?!data:)|@import|<link|<script", page)
+    assert "1 data warning" in page.partition("<section")[0]
+    assert "<code>validation.examples</code> to 7" in page
+
+
+def test_every_exported_table_is_linked(tmp_path):
+    page = page_of(tmp_path, [view_of(GOLD, PREDICTED, name="मेरा 100% #1")], [heads_sweep([1])])
+    linked = {tmp_path / unquote(link) for link in re.findall(r'href="(tables/[^"]+)"', page)}
+    assert linked == set((tmp_path / "tables").iterdir())
+
+
+def test_a_sweep_is_headed_by_its_question_and_answer():
+    sweep = report_on_sweep(heads_sweep(), "heads")
+    assert sweep.question == "Does head matter on toy with tiny?"
+    assert sweep.answer == "Against softmax: crf (better), broken (worse). The rest show no detectable difference."
+    assert report_on_sweep(heads_sweep([1]), "heads").answer == "Not tested: one seed."
+
+
+def test_heads_are_compared_under_the_same_decoder():
+    runs = [
+        replace(run_with(accuracy, head, seed), variant={"head": head, "decoder": decoder})
+        for head in ("softmax", "crf")
+        for decoder, accuracy in (("viterbi", 0.9), ("argmax", 0.5))
+        for seed in (1, 2, 3)
+    ]
+    sweep = report_on_sweep(replace(sweep_of(runs), baseline={"head": "softmax", "decoder": "viterbi"}), "heads")
+    assert sweep.splits[0].rows[-1].verdict == "worse"
+    assert sweep.answer == "No detectable difference from softmax."
+
+
+def test_the_lookup_learns_from_what_the_model_did_and_is_warned_of_when_it_wins(tmp_path):
+    assert "lookup does better" not in page_of(tmp_path, [view_of(GOLD, PREDICTED)])
+    page = page_of(tmp_path, [view_of(GOLD, PREDICTED, trained_on=GOLD[:2])])
+    assert "beats this model in span F1 on dev (80.0% against 40.0%)" in page
+    assert (tmp_path / "tables/experiment-toy.lookup.csv").read_text().splitlines()[
+        1
+    ] == "dev,40.00,80.00,50.00,2,0.00,1"
+
+
+@pytest.mark.parametrize(
+    ("standing", "badge", "words"),
+    [
+        (Standing(2, 2, "promoted", "it was forced"), 'success">champion', "it was forced"),
+        (Standing(2, 1, "refused", "it lost"), 'error">refused', "The champion is version 1."),
+        (Standing(2, None), '">not judged', "There is no champion."),
+    ],
+)
+def test_the_registrys_state_replaces_the_last_runs_decision(tmp_path, standing, badge, words):
+    page = page_of(tmp_path, [view_of(GOLD, PREDICTED, decision="An earlier decision.", standing=standing)])
+    assert badge in page.partition("<section")[0]
+    assert words in page
+    assert "An earlier decision." not in page
+
+
+@given(st.lists(st.floats(-1e4, 1e4), max_size=4), st.booleans())
+def test_an_axis_covers_its_values_in_a_few_steps(values, whole):
+    ticks = Axis.over(values, whole=whole).ticks
+    assert 2 <= len(set(ticks)) == len(ticks) <= 8
+    assert all(ticks[0] - 1e-9 <= value <= ticks[-1] + 1e-9 for value in values)
 
 
 def test_tables_are_exported_with_their_credit_and_old_ones_go(tmp_path):
@@ -90,7 +153,7 @@ def test_runs_with_little_in_them_still_give_a_page(tmp_path):
     page = page_of(tmp_path, [view], sweeps)
     assert "not tested: one seed" in page
     assert "out of memory" in page
-    assert not re.search(r"\bnan\b", page)
+    assert not re.search(r"\bnan\b", page.partition("</head>")[2])
 
 
 def test_plots_hold_the_figures_of_the_tables():
@@ -135,6 +198,7 @@ def test_in_chromium_the_filter_shows_one_kind_and_markup_stays_text(seen_in_chr
     assert seen_in_chromium == {
         "filtered": {
             "all": [right, missed, merged],
+            "any-error": [missed, merged],
             "missed": [missed],
             "over-split": [missed],
             "over-extended": [merged],
@@ -145,4 +209,33 @@ def test_in_chromium_the_filter_shows_one_kind_and_markup_stays_text(seen_in_chr
         "odd": f"{MARKUP} {MARKUP} ठीक",
         "title": "spanflow report",
         "elements": 0,
+    }
+
+
+def test_on_a_phone_verdicts_are_in_sight_text_is_readable_and_a_filter_starts_at_the_top(tmp_path):
+    script = """
+        const list = page.querySelector('.sentences');
+        page.getAnimations().forEach(each => each.finish());
+        list.scrollTop = 500;
+        const before = list.scrollTop;
+        page.querySelector('[value=any-error]').click();
+        const verdicts = [...page.querySelectorAll('.sweep td:nth-child(3)')];
+        const heights = [...page.querySelectorAll('svg text')].map(each => each.getBoundingClientRect().height);
+        return {
+            scrolled: [before, list.scrollTop],
+            width: page.documentElement.scrollWidth,
+            verdict: verdicts[1].textContent,
+            inSight: verdicts.every(each => each.getBoundingClientRect().right <= 390),
+            readable: Math.min(...heights) >= 12,
+            fonts: [...page.fonts].map(font => font.status),
+        };
+    """
+    page = page_of(tmp_path / "report", [view_of(GOLD * 20, PREDICTED * 20)], [heads_sweep()])
+    assert ask_chromium(page, script, tmp_path, width=390) == {
+        "scrolled": [500, 0],
+        "width": 390,
+        "verdict": "better",
+        "inSight": True,
+        "readable": True,
+        "fonts": ["loaded"],
     }

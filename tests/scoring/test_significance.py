@@ -7,7 +7,8 @@ import pytest
 from scipy import special, stats
 
 from spanflow.scoring.counts import metric_of
-from spanflow.scoring.significance import ALPHA, Difference, fold_difference, holm, paired_difference, spread_of
+from spanflow.scoring.significance import Difference, fold_difference, holm, paired_difference
+from spanflow.scoring.statistics import ALPHA, spread_of
 
 TRIALS, SENTENCES = 1000, 200
 NOISE = {"seeds": (0.3, 0), "sentences": (0, 1.0), "both": (0.15, 1.0)}

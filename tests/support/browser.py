@@ -11,11 +11,11 @@ import pytest
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --disable-dev-shm-usage --dump-dom"
+    "--disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --dump-dom"
 )
 
 
-def ask_chromium(page, script, folder):
+def ask_chromium(page, script, folder, width=1200):
     """The JSON value that `script` returns. It runs outside the page, which it sees as `page`, a document."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
@@ -23,7 +23,7 @@ def ask_chromium(page, script, folder):
     harness = folder / "harness.html"
     harness.write_text(
         f"<meta charset=utf-8><output></output><script>function ask(page) {{ {script} }}</script>"
-        '<iframe width=1200 height=900 onload="'
+        f'<iframe width={width} height=900 onload="'
         "document.querySelector('output').textContent = JSON.stringify(ask(this.contentDocument))"
         f'" srcdoc="{html.escape(page)}"></iframe>',
         encoding="utf-8",

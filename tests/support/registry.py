@@ -48,9 +48,9 @@ def candidate(model, name="toy", **changes):
     return replace(made, **changes)
 
 
-def ask(state, version=None, name="toy", dev=DEV, force=False, reinstate=False, **settings):
-    options = {"metric": "span_f1", "settings": Promotion(**settings), "force": force, "reinstate": reinstate}
-    return promote(state, name, version, dev=dev, **options)
+def ask(state, version=None, name="toy", dev=DEV, force=False, reinstate=False, move=True, **settings):
+    options = {"metric": settings.pop("metric", "span_f1"), "force": force, "reinstate": reinstate, "move": move}
+    return promote(state, name, version, dev=dev, settings=Promotion(**settings), **options)
 
 
 def client_of(state):

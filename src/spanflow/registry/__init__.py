@@ -1,4 +1,4 @@
-"""MLflow runs, the served model and promotion."""
+"""Runs and model versions in MLflow."""
 
 import os
 

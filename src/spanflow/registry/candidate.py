@@ -40,5 +40,7 @@ class Candidate:
     data_hashes: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each split or file."""
     datasets: Sequence[Credit] = ()
+    skipped_rows: int = 0
+    """How many bad rows of the corpus were left out."""
     artifacts: Sequence[Path] = ()
     """Files to keep with the run, under their own names."""

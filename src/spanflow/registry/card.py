@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from spanflow.registry.candidate import Candidate
+from spanflow.registry.limits import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
 from spanflow.registry.runs import flatten
-from spanflow.serving.invocations import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
+from spanflow.scoring.lookup import lookup_lines
 from spanflow.version import __version__
 
 CARD = "model_card.md"
@@ -33,6 +34,7 @@ def model_card(candidate: Candidate, fingerprint: str) -> str:
         "## Scores",
         "On the splits as they were at registration. Only dev scores decide promotion.",
         _scores(candidate),
+        *lookup_lines(candidate.metrics, candidate.metric),
         "## Limits",
         "\n".join(f"- {limit}" for limit in _limits(candidate)),
         "## Data and licences",
@@ -66,6 +68,8 @@ def _limits(candidate: Candidate) -> list[str]:
         for data in candidate.datasets
         if _NON_COMMERCIAL.search(data.licence)
     ]
+    if candidate.skipped_rows:
+        limits.append(f"Bad rows of the corpus that were left out: {candidate.skipped_rows:,}.")
     return [
         *limits,
         "The encoder's own licence applies too.",

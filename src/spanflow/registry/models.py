@@ -9,8 +9,8 @@ from filelock import FileLock
 
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest
-from spanflow.registry.embedded import EmbeddedStore
 from spanflow.registry.store import Store, open_store
+from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
 from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version, fingerprint_of, unknown_name
 
 _REFERENCE = re.compile(
@@ -43,7 +43,7 @@ def resolve_model(model: str, state: Path | None) -> Path:
         version = _choose(catalogue, reference)
         if version.local:
             return _in_place(version, version.local)
-    elif not os.environ.get("MLFLOW_TRACKING_URI"):
+    elif not (os.environ.get(TRACKING_URI) or os.environ.get(REGISTRY_URI)):
         raise InputError(
             f"{model!r} is not a folder, and there is no registry to look in. "
             "Change into the workspace that trained it, or set MLFLOW_TRACKING_URI"
@@ -56,8 +56,8 @@ def fetch(store: Store, version: Version) -> Path:
     """The version's model folder: where it lies if that is on this machine, else in the cache."""
     if version.local:
         return _in_place(version, version.local)
-    _require_ours(version)
-    folder = _cache(store.state) / f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
+    _require_files(version)
+    folder = cached_folder(store.state, version)
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
@@ -66,8 +66,14 @@ def fetch(store: Store, version: Version) -> Path:
     return folder
 
 
-def verify(version: Version, folder: Path) -> None:
-    if fingerprint_of(folder) != version.fingerprint:
+def numbered(model: str) -> tuple[str, int] | None:
+    """The name and the number in a reference to one fixed version."""
+    reference = _REFERENCE.fullmatch(model)
+    return (reference["name"], int(reference["number"])) if reference and reference["number"] else None
+
+
+def verify(version: Version, folder: Path, state: Path | None = None) -> None:
+    if fingerprint_of(folder, state) != version.fingerprint:
         raise DamagedModelError(f"the files of {version} at {version.source} are not the ones that were registered")
 
 
@@ -77,20 +83,26 @@ def _choose(catalogue: Catalogue, reference: re.Match[str]) -> Version:
     return catalogue.aliased(reference["alias"] or CHAMPION)
 
 
-def _require_ours(version: Version) -> None:
+def _require_files(version: Version) -> None:
     if version.fingerprint is None:
         raise InputError(f"{version} was not registered by spanflow")
+    if version.pruned:
+        raise DamagedModelError(
+            f"the files of {version} were freed by `spanflow prune`; a run that makes the same model restores them"
+        )
 
 
 def _in_place(version: Version, folder: Path) -> Path:
-    _require_ours(version)
+    _require_files(version)
     if not (folder / TAGGER).is_dir():
         raise DamagedModelError(f"the files of {version} are missing from {folder}")
     return folder / TAGGER
 
 
-def _cache(state: Path | None) -> Path:
-    return (state or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spanflow") / "models"
+def cached_folder(state: Path | None, version: Version) -> Path:
+    """Where a version on a server is kept once it is downloaded."""
+    cache = state or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spanflow"
+    return cache / "models" / f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
 
 
 def _download(store: Store, version: Version, folder: Path) -> None:
@@ -103,7 +115,7 @@ def _download(store: Store, version: Version, folder: Path) -> None:
         if not artifacts.list_artifacts(TAGGER):
             raise DamagedModelError(f"the files of {version} are missing from {version.source}")
         artifacts.download_artifacts(TAGGER, str(draft))
-        verify(version, draft / TAGGER)
+        verify(version, draft / TAGGER, store.state)
         (draft / TAGGER).replace(folder)
     finally:
         shutil.rmtree(draft)

@@ -10,22 +10,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
+from typing import TYPE_CHECKING
 
 from spanflow.errors import SpanflowError
 from spanflow.files import digest
 from spanflow.registry.candidate import Candidate, Credit
-from spanflow.registry.card import description, model_card
-from spanflow.registry.faults import explained
-from spanflow.registry.ledger import Ledger
-from spanflow.registry.package import save_package
-from spanflow.registry.runs import allowed_key, log_results
-from spanflow.registry.store import Store, if_missing_or_taken, local_lock, open_store, overwrite
-from spanflow.registry.versions import CHALLENGER, TAGGER, Version, fingerprint_of
-from spanflow.tagger.folder import copy_model
+from spanflow.registry.card import description
+from spanflow.registry.files import ModelFiles
+from spanflow.registry.promotion.ledger import Ledger
+from spanflow.registry.runs import data_tags, log_results
+from spanflow.registry.store import Reader, Store, if_missing_or_taken, local_lock, open_store, overwrite
+from spanflow.registry.store.embedded import EmbeddedStore
+from spanflow.registry.store.faults import explained
+from spanflow.registry.tracking import HISTORY, history_key
+from spanflow.registry.versions import CHALLENGER, Version
 from spanflow.version import __version__
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
 
 __all__ = ["Candidate", "Credit", "Registration", "register"]
 
@@ -43,16 +45,22 @@ class Registration:
 
 
 def register(state: Path, candidate: Candidate) -> Registration:
-    with _draft(state, candidate.name) as draft, open_store(state) as store:
-        copy_model(candidate.model, draft / TAGGER, decoder=candidate.decoder)
-        fingerprint, experiment = fingerprint_of(draft / TAGGER), store.experiment(candidate.name)
-        known = _versions(store, candidate.name, fingerprint)
-        attempt = None if known else _attempt(store, experiment, candidate, fingerprint, draft)
-        version = _settle(store, experiment, candidate.name, fingerprint)
-        created = attempt is not None and attempt.info.run_id == version.run_id
-        if attempt and not created:
-            _discard(store, attempt)
-        return Registration(version.number, version.run_id, created)
+    with _draft(state, candidate.name) as draft:
+        name, files = candidate.name, ModelFiles(state, candidate, draft)
+        embedded = EmbeddedStore.chosen(state)
+        if embedded and (version := _settled(embedded, name, files.fingerprint)):
+            return Registration(version.number, version.run_id, created=False)
+        with open_store(state) as store:
+            experiment, known = store.experiment(name), _versions(store, name, files.fingerprint)
+            attempt = None if known else _attempt(store, experiment, candidate, files)
+            if known and known[0].pruned:
+                files.put(store, known[0].source)
+                store.client.delete_model_version_tag(name, str(known[0].number), Version.PRUNED)
+            version = _settle(store, experiment, name, files.fingerprint)
+            created = attempt is not None and attempt.info.run_id == version.run_id
+            if attempt and not created:
+                _discard(store, attempt)
+            return Registration(version.number, version.run_id, created)
 
 
 @contextmanager
@@ -68,31 +76,59 @@ def _draft(state: Path, name: str) -> Iterator[Path]:
             shutil.rmtree(folder)
 
 
-def _versions(store: Store, name: str, fingerprint: str) -> list[Version]:
-    versions = store.catalogue(name).versions
+def _versions(reader: Reader, name: str, fingerprint: str) -> list[Version]:
+    versions = reader.catalogue(name).versions
     return [versions[number] for number in sorted(versions) if versions[number].fingerprint == fingerprint]
 
 
-def _attempt(store: Store, experiment: str, candidate: Candidate, fingerprint: str, draft: Path) -> Run:
+def _settled(reader: Reader, name: str, fingerprint: str) -> Version | None:
+    """The model's version, if its registration has left nothing to do."""
+    versions = _versions(reader, name, fingerprint)
+    run = reader.run(versions[0].run_id) if len(versions) == 1 and not versions[0].pruned else None
+    return versions[0] if run and _REGISTERED in run.tags else None
+
+
+def _attempt(store: Store, experiment: str, candidate: Candidate, files: ModelFiles) -> "Run":
+    from mlflow.exceptions import MlflowException
+
     log.info("Registering %s", candidate.name)
-    card, tags = model_card(candidate, fingerprint), _tags(candidate, fingerprint)
-    package = save_package(draft / "model", draft / TAGGER, candidate.trained_on, card)
-    Ledger(store, candidate.name)
-    run = store.client.create_run(experiment, tags=tags, run_name=f"{candidate.name}-{fingerprint[:8]}")
+    name, tags = candidate.name, _tags(candidate, files.fingerprint)
+    Ledger(store, name)
+    run = _training_run(store, experiment, candidate, tags)
+    run = run or store.client.create_run(experiment, tags=tags, run_name=f"{name}-{files.fingerprint[:8]}")
     try:
         log_results(store, run, candidate.settings, candidate.history, candidate.metrics)
-        artifacts = store.artifacts(run.info.artifact_uri)
-        artifacts.log_artifacts(str(package), package.name)
+        source = f"{run.info.artifact_uri}/model"
+        files.put(store, source)
         for path in candidate.artifacts:
-            artifacts.log_artifact(str(path))
-        store.client.set_terminated(run.info.run_id)
-        source = f"{run.info.artifact_uri}/{package.name}"
-        store.client.create_model_version(candidate.name, source, run.info.run_id, tags, description=description(card))
+            store.artifacts(run.info.artifact_uri).log_artifact(str(path))
+        if run.info.status != "FINISHED":
+            store.client.set_terminated(run.info.run_id)
+        store.client.create_model_version(name, source, run.info.run_id, tags, description=description(files.card))
     except (MlflowException, OSError):
         # Another machine that finishes first deletes this run.
-        if not _versions(store, candidate.name, fingerprint):
+        if not _versions(store, name, files.fingerprint):
             raise
     return run
+
+
+def _training_run(store: Store, experiment: str, candidate: Candidate, tags: dict[str, str]) -> "Run | None":
+    """The run that trained the candidate, now with `tags`, unless it holds another version, as with another decoder."""
+    from mlflow.entities import RunTag
+    from mlflow.exceptions import MlflowException
+
+    for run in store.runs(experiment, HISTORY, history_key(candidate.history)):
+        if _REGISTERED not in run.data.tags:
+            try:
+                # A parameter can be written only once, so two models never get the same run.
+                store.client.log_param(run.info.run_id, "fingerprint", tags[Version.FINGERPRINT], synchronous=True)
+            except MlflowException as error:
+                if error.error_code != "INVALID_PARAMETER_VALUE":
+                    raise
+            else:
+                store.client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+                return run
+    return None
 
 
 def _tags(candidate: Candidate, fingerprint: str) -> dict[str, str]:
@@ -100,7 +136,7 @@ def _tags(candidate: Candidate, fingerprint: str) -> dict[str, str]:
     if candidate.git_commit:
         tags["mlflow.source.git.commit"] = candidate.git_commit
         tags["mlflow.source.git.dirty"] = str(candidate.git_dirty).lower()
-    return tags | {allowed_key(f"spanflow.data.{name}"): value for name, value in candidate.data_hashes.items()}
+    return tags | data_tags(candidate.data_hashes)
 
 
 def _settle(store: Store, experiment: str, name: str, fingerprint: str) -> Version:
@@ -109,22 +145,25 @@ def _settle(store: Store, experiment: str, name: str, fingerprint: str) -> Versi
     for duplicate in duplicates:
         with if_missing_or_taken():
             store.client.delete_model_version(name, str(duplicate.number))
-    for run in store.runs(experiment, Version.FINGERPRINT, fingerprint):
-        if _REGISTERED in run.data.tags:
-            continue
-        if run.info.run_id == version.run_id:
-            _name_challenger(store, name)
-            overwrite(store.client.set_tag, version.run_id, _REGISTERED, str(version.number), synchronous=True)
-        else:
+    runs = [run for run in store.runs(experiment, Version.FINGERPRINT, fingerprint) if _REGISTERED not in run.data.tags]
+    for run in runs:
+        if run.info.run_id != version.run_id:
             _discard(store, run)
+    if any(run.info.run_id == version.run_id for run in runs):
+        _name_challenger(store, name)
+        overwrite(store.client.set_tag, version.run_id, _REGISTERED, str(version.number), synchronous=True)
     return version
 
 
-def _discard(store: Store, run: Run) -> None:
+def _discard(store: Store, run: "Run") -> None:
+    """A training's run is a record in its own right, and loses only the files."""
     # Keys that may not delete must not stop a registration that has succeeded.
     with suppress(SpanflowError, OSError), explained(store.uri):
         store.artifacts(run.info.artifact_uri).delete_artifacts()
-        store.client.delete_run(run.info.run_id)
+        if HISTORY in run.data.tags:
+            store.client.delete_tag(run.info.run_id, Version.FINGERPRINT)
+        else:
+            store.client.delete_run(run.info.run_id)
 
 
 def _name_challenger(store: Store, name: str) -> None:

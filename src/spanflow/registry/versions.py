@@ -7,7 +7,8 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from spanflow.errors import InputError
-from spanflow.files import digest, sha256_of
+from spanflow.files import digest
+from spanflow.registry.hashes import file_hash
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
@@ -18,16 +19,35 @@ TRAINED_ON = "trained_on.json"
 """The keys of the training sentences, inside an MLflow model."""
 
 
-def fingerprint_of(folder: Path) -> str:
+def hashes_of(folder: Path, state: Path | None = None) -> dict[str, str]:
+    """With `state`, the hashes of large files are remembered there."""
+    return {path.relative_to(folder).as_posix(): file_hash(path, state) for path in folder.rglob("*") if path.is_file()}
+
+
+def fingerprint_of(folder: Path, state: Path | None = None) -> str:
     """A hash of a model folder's content, which includes its decoder."""
-    return digest(
-        {path.relative_to(folder).as_posix(): sha256_of(path) for path in folder.rglob("*") if path.is_file()}
-    )
+    return digest(hashes_of(folder, state))
+
+
+def local_path(uri: str) -> Path | None:
+    parts = urlparse(uri)
+    if parts.scheme == "file":
+        return Path(url2pathname(parts.path))
+    return None if parts.scheme else Path(uri)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    params: dict[str, str]
+    tags: dict[str, str]
+    metrics: dict[str, float]
+    """The last value of each."""
 
 
 @dataclass(frozen=True)
 class Version:
     FINGERPRINT: ClassVar[str] = "spanflow.fingerprint"
+    PRUNED: ClassVar[str] = "spanflow.pruned"
 
     name: str
     number: int
@@ -36,6 +56,9 @@ class Version:
     """Where the MLflow model is."""
     fingerprint: str | None
     """None when spanflow did not register it."""
+    created: int = field(default=0, compare=False)
+    """In milliseconds since 1970."""
+    tags: dict[str, str] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         return f"{self.name} version {self.number}"
@@ -43,10 +66,11 @@ class Version:
     @property
     def local(self) -> Path | None:
         """The MLflow model's folder, unless it is on a server."""
-        parts = urlparse(self.source)
-        if parts.scheme == "file":
-            return Path(url2pathname(parts.path))
-        return None if parts.scheme else Path(self.source)
+        return local_path(self.source)
+
+    @property
+    def pruned(self) -> bool:
+        return self.PRUNED in self.tags
 
 
 @dataclass(frozen=True)
@@ -56,6 +80,10 @@ class Catalogue:
     name: str
     versions: dict[int, Version] = field(default_factory=dict)
     aliases: dict[str, int] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+
+    def aliases_of(self, number: int) -> list[str]:
+        return sorted(alias for alias, aliased in self.aliases.items() if aliased == number)
 
     def version(self, number: int) -> Version:
         if number not in self.versions:

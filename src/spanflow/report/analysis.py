@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from spanflow.report.formats import Cell, Table, percent
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
+from spanflow.scoring.lookup import Lookup, lookup_warning
 from spanflow.scoring.metrics import TITLES, Hits, score, score_by_type
 from spanflow.scoring.pairs import are_word_groups
+from spanflow.settings.base import Metric
 
 CORRECT = "correct"
+WRONG = "any error"
 SENTENCES_PER_KIND = 150
 PHRASES = 20
 
@@ -45,15 +48,20 @@ class ExperimentReport:
     view: ExperimentView
     scores: dict[str, dict[str, float]]
     score_table: Table
+    lookup_table: Table
+    warning: str | None
+    """Set when a lookup of the training spans beats the model."""
     tables: dict[str, Table]
     browsers: dict[str, Browser]
 
 
 def report_on(view: ExperimentView) -> ExperimentReport:
-    scores = {split: score(*sides) for split, sides in view.splits.items()}
-    analyses = {split: analyse(*sides, view.train) for split, sides in view.splits.items()}
+    trained_on = view.train if view.trained_on is None else view.trained_on
+    lookup = Lookup(trained_on)
+    scores = {split: score(*sides) | lookup.compare(*sides) for split, sides in view.splits.items()}
+    analyses = {split: analyse(*sides, trained_on) for split, sides in view.splits.items()}
     gold = [*view.train, *(sentence for sentences, _ in view.splits.values() for sentence in sentences)]
-    tables = {"span-errors": _kind_table("Span errors", _SPAN_KINDS, analyses)}
+    tables = {"span-errors": _kind_table("Span errors, counted in spans", _SPAN_KINDS, analyses)}
     if are_word_groups(gold):
         tables["joins"] = _kind_table("Mismatched sentences", _JOIN_KINDS, analyses)
     by_type = {split: score_by_type(*sides) for split, sides in view.splits.items()}
@@ -74,7 +82,26 @@ def report_on(view: ExperimentView) -> ExperimentReport:
         notes=["Counted over all splits. An idiom's words that are meant literally show up here too, and rightly so."],
     )
     browsers = {split: _browser(found) for split, found in analyses.items()}
-    return ExperimentReport(view, scores, _score_table(scores), tables, browsers)
+    beside, warning = _lookup_table(scores, view.metric), lookup_warning(scores, view.metric)
+    return ExperimentReport(view, scores, _score_table(scores), beside, warning, tables, browsers)
+
+
+def _lookup_table(scores: Mapping[str, Mapping[str, float]], metric: Metric) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            *(split, percent(found[metric]), percent(found[f"lookup_{metric}"])),
+            *(_share(found["seen_recall"], int(found["seen_spans"])), found["seen_spans"]),
+            *(_share(found["unseen_recall"], int(found["unseen_spans"])), found["unseen_spans"]),
+        ]
+        for split, found in scores.items()
+        if found["sentences"]
+    ]
+    return Table(
+        f"{TITLES[metric]} beside a lookup of the training spans (%)",
+        ["Split", "Model", "Lookup", "Recall on seen", "Seen spans", "Recall on unseen", "Unseen spans"],
+        rows,
+        notes=["The lookup marks any words that were a span in training. Such a span is seen. Recall is the model's."],
+    )
 
 
 def _score_table(scores: Mapping[str, Mapping[str, float]]) -> Table:
@@ -132,5 +159,6 @@ def _browser(analysis: Analysis) -> Browser:
         if any(shown[kind] < SENTENCES_PER_KIND for kind in kinds):
             kept.append(sentence)
             shown.update(kinds)
-    ordered = {kind: totals[kind] for kind in (*Kind, CORRECT) if totals[kind]}
+    totals[WRONG], shown[WRONG] = len(analysis.sentences) - totals[CORRECT], len(kept) - shown[CORRECT]
+    ordered = {kind: totals[kind] for kind in (WRONG, *Kind, CORRECT) if totals[kind]}
     return Browser(kept, shown, ordered, len(analysis.sentences) - len(kept))

@@ -1,8 +1,10 @@
 """Sentences as HTML with their spans marked. All text is escaped."""
 
+import base64
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from statistics import fmean
 from typing import TextIO
 
@@ -19,6 +21,7 @@ class Piece:
     style: str = ""
     label: str = ""
     hint: str = ""
+    score: str = ""
 
 
 def pieces(sentence: Sentence, correct: Collection[Span] | None = None, fault: str = "") -> Iterator[Piece]:
@@ -31,8 +34,8 @@ def pieces(sentence: Sentence, correct: Collection[Span] | None = None, fault: s
         yield Piece(sentence.text[reached:start])
         if span := starts.get(word):
             style = "span" if correct is None else "right" if span in correct else fault
-            hint = f"score {fmean(sentence.scores[span.start : span.end]):.2f}" if sentence.scores else ""
-            yield Piece(sentence.phrase(span), style, "" if span.label == GROUP else span.label, hint)
+            score = f"{fmean(sentence.scores[span.start : span.end]):.2f}" if sentence.scores else ""
+            yield Piece(sentence.phrase(span), style, "" if span.label == GROUP else span.label, score=score)
             reached = sentence.extent(span)[1]
         else:
             yield Piece(sentence.text[start:end], "stray", hint=f"{sentence.tags[word]} that continues no span")
@@ -51,9 +54,11 @@ def templates() -> Environment:
         keep_trailing_newline=True,
     )
     environment.globals["pieces"] = pieces
+    font = (files("spanflow.report") / "fonts" / "NotoSansDevanagari.woff").read_bytes()
+    environment.globals["font"] = base64.b64encode(font).decode()
     return environment
 
 
-def write_tagged_html(sentences: Iterable[Sentence], out: TextIO) -> None:
+def write_tagged_html(sentences: Iterable[Sentence], out: TextIO, model: str = "") -> None:
     """Write a self-contained page, a sentence at a time."""
-    out.writelines(templates().get_template("tagged.html").generate(sentences=sentences))
+    out.writelines(templates().get_template("tagged.html").generate(sentences=sentences, model=model))

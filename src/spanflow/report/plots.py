@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from matplotlib.ticker import MaxNLocator
-
 from spanflow.report.tables import describe, within_range
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.summary import VariantSummary
@@ -22,10 +20,15 @@ class Axis:
 
     @classmethod
     def over(cls, values: Iterable[float], *, whole: bool = False) -> "Axis":
+        """About five round steps that cover the values."""
         found = list(values) or [0]
         low, high = min(found), max(found)
-        locator = MaxNLocator(10 if whole else 5, steps=[1, 2, 5, 10], integer=whole)
-        return cls([round(float(tick), 9) + 0 for tick in locator.tick_values(low, high if high > low else low + 1)])
+        high = high if high > low else low + 1
+        least = max((high - low) / 5, 1 if whole else 1e-6)
+        unit = 10 ** math.floor(math.log10(least))
+        step = next(factor * unit for factor in (1, 2, 5, 10) if factor * unit >= least)
+        first = math.floor(low / step)
+        return cls([round(tick * step, 9) for tick in range(first, max(math.ceil(high / step), first + 1) + 1)])
 
     def place(self, value: float, start: float, end: float) -> float:
         """Where `value` lies if the axis is drawn from `start` to `end`."""

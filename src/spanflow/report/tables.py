@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from spanflow.report.formats import Cell, Table, markdown_text, percent, to_markdown
 from spanflow.scoring.metrics import TITLES
-from spanflow.scoring.significance import Spread
+from spanflow.scoring.statistics import Spread
 from spanflow.scoring.summary import MEASURES, VariantSummary, measures_of, summarise
 from spanflow.scoring.sweeps import LOG_LOSS, SweepResult
 

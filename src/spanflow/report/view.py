@@ -1,12 +1,29 @@
 """What the report is told about an experiment."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.quality.findings import Finding
 from spanflow.settings.base import Metric
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a version stands in the registry."""
+
+    version: int
+    champion: int | None
+    outcome: str | None = None
+    """That of the latest decision about it."""
+    reason: str = ""
+
+    @property
+    def status(self) -> str:
+        if self.version == self.champion:
+            return "champion"
+        return "replaced" if self.outcome in ("promoted", "set by hand") else self.outcome or "not judged"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,3 +41,9 @@ class ExperimentView:
     """The gold and the predicted sentences of dev and test."""
     decision: str | None = None
     """What promotion decided, in words."""
+    standing: Standing | None = None
+    """The registry's state now, which is shown in place of `decision`."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """For each source that is not in the workspace, the path of its copy there."""
+    trained_on: Sequence[Sentence] | None = None
+    """The sentences that the model learnt from, if they are not just `train`."""

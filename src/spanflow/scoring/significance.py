@@ -1,36 +1,57 @@
-"""Intervals over seeds, and a paired test in which both seeds and sentences are samples."""
+"""Whether one model is better than another on the same sentences, or one recipe over seeds or folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from statistics import fmean, stdev
+from statistics import fmean
 
 import numpy as np
+import scipy  # its modules load on first use, and most runs use none
 from numpy.typing import NDArray
-from scipy import optimize, special
 
-from spanflow.scoring.counts import Counts, metric_of
+from spanflow.compat import earlier_names
+from spanflow.corpus.sentence import Sentence
+from spanflow.scoring.counts import Counts, metric_of, sentence_counts
+from spanflow.scoring.statistics import ALPHA, spread_of
+from spanflow.settings.base import Metric
 
-ALPHA = 0.05
+_DRAWS_AT_ONCE = 1 << 20
+_ROUNDING = 1e-12
+
+__getattr__ = earlier_names(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Spread:
-    """One score over seeds. A single seed has neither a deviation nor an interval."""
+class Comparison:
+    difference: float
+    """The challenger's score minus the champion's, on all the sentences."""
+    share_better: float
+    """The share of resamples on which the challenger is ahead. A tie is not ahead."""
 
-    mean: float
-    deviation: float | None
-    interval: tuple[float, float] | None
 
-
-def spread_of(scores: Sequence[float]) -> Spread:
-    """The mean, the sample standard deviation, and Student's 95% interval for the mean."""
-    mean = fmean(scores)
-    if len(scores) < 2:
-        return Spread(mean, None, None)
-    deviation = stdev(scores)
-    margin = float(special.stdtrit(len(scores) - 1, 1 - ALPHA / 2)) * deviation / len(scores) ** 0.5
-    return Spread(mean, deviation, (mean - margin, mean + margin))
+def paired_bootstrap(
+    gold: Sequence[Sentence],
+    challenger: Sequence[Sentence],
+    champion: Sequence[Sentence],
+    metric: Metric,
+    *,
+    resamples: int,
+    seed: int = 0,
+) -> Comparison:
+    """Score both models on the same resamples of the sentences, drawn with replacement."""
+    size = len(gold)
+    if not size:
+        return Comparison(0.0, 0.0)
+    models = [sentence_counts(gold, predicted, metric).astype(np.float64) for predicted in (challenger, champion)]
+    random, step, ahead = np.random.default_rng(seed), max(1, _DRAWS_AT_ONCE // size), 0
+    for done in range(0, resamples, step):
+        rows = min(step, resamples - done)
+        drawn = random.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]
+        weights = np.bincount(drawn.ravel(), minlength=rows * size).reshape(rows, size).astype(np.float64)
+        new, old = (metric_of(np.tensordot(weights, counts, axes=1)) for counts in models)
+        ahead += int(np.count_nonzero(new > old + _ROUNDING))
+    new, old = (metric_of(counts.sum(axis=0)) for counts in models)
+    return Comparison(float(new - old), ahead / resamples)
 
 
 @cache
@@ -39,9 +60,9 @@ def _variance_factors(freedom: int) -> tuple[NDArray[np.float64], NDArray[np.flo
 
     The grid is even in log-odds, because small p-values come from the far tail.
     """
-    edges = special.expit(np.linspace(-18, 12, 301))
+    edges = scipy.special.expit(np.linspace(-18, 12, 301))
     weights = np.diff(edges)
-    return freedom / special.chdtri(freedom, 1 - (edges[:-1] + weights / 2)), weights / weights.sum()
+    return freedom / scipy.special.chdtri(freedom, 1 - (edges[:-1] + weights / 2)), weights / weights.sum()
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +84,7 @@ class Difference:
     def interval(self) -> tuple[float, float]:
         """The differences that the test would not reject at 5%, before any correction."""
         scale = (self.seed_variance + self.sentence_variance + self.residual_variance) ** 0.5
-        margin = optimize.brentq(lambda size: self._tail(size) - ALPHA, 0, 20 * scale + 1e-9)
+        margin = scipy.optimize.brentq(lambda size: self._tail(size) - ALPHA, 0, 20 * scale + 1e-9)
         return self.mean - margin, self.mean + margin
 
     def _tail(self, size: float) -> float:
@@ -72,7 +93,7 @@ class Difference:
         factors, weights = _variance_factors(self.seeds - 1)
         variances = self.sentence_variance + np.maximum(self.seed_variance * factors, self.residual_variance)
         errors = np.maximum(np.sqrt(variances), 1e-12)
-        return min(1.0, float(weights @ (2 * special.stdtr(self.sentences - 1, -size / errors))))
+        return min(1.0, float(weights @ (2 * scipy.special.stdtr(self.sentences - 1, -size / errors))))
 
 
 def _score_and_influence(counts: Counts) -> tuple[float, NDArray[np.float64]]:
@@ -117,7 +138,7 @@ def fold_difference(variant: Sequence[float], baseline: Sequence[float]) -> Fold
     if spread.deviation is None or spread.interval is None:
         raise ValueError("it takes at least two folds")
     size = abs(spread.mean) / max(spread.deviation / len(variant) ** 0.5, 1e-12)
-    return FoldDifference(spread.mean, float(2 * special.stdtr(len(variant) - 1, -size)), spread.interval)
+    return FoldDifference(spread.mean, float(2 * scipy.special.stdtr(len(variant) - 1, -size)), spread.interval)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

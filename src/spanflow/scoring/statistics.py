@@ -1,46 +1,32 @@
-"""Whether one model is better than another on the same sentences."""
+"""A score's mean, deviation and interval over seeds or folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean, stdev
 
-import numpy as np
+import scipy  # its modules load on first use, and most runs use none
 
-from spanflow.corpus.sentence import Sentence
-from spanflow.scoring.counts import metric_of, sentence_counts
-from spanflow.settings.base import Metric
+from spanflow.compat import earlier_names
 
-_DRAWS_AT_ONCE = 1 << 20
-_ROUNDING = 1e-12
+ALPHA = 0.05
+
+__getattr__ = earlier_names(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
-    difference: float
-    """The challenger's score minus the champion's, on all the sentences."""
-    share_better: float
-    """The share of resamples on which the challenger is ahead. A tie is not ahead."""
+class Spread:
+    """One score over seeds. A single seed has neither a deviation nor an interval."""
+
+    mean: float
+    deviation: float | None
+    interval: tuple[float, float] | None
 
 
-def paired_bootstrap(
-    gold: Sequence[Sentence],
-    challenger: Sequence[Sentence],
-    champion: Sequence[Sentence],
-    metric: Metric,
-    *,
-    resamples: int,
-    seed: int = 0,
-) -> Comparison:
-    """Score both models on the same resamples of the sentences, drawn with replacement."""
-    size = len(gold)
-    if not size:
-        return Comparison(0.0, 0.0)
-    models = [sentence_counts(gold, predicted, metric).astype(np.float64) for predicted in (challenger, champion)]
-    random, step, ahead = np.random.default_rng(seed), max(1, _DRAWS_AT_ONCE // size), 0
-    for done in range(0, resamples, step):
-        rows = min(step, resamples - done)
-        drawn = random.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]
-        weights = np.bincount(drawn.ravel(), minlength=rows * size).reshape(rows, size).astype(np.float64)
-        new, old = (metric_of(np.tensordot(weights, counts, axes=1)) for counts in models)
-        ahead += int(np.count_nonzero(new > old + _ROUNDING))
-    new, old = (metric_of(counts.sum(axis=0)) for counts in models)
-    return Comparison(float(new - old), ahead / resamples)
+def spread_of(scores: Sequence[float]) -> Spread:
+    """The mean, the sample standard deviation, and Student's 95% interval for the mean."""
+    mean = fmean(scores)
+    if len(scores) < 2:
+        return Spread(mean, None, None)
+    deviation = stdev(scores)
+    margin = float(scipy.special.stdtrit(len(scores) - 1, 1 - ALPHA / 2)) * deviation / len(scores) ** 0.5
+    return Spread(mean, deviation, (mean - margin, mean + margin))

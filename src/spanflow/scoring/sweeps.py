@@ -82,6 +82,8 @@ class RunScore:
     metric: Metric
     error: str | None = None
     splits: dict[str, SplitScore] = field(default_factory=dict)
+    decoder: str | None = None
+    """None in scores from the first release."""
 
     @classmethod
     def measure(
@@ -105,7 +107,8 @@ class RunScore:
         return cls(dict(block), dict(variant), seed, run_id, metric, error=error)
 
     def stored(self) -> dict[str, Any]:
-        return asdict(self, dict_factory=lambda pairs: {key: value for key, value in pairs if value or key != "folds"})
+        optional = ("folds", "decoder")
+        return asdict(self, dict_factory=lambda pairs: {key: own for key, own in pairs if own or key not in optional})
 
 
 @dataclass(frozen=True)

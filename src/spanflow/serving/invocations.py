@@ -7,11 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spanflow.errors import InputError
-
-MAX_BYTES = 2_000_000
-MAX_TEXTS = 1_000
-MAX_TEXT_CHARACTERS = 10_000
-MAX_CHARACTERS = 100_000
+from spanflow.registry.limits import MAX_BYTES, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
 
 _JSON = "application/json"
 _CSV = "text/csv"
@@ -76,7 +72,12 @@ def guarded(invocations: Callable[..., Any], response: Callable[[str, int, str],
 
 
 def _from_csv(text: str) -> list[Any]:
-    columns, *rows = list(csv.reader(io.StringIO(text, newline=""), strict=True)) or [[]]
+    try:
+        columns, *rows = list(csv.reader(io.StringIO(text, newline=""), strict=True)) or [[]]
+    except csv.Error as error:
+        if "field limit" not in str(error):
+            raise
+        raise TooLargeError(f"a cell has over {MAX_TEXT_CHARACTERS:,} characters; split it into sentences") from error
     return _from_table(columns, [row or [""] * len(columns) for row in rows])
 
 

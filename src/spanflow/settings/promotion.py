@@ -4,11 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from spanflow.settings.base import Metric, Positive, Settings, Share
+from spanflow.settings.base import Metric, Positive, Settings, Share, unless_default
 
 
 class Promotion(Settings):
     floors: dict[Metric, Share] = Field(default_factory=dict)
+    """The lowest dev score allowed, by metric."""
     confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
+    """The share of resamples that a challenger must win."""
     resamples: Positive = 2000
+    """The number of bootstrap resamples."""
     min_sentences: Positive = 10
+    """The fewest dev sentences to decide on."""
+    manual: bool = unless_default(False)
+    """Runs judge each version, and only `spanflow promote` makes one champion."""

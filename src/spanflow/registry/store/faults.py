@@ -47,7 +47,7 @@ _CAUSES: tuple[tuple[str, type[SpanflowError], str], ...] = (
         r"|OperationalError|Connection (broken|aborted)|Read timed out",
         ServiceError,
         "the registry at {where} does not answer; check that its server and database are up, "
-        "and MLFLOW_TRACKING_URI, then run the command again",
+        "and MLFLOW_TRACKING_URI or MLFLOW_REGISTRY_URI, then run the command again",
     ),
 )
 

@@ -41,6 +41,12 @@ def test_csv_keeps_every_row_as_text():
         texts_of("text\nराम ने, कहा\n".encode(), "text/csv")
 
 
+@pytest.mark.parametrize("characters", [10_001, 200_000])
+def test_an_oversize_csv_cell_is_too_large_and_not_malformed(characters):
+    with pytest.raises(TooLargeError, match="10,000 characters"):
+        texts_of(b"text\n" + b"a" * characters, "text/csv")
+
+
 @pytest.mark.parametrize(
     ("within", "beyond"),
     [

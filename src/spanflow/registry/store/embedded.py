@@ -1,11 +1,14 @@
 """The registry inside a workspace: an SQLite file and a folder of artifacts.
 
-Finding a model here reads MLflow's tables directly, because importing MLflow takes longer than tagging a file.
+MLflow makes every record. Its tables are read directly, because importing it takes longer than tagging a file or
+finding that a run has nothing to do. They are written to only when the workspace has moved: MLflow stores absolute
+paths and has no call that changes them, so a copy would go on reading and writing the original's files.
 """
 
 import os
 import shutil
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +18,10 @@ from urllib.parse import quote, unquote
 from filelock import FileLock
 
 from spanflow.errors import SpanflowError
-from spanflow.registry.versions import Catalogue, Version
+from spanflow.registry.versions import Catalogue, RunRecord, Version
+
+TRACKING_URI = "MLFLOW_TRACKING_URI"
+REGISTRY_URI = "MLFLOW_REGISTRY_URI"
 
 _LOCATIONS = (
     ("experiments", "artifact_location"),
@@ -24,10 +30,12 @@ _LOCATIONS = (
     ("model_versions", "storage_location"),
 )
 _VERSIONS = """
-    SELECT v.version, v.run_id, v.source, t.value FROM model_versions v
-    LEFT JOIN model_version_tags t ON t.name = v.name AND t.version = v.version AND t.key = ?
-    WHERE v.name = ? AND v.current_stage != 'Deleted_Internal'
+    SELECT version, run_id, source, creation_time FROM model_versions
+    WHERE name = ? AND current_stage != 'Deleted_Internal'
 """
+_VERSION_TAGS = "SELECT version, key, value FROM model_version_tags WHERE name = ?"
+_MODEL_TAGS = "SELECT key, value FROM registered_model_tags WHERE name = ?"
+_ALIASES = "SELECT alias, version FROM registered_model_aliases WHERE name = ?"
 
 
 def _sqlite_uri(path: Path) -> str:
@@ -40,12 +48,13 @@ class EmbeddedStore:
 
     @classmethod
     def chosen(cls, state: Path | None) -> "EmbeddedStore | None":
-        """The store under `state`, unless MLFLOW_TRACKING_URI selects another."""
+        """The store under `state`, unless one of MLflow's variables selects another."""
         if state is None:
             return None
-        store, uri = cls(state.resolve() / "mlflow"), os.environ.get("MLFLOW_TRACKING_URI")
-        if uri and Path(unquote(uri.removeprefix("sqlite:///"))).resolve() != store.database:
-            return None
+        store = cls(state.resolve() / "mlflow")
+        for uri in map(os.environ.get, (TRACKING_URI, REGISTRY_URI)):
+            if uri and Path(unquote(uri.removeprefix("sqlite:///"))).resolve() != store.database:
+                return None
         return store
 
     @property
@@ -77,12 +86,25 @@ class EmbeddedStore:
             with suppress(sqlite3.OperationalError):
                 self._relocate(connection)
             root = self._recorded_root(connection)
-            versions = [
-                Version(name, number, run_id, source.replace(root, self.artifacts, 1), fingerprint)
-                for number, run_id, source, fingerprint in connection.execute(_VERSIONS, (Version.FINGERPRINT, name))
-            ]
-            aliases = connection.execute("SELECT alias, version FROM registered_model_aliases WHERE name = ?", (name,))
-            return Catalogue(name, {version.number: version for version in versions}, dict(aliases.fetchall()))
+            # Aliases first, and tags last: a version is made with its tags, before an alias can point at it.
+            aliases = dict(connection.execute(_ALIASES, (name,)))
+            rows, tags = connection.execute(_VERSIONS, (name,)).fetchall(), defaultdict[int, dict[str, str]](dict)
+            for number, key, value in connection.execute(_VERSION_TAGS, (name,)):
+                tags[number][key] = value
+            versions = {}
+            for number, run_id, source, created in rows:
+                here, own = source.replace(root, self.artifacts, 1), tags[number]
+                versions[number] = Version(name, number, run_id, here, own.get(Version.FINGERPRINT), created, own)
+            return Catalogue(name, versions, aliases, dict(connection.execute(_MODEL_TAGS, (name,))))
+
+    def run(self, run_id: str) -> RunRecord | None:
+        with self._connection() as connection:
+            params, tags, metrics = (
+                dict(connection.execute(f"SELECT key, value FROM {table} WHERE run_uuid = ?", (run_id,)))
+                for table in ("params", "tags", "latest_metrics")
+            )
+        # Every run has its name as a tag.
+        return RunRecord(params, tags, metrics) if tags else None
 
     def names(self) -> list[str]:
         if not self.database.exists():

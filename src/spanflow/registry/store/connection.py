@@ -11,10 +11,10 @@ from filelock import FileLock
 
 from spanflow.errors import InputError
 from spanflow.files import digest
-from spanflow.registry.embedded import EmbeddedStore
-from spanflow.registry.faults import explained, without_secrets
-from spanflow.registry.quiet import quieten_mlflow
-from spanflow.registry.versions import Catalogue, Version, unknown_name
+from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
+from spanflow.registry.store.faults import explained, without_secrets
+from spanflow.registry.store.quiet import quieten_mlflow
+from spanflow.registry.versions import Catalogue, RunRecord, Version, unknown_name
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -61,6 +61,8 @@ class Store:
     client: "MlflowClient"
     uri: str
     state: Path | None
+    registry_uri: str | None = None
+    """Where the versions are, if not with the runs."""
 
     def experiment(self, name: str) -> str:
         """The id of the experiment, which is made if need be."""
@@ -76,36 +78,54 @@ class Store:
             )
         return str(found.experiment_id)
 
-    def runs(self, experiment: str, tag: str, value: str) -> list["Run"]:
-        return list(_every_page(self.client.search_runs, [experiment], f"tags.`{tag}` = '{value}'"))
+    def runs(self, experiment: str, tag: str, value: str, *, unfinished: bool = False) -> list["Run"]:
+        """The newest first."""
+        condition = f"tags.`{tag}` = '{value}'" + (" AND attributes.status != 'FINISHED'" if unfinished else "")
+        return list(_every_page(self.client.search_runs, [experiment], condition))
+
+    def run(self, run_id: str) -> RunRecord | None:
+        with if_missing_or_taken():
+            data = self.client.get_run(run_id).data
+            return RunRecord(data.params, data.tags, data.metrics)
+        return None
+
+    def names(self) -> list[str]:
+        return sorted(model.name for model in _every_page(self.client.search_registered_models))
 
     def artifacts(self, uri: str) -> "ArtifactRepository":
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        return get_artifact_repository(uri, tracking_uri=self.uri, registry_uri=self.uri)
+        return get_artifact_repository(uri, tracking_uri=self.uri, registry_uri=self.registry_uri or self.uri)
 
     def catalogue(self, name: str) -> Catalogue:
         with if_missing_or_taken():
             # Aliases first: a version is made before an alias can point at it.
-            aliases = {alias: int(number) for alias, number in self.client.get_registered_model(name).aliases.items()}
+            model = self.client.get_registered_model(name)
+            aliases = {alias: int(number) for alias, number in model.aliases.items()}
             quote = '"' if "'" in name else "'"
-            versions = [
-                Version(name, int(found.version), found.run_id, found.source, found.tags.get(Version.FINGERPRINT))
-                for found in _every_page(self._search_versions, f"name = {quote}{name}{quote}")
-            ]
-            return Catalogue(name, {version.number: version for version in versions}, aliases)
+            versions = {}
+            for found in _every_page(self._search_versions, f"name = {quote}{name}{quote}"):
+                number, fingerprint = int(found.version), found.tags.get(Version.FINGERPRINT)
+                versions[number] = Version(
+                    name, number, found.run_id, found.source, fingerprint, found.creation_timestamp, found.tags
+                )
+            return Catalogue(name, versions, aliases, model.tags)
         return Catalogue(name)
 
     def known(self, name: str) -> Catalogue:
         """The catalogue of a name that has versions."""
         catalogue = self.catalogue(name)
         if not catalogue.versions:
-            names = [model.name for model in self.client.search_registered_models() if model.name != name]
-            raise unknown_name(name, names, without_secrets(self.uri))
+            names = [other for other in self.names() if other != name]
+            raise unknown_name(name, names, without_secrets(self.registry_uri or self.uri))
         return catalogue
 
     def _search_versions(self, condition: str, page_token: str | None = None) -> Any:
         return self.client.search_model_versions(condition, order_by=["version_number"], page_token=page_token)
+
+
+Reader = Store | EmbeddedStore
+"""Either answers `names`, `catalogue` and `run`."""
 
 
 def local_lock(state: Path, purpose: str) -> FileLock:
@@ -122,23 +142,40 @@ def open_store(state: Path | None) -> Iterator[Store]:
 
     quieten_mlflow()
     embedded = EmbeddedStore.chosen(state)
-    uri = embedded.uri if embedded else os.environ["MLFLOW_TRACKING_URI"]
-    with explained(uri):
-        if embedded:
+    if embedded:
+        with explained(embedded.uri):
             embedded.prepare()
-        else:
-            _greet(uri)
-        yield Store(MlflowClient(uri, uri), uri, state)
+            yield Store(MlflowClient(embedded.uri, embedded.uri), embedded.uri, state)
+        return
+    # A registry that is named alone holds the runs too, since its versions' files must be where its users can reach.
+    named = {uri: variable for variable in (REGISTRY_URI, TRACKING_URI) if (uri := os.environ.get(variable))}
+    for uri, variable in named.items():
+        with explained(uri):
+            _greet(uri, variable)
+    tracking = os.environ.get(TRACKING_URI) or os.environ[REGISTRY_URI]
+    registry = os.environ.get(REGISTRY_URI) or tracking
+    with explained(" or ".join(named)):
+        yield Store(MlflowClient(tracking, registry), tracking, state, registry)
 
 
-def _greet(uri: str) -> None:
+@contextmanager
+def open_reader(state: Path | None) -> Iterator[Reader]:
+    """For looking only. The embedded registry then needs no MLflow, and is not made if there is none."""
+    if embedded := EmbeddedStore.chosen(state):
+        yield embedded
+    else:
+        with open_store(state) as store:
+            yield store
+
+
+def _greet(uri: str, variable: str) -> None:
     """Find out soon that a server hangs. Later requests must be given long enough to upload a model."""
     from mlflow.utils.credentials import get_default_host_creds
     from mlflow.utils.rest_utils import http_request
 
     if "://" not in uri or uri.startswith("file:"):
         raise InputError(
-            f"MLFLOW_TRACKING_URI is {uri!r}, which is no server or database. Set it to an address "
+            f"{variable} is {uri!r}, which is no server or database. Set it to an address "
             "such as http://127.0.0.1:5000, or unset it to use the workspace's own registry"
         )
     if uri.startswith(("http://", "https://")):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spanflow.compat import earlier_names
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
@@ -14,13 +15,15 @@ from spanflow.registry.models import DamagedModelError, fetch, verify
 from spanflow.registry.store import Store
 from spanflow.registry.versions import TRAINED_ON, Version
 from spanflow.scoring.metrics import score
-from spanflow.scoring.statistics import paired_bootstrap
+from spanflow.scoring.significance import paired_bootstrap
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
 
 log = logging.getLogger(__name__)
 
 _PROBE = Sentence.from_words(["यह", "एक", "वाक्य", "है", "।"])
+
+__getattr__ = earlier_names(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Verdict:
 
 
 @dataclass
-class Contest:
+class Gate:
     """One version against the floors and a champion. A model that does not answer raises DamagedModelError."""
 
     store: Store
@@ -53,25 +56,30 @@ class Contest:
         if champion is None:
             return Verdict(True, f"{floors.reason}, and there was no champion to beat", floors.evidence)
         try:
-            duel = self._duel(champion, self._unseen(champion, unseen))
+            compared = self._compare(champion, self._unseen(champion, unseen))
         except DamagedModelError as error:
             raise DamagedModelError(f"{error}; restore the champion's files, or replace it with --force") from error
-        return Verdict(duel.passed, duel.reason, floors.evidence | duel.evidence)
+        return Verdict(compared.passed, compared.reason, floors.evidence | compared.evidence)
 
     def _floors(self, places: list[int]) -> Verdict:
         gold, floors = [self.dev[place] for place in places], self.settings.floors
         if floors and not any(gold):
             return Verdict(False, "there is no dev sentence that it was not trained on, so the floors can't be checked")
+        if not any(sentence.spans for sentence in gold):
+            return Verdict(False, self._no_spans("that it was not trained on"))
         scores = score(gold, self._answers(self.challenger, places))
         evidence = {f"dev_{name}": scores[name] for name in (self.metric, *floors)}
         missed = [name for name in floors if scores[name] < floors[name]]
+        if not missed and not scores["correct_spans"]:
+            reason = f"it finds none of the {scores['gold_spans']} spans in dev; give it more sentences or more epochs"
+            return Verdict(False, reason, evidence)
         clauses = [
             f"its dev {name} of {scores[name]:.4f} {'is below' if missed else 'clears'} the floor of {floors[name]:g}"
             for name in missed or floors
         ]
         return Verdict(not missed, " and ".join(clauses) or "no floors are set", evidence)
 
-    def _duel(self, champion: Version, places: list[int]) -> Verdict:
+    def _compare(self, champion: Version, places: list[int]) -> Verdict:
         gold, settings = [self.dev[place] for place in places], self.settings
         usable = sum(map(bool, gold))
         evidence: dict[str, float] = {"compared": len(gold), "left_out": len(self.dev) - len(gold)}
@@ -81,6 +89,8 @@ class Contest:
                 f"dev are new to both, and min_sentences is {settings.min_sentences}; add dev data or use --force"
             )
             return Verdict(False, reason, evidence)
+        if not any(sentence.spans for sentence in gold):
+            return Verdict(False, self._no_spans(f"that are new to both it and version {champion.number}"), evidence)
         new, old = self._answers(self.challenger, places), self._answers(champion, places)
         share = paired_bootstrap(gold, new, old, self.metric, resamples=settings.resamples).share_better
         ours, theirs = score(gold, new)[self.metric], score(gold, old)[self.metric]
@@ -91,6 +101,10 @@ class Contest:
             f"({settings.confidence * 100:g}% needed)"
         )
         return Verdict(passed, reason, evidence | {"challenger": ours, "champion": theirs, "share_better": share})
+
+    def _no_spans(self, which: str) -> str:
+        where = f"the dev sentences {which} have" if any(sentence.spans for sentence in self.dev) else "dev has"
+        return f"{where} no spans, so no score can show that it finds any; add dev sentences with spans"
 
     def _unseen(self, version: Version, places: Sequence[int]) -> list[int]:
         fetch(self.store, version)
@@ -112,7 +126,7 @@ class Contest:
         from spanflow.tagger.tagger import Tagger
 
         folder = fetch(self.store, version)
-        verify(version, folder)
+        verify(version, folder, self.store.state)
         try:
             return list(Tagger.load(folder).stream([*sentences, _PROBE]))[:-1]
         except (InputError, OSError, ValueError, KeyError, IndexError, RuntimeError) as error:

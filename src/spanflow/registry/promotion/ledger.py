@@ -10,15 +10,13 @@ An alias that disagrees under a flag is behind, and is put right. One that disag
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from mlflow.exceptions import MlflowException
-
-from spanflow.registry.decisions import Decision, record, recorded
-from spanflow.registry.store import Store, if_missing_or_taken, overwrite
-from spanflow.registry.versions import CHAMPION
+from spanflow.registry.promotion.decisions import Decision, record, recorded
+from spanflow.registry.store import Reader, Store, if_missing_or_taken, overwrite
+from spanflow.registry.versions import CHAMPION, Catalogue, RunRecord
 
 _EXPERIMENT = "spanflow-ledgers"
 _LEDGER = "spanflow.ledger"
@@ -49,6 +47,43 @@ class History:
         """Whether the version's last time as champion was ended by a person's choice and not by a score."""
         move = next((move for move in reversed(self.moves) if move.previous == version), None)
         return move is not None and (move.forced or not move.promoted)
+
+
+def _history_in(params: Mapping[str, str]) -> History:
+    count = sum(key.startswith(_MOVE) for key in params)
+    return History(tuple(Decision.from_json(params[f"{_MOVE}{position + 1}"]) for position in range(count)))
+
+
+def _flags_in(tags: Mapping[str, str]) -> dict[str, float]:
+    return {tag: float(value) for tag, value in tags.items() if tag.startswith(_FLAG)}
+
+
+def _ledger_run(reader: Reader, catalogue: Catalogue) -> RunRecord | None:
+    return reader.run(catalogue.tags[_LEDGER]) if _LEDGER in catalogue.tags else None
+
+
+def read_history(reader: Reader, catalogue: Catalogue) -> History:
+    """The moves as they are written. The alias may disagree."""
+    run = _ledger_run(reader, catalogue)
+    return _history_in(run.params if run else {})
+
+
+def settled_history(reader: Reader, catalogue: Catalogue) -> History | None:
+    """The moves, unless there is something for `Ledger.history` to put right."""
+    run = _ledger_run(reader, catalogue)
+    if run is None or _flags_in(run.tags):
+        return None
+    history = _history_in(run.params)
+    return history if history.champion == catalogue.aliases.get(CHAMPION) else None
+
+
+def rollback_targets(reader: Reader, catalogue: Catalogue) -> list[int]:
+    """The versions that rollbacks would restore, the next one first. It writes nothing."""
+    history = read_history(reader, catalogue)
+    line = [history.champion, *history.predecessors()]
+    usable = {number for number, version in catalogue.versions.items() if not version.pruned}
+    usable.discard(catalogue.aliases.get(CHAMPION, 0))
+    return [number for number in dict.fromkeys(line) if number is not None and number in usable]
 
 
 class Ledger:
@@ -88,6 +123,8 @@ class Ledger:
 
     def append(self, known: History, move: Decision) -> bool:
         """Make the move, unless another was made since `known`."""
+        from mlflow.exceptions import MlflowException
+
         position = len(known.moves)
         with self._flagged():
             try:
@@ -120,9 +157,7 @@ class Ledger:
 
     def _read(self) -> tuple[History, dict[str, float]]:
         data = self._client.get_run(self._run_id).data
-        count = sum(key.startswith(_MOVE) for key in data.params)
-        moves = tuple(Decision.from_json(data.params[f"{_MOVE}{position + 1}"]) for position in range(count))
-        return History(moves), {tag: float(value) for tag, value in data.tags.items() if tag.startswith(_FLAG)}
+        return _history_in(data.params), _flags_in(data.tags)
 
     def _alias(self) -> int | None:
         number = self._client.get_registered_model(self._name).aliases.get(CHAMPION)

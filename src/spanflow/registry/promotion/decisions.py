@@ -1,17 +1,20 @@
 """Decisions about the champion, and how each is kept on its version."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, Self
 
 from spanflow.errors import InputError
 from spanflow.registry.store import Store, overwrite
+from spanflow.registry.versions import Version
 
 FORMAT = 1
 _RECORD = "spanflow.decisions."
 
-Outcome = Literal["promoted", "refused", "already champion", "rolled back", "set by hand"]
+Outcome = Literal["promoted", "refused", "held", "already champion", "rolled back", "set by hand"]
+"""A version is held when it passes the gate but its promotion is left to a person."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +42,20 @@ class Decision:
     def refused(self) -> bool:
         return self.outcome == "refused"
 
+    @property
+    def moved(self) -> bool:
+        """Whether this decision changed the champion."""
+        return self.champion != self.previous
+
     def __str__(self) -> str:
-        standing = "There is no champion" if self.champion is None else f"The champion is version {self.champion}"
+        if self.champion is None:
+            standing = "There is no champion"
+        elif not self.moved:
+            standing = f"The champion is version {self.champion}"
+        elif self.previous is None:
+            standing = f"The champion is version {self.champion} now; there was none"
+        else:
+            standing = f"The champion has changed from version {self.previous} to version {self.champion}"
         return f"{self.name} version {self.version}, {self.outcome}: {self.reason}. {standing}."
 
     def to_json(self) -> str:
@@ -66,7 +81,14 @@ def record(store: Store, decision: Decision, key: str) -> None:
 
 
 def recorded(store: Store, name: str, version: int) -> dict[str, Decision]:
-    tags = store.client.get_model_version(name, str(version)).tags
+    return decisions_in(store.client.get_model_version(name, str(version)).tags)
+
+
+def decisions_in(tags: Mapping[str, str]) -> dict[str, Decision]:
     return {
         tag.removeprefix(_RECORD): Decision.from_json(text) for tag, text in tags.items() if tag.startswith(_RECORD)
     }
+
+
+def latest_decision(version: Version) -> Decision | None:
+    return max(decisions_in(version.tags).values(), key=lambda decision: decision.time, default=None)

@@ -1,0 +1,89 @@
+"""What the registry holds, for people: each model's versions with their scores and decisions."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from spanflow.errors import SpanflowError
+from spanflow.registry.promotion.decisions import Decision, latest_decision
+from spanflow.registry.promotion.ledger import rollback_targets
+from spanflow.registry.store import Reader, open_reader
+from spanflow.registry.versions import CHAMPION, Catalogue, Version
+from spanflow.report.view import Standing
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class VersionOverview:
+    number: int
+    created: datetime
+    aliases: list[str]
+    metric: str | None
+    """The headline metric."""
+    scores: dict[str, dict[str, float]]
+    """Each split's scores at registration."""
+    decision: Decision | None
+    """The latest one."""
+    pruned: bool
+
+
+@dataclass(frozen=True)
+class ModelOverview:
+    name: str
+    champion: int | None
+    rollbacks: list[int]
+    """The versions that rollbacks would restore, the next one first."""
+    versions: list[VersionOverview]
+
+
+def list_models(state: Path, names: Collection[str] | None = None) -> list[ModelOverview]:
+    """The models that have versions, by name, each with its oldest version first."""
+    with open_reader(state) as reader:
+        catalogues = [reader.catalogue(name) for name in sorted(reader.names() if names is None else set(names))]
+        return [
+            ModelOverview(
+                catalogue.name,
+                catalogue.aliases.get(CHAMPION),
+                rollback_targets(reader, catalogue),
+                [_describe(reader, catalogue, catalogue.versions[number]) for number in sorted(catalogue.versions)],
+            )
+            for catalogue in catalogues
+            if catalogue.versions
+        ]
+
+
+def standing(state: Path, name: str, version: int) -> Standing | None:
+    """How the version stands now. None if the registry does not have it, as in a clone, or does not answer."""
+    try:
+        with open_reader(state) as reader:
+            catalogue = reader.catalogue(name)
+    except SpanflowError as error:
+        log.warning("the report shows %s as its last run left it, because %s", name, error)
+        return None
+    if version not in catalogue.versions:
+        return None
+    champion, decision = catalogue.aliases.get(CHAMPION), latest_decision(catalogue.versions[version])
+    if decision is None:
+        return Standing(version, champion)
+    return Standing(version, champion, decision.outcome, decision.reason)
+
+
+def _describe(reader: Reader, catalogue: Catalogue, version: Version) -> VersionOverview:
+    run = reader.run(version.run_id) if version.run_id else None
+    scores: dict[str, dict[str, float]] = {}
+    for key, value in run.metrics.items() if run else ():
+        split, _, name = key.partition("_")
+        if split in ("dev", "test"):
+            scores.setdefault(split, {})[name] = value
+    return VersionOverview(
+        number=version.number,
+        created=datetime.fromtimestamp(version.created / 1000, UTC),
+        aliases=catalogue.aliases_of(version.number),
+        metric=version.tags.get("spanflow.metric"),
+        scores=dict(sorted(scores.items())),
+        decision=latest_decision(version),
+        pruned=version.pruned,
+    )

@@ -1,0 +1,118 @@
+"""Frees the weights of versions that nothing needs. Their runs, cards and decisions stay."""
+
+import shutil
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from spanflow.errors import InputError
+from spanflow.registry.models import cached_folder, numbered
+from spanflow.registry.promotion.ledger import read_history, rollback_targets
+from spanflow.registry.store import Reader, Store, local_lock, open_reader, open_store, overwrite
+from spanflow.registry.store.shared import shared_folder
+from spanflow.registry.versions import TAGGER, Catalogue, Version
+
+
+@dataclass(frozen=True)
+class PruningPlan:
+    versions: list[Version]
+    kept: dict[str, str]
+    """Each version that keeps its files, with the reason."""
+    files: list[Path]
+    """The downloaded copies of `versions`, and the shared files that no other version uses."""
+    size: int
+    """The bytes that would be freed."""
+    rollbacks: int | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.versions or self.files)
+
+
+def plan_pruning(
+    state: Path, names: Collection[str] | None = None, *, rollbacks: int | None = None, keep: Collection[str] = ()
+) -> PruningPlan:
+    """`rollbacks` is how many rollbacks in a row must stay possible; by default, all. `keep` holds `models:/` URIs."""
+    if rollbacks is not None and rollbacks < 1:
+        raise InputError("at least one rollback must stay possible")
+    versions, kept, uploaded = [], {}, 0
+    with open_reader(state) as reader:
+        catalogues = [reader.catalogue(name) for name in reader.names()]
+        sources = Counter(version.source for each in catalogues for version in each.versions.values())
+        wanted = set(map(numbered, [*keep, *sources]))
+        for catalogue in catalogues:
+            if names is not None and catalogue.name not in names:
+                continue
+            needed = _needed(reader, catalogue, rollbacks)
+            for number, version in sorted(catalogue.versions.items()):
+                if version.fingerprint is None or version.source.startswith("models:"):
+                    kept[str(version)] = "spanflow did not register it"
+                elif number in needed:
+                    kept[str(version)] = needed[number]
+                elif (version.name, number) in wanted or sources[version.source] > 1:
+                    kept[str(version)] = "another model uses it"
+                elif version.local:
+                    versions += [version] if (version.local / TAGGER).exists() else []
+                elif isinstance(reader, Store) and (stored := reader.artifacts(version.source).list_artifacts(TAGGER)):
+                    versions.append(version)
+                    uploaded += sum(file.file_size or 0 for file in stored)
+    downloads = [folder for version in versions if (folder := cached_folder(state, version)).is_dir()]
+    held = [*_files_under([*downloads, *(version.local / TAGGER for version in versions if version.local)])]
+    shared = _unused_shared_files(state, held)
+    return PruningPlan(versions, kept, [*downloads, *shared], uploaded + _freed([*held, *shared]), rollbacks)
+
+
+def prune(state: Path, plan: PruningPlan) -> list[Version]:
+    """Free what was planned, but for a version that has become needed since. Returns the versions that were freed."""
+    freed = []
+    if plan.versions:
+        with open_store(state) as store:
+            freed = [version for version in plan.versions if _free(state, store, version, plan.rollbacks)]
+    for path in set(_unused_shared_files(state, [])).intersection(plan.files):
+        path.unlink(missing_ok=True)
+    return freed
+
+
+def _needed(reader: Reader, catalogue: Catalogue, rollbacks: int | None) -> dict[int, str]:
+    needed = dict.fromkeys(rollback_targets(reader, catalogue)[:rollbacks], "a rollback would restore it")
+    history = read_history(reader, catalogue)
+    if history.champion is not None and history.champion not in catalogue.aliases.values():
+        needed.setdefault(history.champion, "it was promoted last")
+    for number in catalogue.aliases.values():
+        needed[number] = f"it is the {' and the '.join(catalogue.aliases_of(number))}"
+    return needed
+
+
+def _free(state: Path, store: Store, version: Version, rollbacks: int | None) -> bool:
+    client, number = store.client, str(version.number)
+    with local_lock(state, f"register {version.name}"):
+        if version.number in _needed(store, store.catalogue(version.name), rollbacks):
+            return False
+        # From here on promotion refuses it. One that was under way is seen by looking again.
+        overwrite(client.set_model_version_tag, version.name, number, Version.PRUNED, datetime.now(UTC).isoformat())
+        if version.number in _needed(store, store.catalogue(version.name), rollbacks):
+            client.delete_model_version_tag(version.name, number, Version.PRUNED)
+            return False
+        store.artifacts(version.source).delete_artifacts(TAGGER)
+    shutil.rmtree(cached_folder(state, version), ignore_errors=True)
+    return True
+
+
+def _files_under(folders: Iterable[Path]) -> Iterator[Path]:
+    return (path for folder in folders for path in folder.rglob("*") if path.is_file())
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    stat = path.stat()
+    return stat.st_dev, stat.st_ino
+
+
+def _unused_shared_files(state: Path, going: Iterable[Path]) -> list[Path]:
+    links = Counter(map(_identity, going))
+    return sorted(path for path in shared_folder(state).glob("*") if path.stat().st_nlink == links[_identity(path)] + 1)
+
+
+def _freed(going: Collection[Path]) -> int:
+    links, stats = Counter(map(_identity, going)), {_identity(path): path.stat() for path in going}
+    return sum(stat.st_size for identity, stat in stats.items() if links[identity] == stat.st_nlink)

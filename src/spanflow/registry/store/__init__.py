@@ -1,0 +1,13 @@
+"""Where runs, versions and their files are kept: in the workspace, or on a server."""
+
+from spanflow.registry.store.connection import (
+    Reader,
+    Store,
+    if_missing_or_taken,
+    local_lock,
+    open_reader,
+    open_store,
+    overwrite,
+)
+
+__all__ = ["Reader", "Store", "if_missing_or_taken", "local_lock", "open_reader", "open_store", "overwrite"]
