@@ -2,15 +2,17 @@
 # `plan` cuts params.yaml into one file per stage, so a stage reruns only when a setting that it uses changes.
 
 vars:
-  # Finds the command even when its virtual environment is not activated.
-  - spanflow: env PATH="$PATH:.venv/bin:.spanflow/bin" spanflow stage
+  # Finds the command even when its virtual environment is not activated, and from a DVC experiment's copy.
+  - spanflow: env PATH="$PATH:$DVC_ROOT/.venv/bin:$DVC_ROOT/.spanflow/bin" spanflow stage
 
 stages:
   plan:
     foreach: ${default_experiments}
     do:
       cmd: ${spanflow} plan ${item}
-      always_changed: true  # it looks at the sources, which DVC cannot watch
+      deps:
+        - params.yaml
+        - sources
       outs:
         - data/${item}/plan: {cache: false, persist: true}
         - runs/${item}/plan: {cache: false, persist: true}
@@ -88,10 +90,12 @@ stages:
         - runs/${item}/plan/evaluate.json
         - runs/${item}/trained
         - data/${item}/corpus
+        - data/${item}/prepared
       outs:
         - runs/${item}/predictions
-      metrics:
         - runs/${item}/metrics.json: {cache: false}
+      metrics:
+        - runs/${item}/scores.json: {cache: false}
       plots:
         - runs/${item}/plots/loss.json: {x: epoch, y: dev_loss, title: Dev loss}
         - runs/${item}/plots/score.json: {x: epoch, y: dev_span_f1, title: Dev span F1}
@@ -107,6 +111,8 @@ stages:
         - runs/${item}/trained
         - runs/${item}/metrics.json
         - data/${item}/trained-on.json
+      params:
+        - runs/${item}/plan/set.json:  # what `--set` changed, for `dvc params diff`
       outs:
         - runs/${item}/registration.json: {cache: false}
 

@@ -13,10 +13,7 @@ from prefect_dask import DaskTaskRunner
 
 import flows
 from flows.tasks import error_of, stage_task
-from spanflow.errors import InputError, ServiceError, SpanflowError
-from spanflow.sweeps.cluster import Exchange
-from spanflow.sweeps.driver import Job, SweepRun
-from spanflow.sweeps.worker import Order, fulfil_on_dask
+from spanflow.api.flows import InputError, Job, RemoteJob, ServiceError, SpanflowError, SweepRun, Transfers, run_on_dask
 
 log = logging.getLogger("spanflow.cluster")
 
@@ -25,19 +22,19 @@ cloudpickle.register_pickle_by_value(flows)
 
 
 def train_on_cluster(run: SweepRun, jobs: Iterable[Job], scheduler: str) -> None:
-    exchange, operations = Exchange.of(run), run.params.operations
-    running: dict[PrefectFuture[Any], tuple[Job, Order]] = {}
+    transfers, operations = Transfers.of(run), run.params.operations
+    running: dict[PrefectFuture[Any], tuple[Job, RemoteJob]] = {}
 
     def collect(future: PrefectFuture[Any]) -> None:
         _wait(future)
-        stage_task("collect", partial(exchange.collect, *running[future]), operations)()
+        stage_task("collect", partial(transfers.collect, *running[future]), operations)()
 
     with DaskTaskRunner(address=scheduler) as cluster:
         _connect(cluster)
         for job in jobs:
-            if order := stage_task("send", partial(exchange.order, job), operations)():
-                task = stage_task(job.stages[-1].name, partial(fulfil_on_dask, order), operations)
-                running[cluster.submit(task, {})] = job, order
+            if remote := stage_task("send", partial(transfers.send, job), operations)():
+                task = stage_task(job.stages[-1].name, partial(run_on_dask, remote), operations)
+                running[cluster.submit(task, {})] = job, remote
             else:
                 run.record(job)
         for future in as_completed(list(running)):

@@ -8,11 +8,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.states import State
 
 from flows.tasks import push_task, stage_task
-from spanflow.errors import UnavailableError
-from spanflow.pipeline.run import PipelineRun, Summary
-from spanflow.pipeline.runner import only_run
-from spanflow.pipeline.summary import as_markdown
-from spanflow.workspace.layout import Workspace
+from spanflow.api.flows import PipelineRun, Summary, UnavailableError, Workspace, as_markdown, only_run
 
 
 @flow(name="spanflow-pipeline", persist_result=False)

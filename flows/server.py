@@ -3,7 +3,7 @@
 import httpx
 from prefect.client.orchestration import get_client
 
-from spanflow.errors import InputError, ServiceError
+from spanflow.api.flows import InputError, ServiceError
 
 
 def check_server() -> None:

@@ -9,13 +9,19 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.futures import PrefectFuture, as_completed
 
 from flows.tasks import error_of, push_task, stage_task
-from spanflow.errors import SpanflowError
-from spanflow.pipeline.graph import Stage
-from spanflow.pipeline.runner import only_run, run_stage, share_of_machine
-from spanflow.report.tables import markdown
-from spanflow.scoring.sweeps import SweepResult
-from spanflow.sweeps.driver import Job, SweepRun, raise_if_failed
-from spanflow.workspace.layout import Workspace
+from spanflow.api.flows import (
+    Job,
+    SpanflowError,
+    Stage,
+    SweepResult,
+    SweepRun,
+    Workspace,
+    only_run,
+    raise_if_failed,
+    run_stage,
+    share_of_machine,
+    sweep_as_markdown,
+)
 
 
 def _submit(run: SweepRun, stage: Stage, variables: dict[str, str]) -> PrefectFuture[Any]:
@@ -68,7 +74,7 @@ def sweep(
         else:
             _train_here(run, jobs)
         result = stage_task("log", run.finish, run.params.operations)()
-        create_markdown_artifact(markdown(result), key="spanflow-sweep")
+        create_markdown_artifact(sweep_as_markdown(result), key="spanflow-sweep")
         if unattended:
             push_task(workspace, run.params.operations)()
             raise_if_failed(result)

@@ -7,13 +7,7 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from flows.tasks import stage_task
-from spanflow.api import model_folder
-from spanflow.errors import ServiceError
-from spanflow.operations.batch import Batch, BatchSummary
-from spanflow.pipeline.runner import only_run
-from spanflow.settings.loading import load_params
-from spanflow.settings.operations import TagDeployment
-from spanflow.workspace.layout import Workspace
+from spanflow.api.flows import Batch, BatchSummary, ServiceError, TagDeployment, Workspace, load_params, model_folder
 
 
 @flow(name="spanflow-tag", persist_result=False)
@@ -21,9 +15,9 @@ def tag(model: str, source: str, target: str, to: str = "jsonl", read: dict[str,
     """Tags each file of `source` that has not been tagged yet, into `target`."""
     workspace = Workspace.find()
     settings = {"model": model, "source": source, "target": target, "to": to, "read": read or {}}
-    with only_run(workspace):
-        operations = load_params(workspace.params).operations
-        batch = Batch(workspace, TagDeployment.model_validate(settings), model_folder)
+    operations = load_params(workspace.params).operations
+    batch = Batch(workspace, TagDeployment.model_validate(settings), model_folder)
+    with batch.alone():
         if new := stage_task("list", batch.new_files, operations)():
             stage_task("load", batch.load_model, operations)()
         for name, fingerprint in new.items():

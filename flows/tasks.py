@@ -9,10 +9,7 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
-from spanflow.errors import ServiceError, SpanflowError
-from spanflow.pipeline.remote import push
-from spanflow.settings.operations import Operations
-from spanflow.workspace.layout import Workspace
+from spanflow.api.flows import Operations, ServiceError, SpanflowError, Workspace, push
 
 # Under a worker no command line has set this, and the run's log would show no progress.
 logging.getLogger("spanflow").setLevel(logging.INFO)

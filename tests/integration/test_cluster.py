@@ -16,6 +16,7 @@ from spanflow.scoring.sweeps import SweepResult
 from spanflow.storage import s3
 from spanflow.sweeps.driver import SweepRun
 from spanflow.workspace.layout import Workspace
+from tests.support.models import toy_splits, train_tiny_model
 from tests.support.operations import Connections
 from tests.support.stack import wait_for
 from tests.support.workspaces import BIN, command, edit_params, make_workspace
@@ -23,7 +24,8 @@ from tests.support.workspaces import BIN, command, edit_params, make_workspace
 pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
 
-SWEEP = {"base": "mine", "seeds": [1], "keep_weights": True, "grid": {"head.kind": ["softmax", "flow"]}}
+STUDENT = {"head.kind": "flow", "distil": {"teacher": "teacher", "sources": "text", "start": "teacher"}}
+SWEEP = {"base": "mine", "seeds": [1], "keep_weights": True, "grid": {"model": {"plain": {}, "student": STUDENT}}}
 
 
 class Cluster:
@@ -46,7 +48,9 @@ class Cluster:
 
     def trainings(self, name):
         children = self.processes[name].running().children()
-        return [child for child in children if alive(child) and "spanflow.sweeps.worker" in child.cmdline()]
+        return [
+            child for child in children if alive(child) and "spanflow.pipeline.processes" in " ".join(child.cmdline())
+        ]
 
     def stop(self):
         for process in self.processes.values():
@@ -80,6 +84,7 @@ def wait_for_training(cluster, sweep, workspace):
 def trained_here(workspace):
     """The same sweep by the local training stage, in a copy of the workspace."""
     copy = Workspace(shutil.copytree(workspace.root, workspace.root.with_name("copy"), symlinks=True))
+    shutil.rmtree(copy.sweep_results)
     run = SweepRun.plan(copy, "two")
     for job in run.jobs:
         shutil.rmtree(copy.run(job.item).trained)
@@ -101,9 +106,10 @@ def test_a_sweep_outlives_a_worker_and_gives_the_local_scores(
     # A relative path, which means nothing in the workers' folders.
     workspace = make_workspace(tmp_path / "workspace", tiny_encoder)
     shutil.copytree(tiny_encoder, workspace.root / "encoder")
-    edit_params(
-        workspace, {"recipes.default.encoder": "encoder", "sweeps.two": SWEEP, "operations.exchange": s3_prefix}
-    )
+    shutil.copytree(train_tiny_model(tmp_path / "teacher", tiny_encoder, toy_splits()), workspace.root / "teacher")
+    (workspace.root / "text.txt").write_text("\n".join(each.text for each in toy_splits(seed=5)["dev"]))
+    settings = {"recipes.default.encoder": "encoder", "datasets.text.train": "text.txt", "sweeps.two": SWEEP}
+    edit_params(workspace, settings | {"operations.exchange": s3_prefix})
 
     sweep = start_sweep(workspace, cluster)
     victim, training = wait_for_training(cluster, sweep, workspace)
@@ -120,9 +126,10 @@ def test_a_sweep_outlives_a_worker_and_gives_the_local_scores(
         assert hashes(workspace.run(job.item).trained) == hashes(local.workspace.run(job.item).trained)
     stages = [stage.address for job in local.jobs for stage in job.stages]
     assert json.loads(command(workspace.root, "dvc", "status", "--json", *stages).stdout) == {}
-    assert [found.uri.split("/")[-2] for found in s3.list_objects(s3_prefix)] == ["inputs", "inputs"]
+    assert [found.uri.split("/")[-2] for found in s3.list_objects(s3_prefix)] == ["inputs"] * 4
 
-    endless = start_sweep(workspace, cluster, "--set", "training.epochs=1000000", "--set", "head.kind=softmax")
+    endless = start_sweep(workspace, cluster, "--set", "training.epochs=1000000", "--set", "model=plain")
+    wait_for(lambda: any(cluster.site.folder.glob("*/*/spanflow/*/checkpoints/*/state.json")), "an epoch to end")
     survivor, training = wait_for_training(cluster, endless, workspace)
     endless.terminate()
     endless.wait(600)

@@ -99,8 +99,8 @@ class Team:
         assert not (clone / "runs/mine/trained").exists()
         command(clone, "dvc", "pull")
         status = json.loads(command(clone, "dvc", "status", "--json").stdout)
-        assert status == {f"{kind}@mine": ["always changed"] for kind in ("plan", "register", "promote")}
-        # Of those, plan alone could put a later stage out of date.
+        assert status == {f"{kind}@mine": ["always changed"] for kind in ("register", "promote")}
+        # DVC does not watch S3, and planning would show a change there.
         command(clone, "spanflow", "stage", "plan", "mine")
         assert subprocess.check_output(["git", "status", "--porcelain"], cwd=clone) == b""
         assert self.groups(clone / "runs/mine/trained/model") == GROUPS
@@ -122,12 +122,12 @@ class Team:
         assert push(self.workspace) > 0
         assert "in sync" in self.run("dvc", "status", "--cloud").stdout
 
-    def a_second_run_waits_until_cancelling_ends_the_training(self):
+    def tagging_goes_on_beside_a_training_until_that_is_cancelled(self):
         edit_params(self.workspace, {"recipes.default.training.epochs": 1_000_000})
         endless = self.prefect.start("retrain")
         wait_for(lambda: any(self.workspace.state.glob("checkpoints/mine/*/state.json")), "training", seconds=1800)
         family = self.stack.processes["worker"].running().children(recursive=True)
-        training = [process for process in family if process.cmdline()[-3:] == ["stage", "train", "mine"]]
+        training = [process for process in family if "spanflow.pipeline.processes" in " ".join(process.cmdline())]
         assert training
         for process in training:
             process.suspend()  # or it would take a core while the test waits
@@ -135,14 +135,12 @@ class Team:
         self.put("inbox/a {1}.txt", content=TEXT.encode())
         self.put("inbox/bad.jsonl", content=b'{"text": "x"}\n{oops\n')
         self.put("inbox/more/z.txt", content=TEXT.encode())
-        waiting = self.prefect.start("inbox")
-        wait_for(lambda: "another run is using this workspace" in self.prefect.log(waiting), "the wait", pause=2)
-        assert self.prefect.tasks(waiting) == {}
         self.stack.stop("s3")
+        self.tagging_outlasts_an_outage_and_a_bad_file(self.prefect.start("inbox"))
+        assert self.prefect.state(endless)["type"] == "RUNNING"
         self.prefect.cancel(endless)
         self.prefect.expect(endless, "CANCELLED")
         wait_for(lambda: not any(map(alive, training)), "the training to end", seconds=60)
-        return waiting
 
     def tagging_outlasts_an_outage_and_a_bad_file(self, run):
         wait_for(lambda: self.prefect.tasks(run).get("list", 0) > 1, "a retry", pause=2)
@@ -166,6 +164,5 @@ def test_a_workspace_runs_unattended(tmp_path, tiny_encoder, stack, use_servers,
     team.the_next_firing_trains_nothing()
     team.a_fresh_clone_has_nothing_to_rerun()
     team.spoiled_labels_are_refused_and_a_failed_upload_loses_nothing()
-    waiting = team.a_second_run_waits_until_cancelling_ends_the_training()
-    team.tagging_outlasts_an_outage_and_a_bad_file(waiting)
+    team.tagging_goes_on_beside_a_training_until_that_is_cancelled()
     assert connections.of_kind("outside") == []

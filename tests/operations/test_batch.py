@@ -6,7 +6,7 @@ import pytest
 from spanflow.errors import InputError, ServiceError, UnavailableError
 from spanflow.operations.batch import Batch, BatchSummary
 from spanflow.settings.operations import TagDeployment
-from spanflow.storage.locations import Folder, place_at
+from spanflow.storage.locations import Folder, location_at
 from spanflow.workspace.layout import Workspace
 from tests.support.models import train_tiny_model
 
@@ -21,7 +21,7 @@ class Desk:
     def __init__(self, root, base, model):
         self.root, self.model, self.loads = root, model, 0
         self.settings = {"model": "mine", "source": f"{base}inbox", "target": f"{base}tagged/"}
-        self.inbox, self.outbox = (place_at(self.settings[key], root) for key in ("source", "target"))
+        self.inbox, self.outbox = (location_at(self.settings[key], root) for key in ("source", "target"))
 
     def drop(self, name, text, encoding="utf-8"):
         (self.root / "draft").write_text(text, encoding=encoding)

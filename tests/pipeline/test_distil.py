@@ -10,9 +10,10 @@ from spanflow import Tagger
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import read_versioned
-from spanflow.pipeline.plan import DistilPlan, RegisterPlan
 from spanflow.pipeline.run import PipelineRun
 from spanflow.pipeline.stages import distil, ingest, plan, prepare, train
+from spanflow.pipeline.stages.distil import DistilPlan
+from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.tagger.encoder.pretrained import load_pretrained
 from spanflow.tagger.export.run import export
 from spanflow.training.batches import make_examples

@@ -1,14 +1,20 @@
-"""The real pipeline, with nothing configured. The tests are steps of one story and share its workspace."""
+"""The real pipeline, with nothing configured. It runs once, and a test that changes anything has a copy."""
 
 import json
 import socket
+import sqlite3
+import subprocess
+from contextlib import closing
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import pytest
 from mlflow import MlflowClient
 
 from spanflow.corpus.writing import write_corpus
 from spanflow.files import read_json
+from spanflow.pipeline.graph import read_stages
+from spanflow.pipeline.preview import pending_stages
 from spanflow.privacy import NO_CALLS_HOME
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
@@ -16,7 +22,7 @@ from tests.support.encoders import cache_as
 from tests.support.installs import install_wheel
 from tests.support.models import toy_splits
 from tests.support.operations import Connections
-from tests.support.workspaces import TOY_SETTINGS, command, edit_params, run_stages
+from tests.support.workspaces import TOY_SETTINGS, command, copy_of, edit_params, run_stages
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +47,7 @@ def hub_name(tmp_path_factory, tiny_encoder):
 def first(tmp_path_factory, hub_name, dead_address):
     """A new user's first commands: spanflow comes from a wheel, and no variable switches off a call home."""
     folder = tmp_path_factory.mktemp("pipeline")
-    binaries, workspace = install_wheel(folder), Workspace(folder / "my workspace")
+    binaries, workspace = install_wheel(folder), Workspace(folder / "my work%41space")
     init = ["init", workspace.root, "--name", "mine", "--encoder", hub_name]
     for split, sentences in toy_splits().items():
         write_corpus(sentences, path := workspace.root / "sources" / f"{split}.conll")
@@ -73,9 +79,14 @@ def workspace(first):
     return first.workspace
 
 
+@pytest.fixture
+def copy(workspace, tmp_path):
+    return copy_of(workspace, tmp_path / "copy")
+
+
 def registry(workspace):
     (database,) = (workspace.state / "mlflow").glob("*.db")
-    return MlflowClient(f"sqlite:///{database}")
+    return MlflowClient(f"sqlite:///{quote(str(database))}")
 
 
 def versions(workspace, name):
@@ -106,9 +117,42 @@ def test_the_first_version_is_champion_and_tags_by_name(first):
 
 def test_nothing_connects_beyond_loopback(first):
     assert first.connections.of_kind("outside") == []
-    watched = "\n".join(first.connections.of_kind("process"))
-    assert all(part in watched for part in ("prefect", "stage validate", "stage train", "stage promote"))
     assert first.connections.of_kind("local")
+
+
+def test_a_run_starts_one_process_for_all_its_stages_and_one_for_prefect(first):
+    started = first.connections.of_kind("process")
+    assert sum("spanflow.pipeline.processes" in line for line in started) == 2
+    assert not any("spanflow stage" in line for line in started)
+
+
+def test_the_run_is_a_flow_with_a_task_for_each_stage(workspace):
+    with closing(sqlite3.connect(workspace.state / "prefect" / "prefect.db")) as database:
+        assert database.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
+        tasks = {name for (name,) in database.execute("SELECT name FROM task_run")}
+    assert tasks >= {stage.name for stage in read_stages(workspace, ["mine", "flowing", None])}
+
+
+def test_with_nothing_to_do_no_server_starts_and_no_promotion_is_claimed(copy):
+    before = trained_at(copy), Outcome.load(copy, "mine"), (copy.report / "index.html").stat().st_mtime_ns
+    assert pending_stages(copy) == []
+    done = command(copy.root, "spanflow", "run", PYTHONPROFILEIMPORTTIME="1")
+    assert (trained_at(copy), Outcome.load(copy, "mine"), (copy.report / "index.html").stat().st_mtime_ns) == before
+    assert "mine version 1, already champion" in done.stdout
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"dvc", "prefect", "mlflow", "torch", "great_expectations"} == {"dvc"}
+
+
+def test_what_would_run_next_is_found_without_a_change(copy):
+    edit_params(copy, {"experiments.flowing.decoder": "argmax"})
+    before = copy.run("flowing").plan("evaluate").read_bytes()
+    assert pending_stages(copy) == ["evaluate@flowing", "register@flowing", "promote@flowing", "report"]
+    assert copy.run("flowing").plan("evaluate").read_bytes() == before
+
+
+def test_the_encoder_is_recorded_with_its_commit(workspace, hub_name):
+    (version,) = versions(workspace, "mine")
+    assert registry(workspace).get_run(version.run_id).data.params["encoder_pin"].startswith(f"{hub_name}@")
 
 
 def test_the_watch_notices_an_outside_address(tmp_path, monkeypatch):
@@ -132,40 +176,38 @@ def test_saved_predictions_score_as_the_metrics_say(workspace, cli):
     assert json.loads(scored.out)["macro_f1"] == read_json(workspace.run("mine").metrics)["test"]["macro_f1"]
 
 
-def test_dvc_shows_the_metrics_and_plots(workspace):
-    assert "span_f1" in command(workspace.root, "dvc", "metrics", "show").stdout
-    plots = json.loads(command(workspace.root, "dvc", "plots", "show", "--json").stdout)
+def test_dvc_shows_the_metrics_on_one_screen_and_plots_that_git_ignores(copy):
+    table = command(copy.root, "dvc", "metrics", "show").stdout
+    assert "dev.exact_match" in table
+    assert max(map(len, table.splitlines())) <= 120
+    plots = json.loads(command(copy.root, "dvc", "plots", "show", "--json").stdout)
     assert {"runs/mine/plots/loss.json", "runs/mine/plots/tags.json"} <= plots["data"].keys()
+    subprocess.run(["git", "check-ignore", "--quiet", "dvc_plots/index.html"], cwd=copy.root, check=True)
 
 
-def test_a_bare_dvc_repro_finds_nothing_to_train_or_register(workspace):
-    before = trained_at(workspace), Outcome.load(workspace, "mine")
-    done = command(workspace.root, "dvc", "repro", PATH="/usr/bin:/bin")
-    assert (trained_at(workspace), Outcome.load(workspace, "mine")) == before
-    assert "Stage 'report' didn't change" in done.stdout
-    assert len(versions(workspace, "mine")) == len(versions(workspace, "flowing")) == 1
-
-
-def test_a_training_setting_reruns_only_its_experiments_training_and_what_follows(workspace):
-    edit_params(workspace, {"experiments.flowing.training.learning_rate": 1e-6})
-    lines = command(workspace.root, "dvc", "repro").stdout.splitlines()
+def test_a_bare_dvc_repro_reruns_only_the_changed_experiments_training_and_what_follows(copy):
+    before = trained_at(copy)["mine"], Outcome.load(copy, "mine")
+    edit_params(copy, {"experiments.flowing.training.learning_rate": 1e-6})
+    lines = command(copy.root, "dvc", "repro", PATH="/usr/bin:/bin").stdout.splitlines()
     ran = {line.split("'")[1] for line in lines if line.startswith("Running stage")}
     always = {f"{kind}@{name}" for kind in ("plan", "register", "promote") for name in ("mine", "flowing")}
     assert ran - always == {"train@flowing", "evaluate@flowing", "report"}
-    outcome = Outcome.load(workspace, "flowing")
+    assert (trained_at(copy)["mine"], Outcome.load(copy, "mine")) == before
+    assert len(versions(copy, "mine")) == 1
+    outcome = Outcome.load(copy, "flowing")
     assert (outcome.version, outcome.champion) == (2, 1)
     assert "refused" in outcome.decision
 
+    # Those weights have learnt nothing, so another decoder makes another thing of them.
+    params, scores = copy.params.read_bytes(), read_json(copy.run("flowing").metrics)
+    assert run_stages(copy, "flowing", overrides=["decoder=argmax"], until="evaluate").trained == []
+    after = read_json(copy.run("flowing").metrics)
+    assert scores["dev"]["invalid_transition_rate"] == 0 < after["dev"]["invalid_transition_rate"]
+    assert copy.params.read_bytes() == params
 
-def test_another_decoder_trains_nothing_and_set_leaves_params_alone(workspace):
-    params, before = workspace.params.read_bytes(), read_json(workspace.run("flowing").metrics)
-    assert run_stages(workspace, "flowing", overrides=["decoder=argmax"], until="evaluate").trained == []
-    after = read_json(workspace.run("flowing").metrics)
-    assert before["dev"]["invalid_transition_rate"] == 0 < after["dev"]["invalid_transition_rate"]
-    assert workspace.params.read_bytes() == params
 
-
-def test_a_leak_stops_the_run_before_training_with_its_file_and_line(workspace, dead_address):
+def test_a_leak_stops_the_run_before_training_with_its_file_and_line(copy, dead_address):
+    workspace = copy
     train, dev = (workspace.root / "sources" / f"{split}.conll" for split in ("train", "dev"))
     dev.write_text(train.read_text().split("\n\n")[0] + "\n\n" + dev.read_text())
     before = trained_at(workspace)

@@ -4,8 +4,11 @@ import shutil
 
 import pytest
 
-from spanflow.errors import UnavailableError
+from spanflow.errors import SpanflowError, UnavailableError
+from spanflow.pipeline.plan import PACKAGE
 from spanflow.pipeline.stages import ingest, plan
+from spanflow.pipeline.stages.train import TrainPlan
+from tests.support.encoders import cache_as
 from tests.support.workspaces import edit_params, make_workspace
 
 
@@ -56,3 +59,49 @@ def test_sources_that_are_gone_stand_as_ingested_only_while_params_lists_the_sam
     edit_params(workspace, {"datasets.mine.train": "sources/other.conll"})
     with pytest.raises(UnavailableError, match=r"other\.conll"):
         plans(workspace)
+
+
+def test_an_encoder_in_the_home_folder_is_hashed(workspace, monkeypatch):
+    monkeypatch.setenv("HOME", str(workspace.root.parent))
+    edit_params(workspace, {"recipes.default.encoder": "~/encoder"})
+    config = workspace.root.parent / "encoder/config.json"
+    assert changed_by(workspace, lambda: config.write_text(config.read_text() + " ")) == {"prepare", "train"}
+
+
+def test_a_hub_encoder_keeps_the_commit_that_it_was_first_planned_with(workspace, tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    cache_as(tiny_encoder, "toy/encoder", tmp_path / "hub")
+    edit_params(workspace, {"recipes.default.encoder": "toy/encoder"})
+    (branch,) = (tmp_path / "hub").glob("*/refs/main")
+    snapshot = branch.parent.parent / "snapshots" / branch.read_text()
+    shutil.copytree(snapshot, snapshot.with_name("b" * 40))
+    assert changed_by(workspace, lambda: branch.write_text("b" * 40)) == set()
+    assert TrainPlan.load(workspace.run("mine")).job(workspace).fit.encoder == f"toy/encoder@{snapshot.name}"
+
+
+@pytest.mark.parametrize(
+    ("file", "stages"),
+    [
+        ("training/loop.py", {"train"}),
+        ("tagger/heads/crf.py", {"prepare", "train"}),
+        ("quality/suites.py", {"validate"}),
+        ("cli/app.py", set()),
+        ("report/page.py", set()),
+    ],
+)
+def test_a_change_to_spanflow_reaches_the_stages_that_run_that_code(workspace, tmp_path, monkeypatch, file, stages):
+    package = shutil.copytree(PACKAGE, tmp_path / "spanflow", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr("spanflow.pipeline.plan.PACKAGE", package)
+    assert (
+        changed_by(workspace, lambda: (package / file).write_text((package / file).read_text() + "FIX = 1")) == stages
+    )
+
+
+def test_what_dvc_does_not_watch_is_noticed_and_planned(workspace):
+    plans(workspace)
+    plan.require_current(workspace, "mine")
+    config = workspace.root.parent / "encoder/config.json"
+    config.write_text(config.read_text() + " ")
+    with pytest.raises(SpanflowError, match=r"train@mine: something has changed .* repeat the command"):
+        plan.require_current(workspace, "mine")
+    plan.require_current(workspace, "mine")

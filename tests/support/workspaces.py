@@ -3,9 +3,10 @@
 import importlib
 import io
 import os
+import shutil
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -13,11 +14,15 @@ from ruamel.yaml import YAML
 from spanflow.cli.app import main
 from spanflow.corpus.writing import write_corpus
 from spanflow.pipeline.run import PipelineRun
+from spanflow.pipeline.runner import only_run
 from spanflow.settings.tree import merge, nest
 from spanflow.workspace.create import create_workspace
+from spanflow.workspace.layout import Workspace
 from tests.support.models import QUICK, toy_splits
 
 BIN = Path(sys.executable).parent
+_HELD = ExitStack()
+_AUTHOR = {"NAME": "test", "EMAIL": "test@example.com"}
 TOY_SETTINGS = {"recipes.default.training": QUICK, "validation.min_sentences": 5}
 
 
@@ -64,12 +69,29 @@ def main_in(folder, *arguments):
             return subprocess.CompletedProcess(arguments, stop.code or 0, out.getvalue(), err.getvalue())
 
 
-def run_stages(workspace, *names, overrides=(), until=None):
+def hold_run(workspace):
+    """Keep one stage process for every later `main_in` of this process."""
+    _HELD.enter_context(only_run(workspace))
+
+
+def copy_of(workspace, folder):
+    """For a test that changes a workspace which others share."""
+    return Workspace(Path(shutil.copytree(workspace.root, folder, symlinks=True)))
+
+
+def commit_all(folder):
+    author = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _AUTHOR.items()}
+    for arguments in (["add", "--all"], ["commit", "--message", "Run"]):
+        subprocess.run(["git", *arguments], cwd=folder, env=os.environ | author, check=True, capture_output=True)
+
+
+def run_stages(workspace, *names, overrides=(), until=None, variables=None):
     """Run DVC's stages as the flow does, but without starting Prefect. Returns the run."""
-    run = PipelineRun.plan(workspace, names, overrides)
-    kinds = [stage.kind for stage in run.stages]
-    for stage in run.stages[: len(kinds) - kinds[::-1].index(until) if until else None]:
-        run.execute(stage)
+    with only_run(workspace, variables):
+        run = PipelineRun.plan(workspace, names, overrides)
+        kinds = [stage.kind for stage in run.stages]
+        for stage in run.stages[: len(kinds) - kinds[::-1].index(until) if until else None]:
+            run.execute(stage)
     return run
 
 

@@ -1,5 +1,7 @@
 """Cross-validation, with the stages' work done in this process."""
 
+import shutil
+
 import pytest
 
 from spanflow.corpus.store import load_sentences
@@ -10,7 +12,7 @@ from spanflow.report.tables import markdown
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.sweeps.driver import SweepRun
 from tests.support.models import chunked_text, toy_splits
-from tests.support.workspaces import edit_params, make_workspace, run_in_process
+from tests.support.workspaces import copy_of, edit_params, make_workspace, run_in_process
 
 SPLITS = toy_splits()
 POOL = sorted(each.text for each in (*SPLITS["train"], *SPLITS["dev"]))
@@ -70,15 +72,30 @@ def test_the_tables_and_the_report_show_the_steadier_measures(run, tmp_path):
     assert {row.count(",") for row in rows} == {header.count(",")}
 
 
-def test_stored_scores_stand_for_further_seeds_but_not_for_other_folds(run):
-    assert SweepRun.plan(run.workspace, "ideas", ["seeds=[2]"]).result().runs == run.result().runs
-    edit_params(run.workspace, {"sweeps.ideas.folds": 2})
-    assert SweepRun.plan(run.workspace, "ideas").result().runs == []
-    edit_params(run.workspace, {"sweeps.ideas.folds": 3})
+@pytest.fixture
+def copy(run, tmp_path):
+    return copy_of(run.workspace, tmp_path / "copy")
 
 
-def test_one_failed_fold_fails_its_variant(run):
-    again = SweepRun.plan(run.workspace, "ideas", ["idea=idle", "decoder=viterbi"])
+def test_stored_scores_stand_for_further_seeds_but_not_for_other_folds(run, copy):
+    assert SweepRun.plan(copy, "ideas", ["seeds=[2]"]).result().runs == run.result().runs
+    edit_params(copy, {"sweeps.ideas.folds": 2})
+    assert SweepRun.plan(copy, "ideas").result().runs == []
+
+
+def test_a_clone_with_only_the_scores_trains_only_what_they_lack(run, copy):
+    for folder in ("data", "runs"):
+        shutil.rmtree(copy.root / folder)
+    again = SweepRun.plan(copy, "ideas")
+    assert (again.jobs, again.result()) == ([], run.result())
+    narrowed = SweepRun.plan(copy, "ideas", ["idea=syntax", "decoder=argmax"])
+    assert (narrowed.jobs, narrowed.result().runs) == ([], run.result().runs[-1:])
+    assert len(SweepRun.plan(copy, "ideas", ["idea=idle", "decoder=bio_mask"]).jobs) == 3
+
+
+def test_one_failed_fold_fails_its_variant(copy):
+    shutil.rmtree(copy.sweep_results)
+    again = SweepRun.plan(copy, "ideas", ["idea=idle", "decoder=viterbi"])
     first, second, third = again.jobs
     again.record(first)
     assert again.result().runs == []

@@ -6,7 +6,7 @@ import pytest
 
 from spanflow.errors import InputError, ServiceError
 from spanflow.storage import archives
-from spanflow.sweeps.worker import Order, fulfil
+from spanflow.sweeps.worker import RemoteJob, run_job
 from spanflow.training.prepare import prepare
 from spanflow.version import __version__
 from tests.support.models import tiny_fit, toy_splits
@@ -16,33 +16,33 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def order(tmp_path, tiny_encoder, s3_prefix):
+def job(tmp_path, tiny_encoder, s3_prefix):
     fit, prepared = tiny_fit(tiny_encoder, epochs=1), tmp_path / "prepared"
     prepare(toy_splits(), fit.encoder, fit.subwords, prepared)
     archives.send(prepared, prepared.iterdir(), f"{s3_prefix}/in.zip")
-    return Order(__version__, fit, False, f"{s3_prefix}/in.zip", None, f"{s3_prefix}/out.zip")
+    return RemoteJob(__version__, fit, False, f"{s3_prefix}/in.zip", None, f"{s3_prefix}/out.zip")
 
 
 def never_train():
     pytest.fail("it trained again")
 
 
-def test_a_failed_upload_loses_no_training(order, tmp_path, stack, monkeypatch):
+def test_a_failed_upload_loses_no_training(job, tmp_path, stack, monkeypatch):
     def lose_s3_meanwhile():
         outage.setenv("AWS_ENDPOINT_URL", stack.site.url("unused"))
         outage.setenv("AWS_MAX_ATTEMPTS", "1")
         return True
 
     with monkeypatch.context() as outage, pytest.raises(ServiceError):
-        fulfil(order, tmp_path / "worker", {}, lose_s3_meanwhile)
-    assert not archives.exists(order.result)
+        run_job(job, tmp_path / "worker", {}, lose_s3_meanwhile)
+    assert not archives.exists(job.result)
 
-    fulfil(order, tmp_path / "worker", {}, never_train)
-    fulfil(order, tmp_path / "another worker", {}, never_train)
-    archives.receive(order.result, tmp_path / "result")
+    run_job(job, tmp_path / "worker", {}, never_train)
+    run_job(job, tmp_path / "another worker", {}, never_train)
+    archives.receive(job.result, tmp_path / "result")
     assert (tmp_path / "result" / "history.json").is_file()
 
 
-def test_a_worker_with_another_release_refuses(order, tmp_path):
+def test_a_worker_with_another_release_refuses(job, tmp_path):
     with pytest.raises(InputError, match=r"the driver 0\.0\.1; install the same on both"):
-        fulfil(replace(order, release="0.0.1"), tmp_path / "worker", {}, never_train)
+        run_job(replace(job, release="0.0.1"), tmp_path / "worker", {}, never_train)

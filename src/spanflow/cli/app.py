@@ -1,20 +1,21 @@
 """The `spanflow` command, and the one place where errors become exit statuses."""
 
 import importlib
-import io
-import logging
 import os
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from spanflow.cli import commands
 from spanflow.errors import InputError, SpanflowError
+from spanflow.pipeline.console import explain, log_to_stderr
 from spanflow.version import __version__
-
-_BAD_PATH = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
 def _show_version(asked: bool) -> None:
@@ -39,26 +40,27 @@ def build_app() -> typer.Typer:
     return app
 
 
-class _Plain(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
-
-
-def _log_to_stderr() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Plain())
-    log = logging.getLogger("spanflow")
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """By an exception, so that unfinished files are removed. A signal that is ignored, as under nohup, stays so."""
+    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    _log_to_stderr()
+    log_to_stderr()
     try:
-        build_app()(arguments, prog_name="spanflow")
+        if sys.platform == "win32":
+            raise InputError("spanflow runs on Linux and macOS. On Windows, install it under WSL")
+        with _exiting_on_signals():
+            build_app()(arguments, prog_name="spanflow")
     except SpanflowError as error:
         print(error, file=sys.stderr)
         sys.exit(error.status)
@@ -66,5 +68,5 @@ def main(arguments: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:
-        print(f"{error.filename}: {error.strerror}" if error.filename else error, file=sys.stderr)
-        sys.exit(InputError.status if isinstance(error, _BAD_PATH) else 1)
+        print(explained := explain(error), file=sys.stderr)
+        sys.exit(explained.status)

@@ -8,6 +8,7 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,9 +19,10 @@ from spanflow.corpus.reading import stream_corpus
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, write_versioned
+from spanflow.pipeline.runner import exclusive
 from spanflow.quality.findings import printable
 from spanflow.settings.operations import TagDeployment
-from spanflow.storage.locations import Folder, place_at
+from spanflow.storage.locations import Folder, location_at
 from spanflow.workspace.layout import Workspace
 
 if TYPE_CHECKING:
@@ -64,9 +66,14 @@ class BatchSummary:
 class Batch:
     def __init__(self, workspace: Workspace, settings: TagDeployment, find_model: Callable[[str], Path]) -> None:
         self.settings, self._find_model, self.summary = settings, find_model, BatchSummary()
-        self.source, self.target = (place_at(each, workspace.root) for each in (settings.source, settings.target))
-        self._receipts = place_at(self.target.address(RECEIPTS), workspace.root)
+        self.source, self.target = (location_at(each, workspace.root) for each in (settings.source, settings.target))
+        self._receipts = location_at(self.target.address(RECEIPTS), workspace.root)
         self._issued: dict[str, list[str]] = defaultdict(list)
+        self._lock = workspace.state / "locks" / f"tag-{digest(self.target.address())[:16]}.lock"
+
+    def alone(self) -> AbstractContextManager[object]:
+        """Waits only for other tagging into the same target. A training may go on meanwhile."""
+        return exclusive(self._lock, "another run is tagging into this target")
 
     def new_files(self) -> dict[str, str]:
         """The name and fingerprint of each file that has no receipt for its present content."""

@@ -4,18 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from spanflow.compat import earlier_names
 from spanflow.settings.loading import Configuration
 from spanflow.settings.operations import Deployment, RetrainDeployment, SweepDeployment, TagDeployment
 from spanflow.settings.params import Params
 from spanflow.settings.problems import Key, SettingError, require
-from spanflow.storage.locations import place_at
+from spanflow.storage.locations import location_at
 from spanflow.workspace.layout import Workspace
+
+__getattr__ = earlier_names(__name__)
 
 _KEY = ("operations", "deployments")
 
 
 @dataclass(frozen=True)
-class Launch:
+class PlannedDeployment:
     name: str
     flow: str
     """The name of a module in flows/, and of the flow in it."""
@@ -30,12 +33,12 @@ class Launch:
 
 def plan_deployments(
     workspace: Workspace, configuration: Configuration, check_schedule: Callable[[str, str], Any]
-) -> list[Launch]:
+) -> list[PlannedDeployment]:
     """`check_schedule(cron, timezone)` raises ValueError for a schedule that Prefect would refuse."""
     params = configuration.params
     with configuration.explaining():
-        _check_places(workspace, params)
-        launches = []
+        _check_locations(workspace, params)
+        planned = []
         for name, deployment in params.operations.deployments.items():
             try:
                 if deployment.cron:
@@ -47,8 +50,8 @@ def plan_deployments(
                 )
                 raise SettingError((*_KEY, name, "cron"), problem) from None
             flow, parameters = _call(deployment, params, (*_KEY, name))
-            launches.append(Launch(name, flow, parameters, deployment.cron, deployment.timezone))
-    return launches
+            planned.append(PlannedDeployment(name, flow, parameters, deployment.cron, deployment.timezone))
+    return planned
 
 
 def _call(deployment: Deployment, params: Params, key: Key) -> tuple[str, dict[str, Any]]:
@@ -67,13 +70,13 @@ def _call(deployment: Deployment, params: Params, key: Key) -> tuple[str, dict[s
             return "tag", parameters
 
 
-def _check_places(workspace: Workspace, params: Params) -> None:
+def _check_locations(workspace: Workspace, params: Params) -> None:
     """Outputs must be neither tagged in their turn nor overwritten by another deployment."""
     targets: dict[str, str] = {}
     for name, deployment in params.operations.deployments.items():
         if isinstance(deployment, TagDeployment):
             source, target = (
-                place_at(each, workspace.root).address() for each in (deployment.source, deployment.target)
+                location_at(each, workspace.root).address() for each in (deployment.source, deployment.target)
             )
             if target.startswith(source):
                 raise SettingError(

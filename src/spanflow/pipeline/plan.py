@@ -1,38 +1,71 @@
 """The part of the settings that each stage uses, as one file per stage.
 
 A stage depends on its own plan and not on params.yaml. So DVC reruns it only when something that it uses has changed,
-wherever that was written: in a recipe, an experiment, a sweep or a `--set`.
+wherever that was written: in a recipe, an experiment, a sweep or a `--set`. Each stage's module declares its plan.
 """
 
-import logging
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from spanflow.errors import UnavailableError
-from spanflow.files import digest, read_versioned, sha256_of, write_versioned
+from spanflow.compat import earlier_names
+from spanflow.errors import InputError, UnavailableError
+from spanflow.files import digest, read_versioned, write_text, write_versioned
+from spanflow.pipeline.stages import declared_plans
 from spanflow.pipeline.teachers import find_teacher
-from spanflow.settings.augment import Augment
-from spanflow.settings.base import Metric, Settings, unless_default
-from spanflow.settings.data import Dataset, Fold, Split
-from spanflow.settings.distil import Distil
-from spanflow.settings.model import Decoder, Fit, Subwords
+from spanflow.settings.base import Settings, unless_default
+from spanflow.settings.data import Dataset, Fold
 from spanflow.settings.params import Experiment, Params
-from spanflow.settings.promotion import Promotion
-from spanflow.settings.reading import ReadOptions
-from spanflow.settings.validation import Validation
+from spanflow.settings.tree import Tree, nest
 from spanflow.version import __version__
-from spanflow.workspace.layout import SPLITS, DataFolder, StageFolder, Workspace
+from spanflow.workspace.layout import DataFolder, StageFolder, Workspace
 from spanflow.workspace.sources import SourceFile, locate
 
-log = logging.getLogger(__name__)
+__getattr__ = earlier_names(__name__)
+
+PACKAGE = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What plans are made for: an experiment, or one run of a sweep."""
+
+    experiment: Experiment
+    data: str = ""
+    """The name of its folder under data/."""
+    earlier: DataFolder | None = None
+    """The folder whose plans say what the last run used."""
+    fold: Fold | None = None
+    keep_weights: bool = True
 
 
 class Plan(Settings):
     stage: ClassVar[str]
+    makes_data: ClassVar[bool] = False
+    """Whether the stage comes before training and writes under data/. A sweep's runs share such stages."""
+    code_in: ClassVar[tuple[str, ...]] = ()
+    """Patterns of the files of spanflow that decide the stage's outputs."""
+
+    code: str = unless_default("")
+    """A hash of those files."""
+
+    @classmethod
+    def of(cls, planner: "Planner", subject: Subject) -> Self:
+        raise NotImplementedError
+
+    def folder(self, workspace: Workspace, name: str) -> StageFolder:
+        return workspace.data(name) if self.makes_data else workspace.run(name)
+
+    def is_saved(self, folder: StageFolder) -> bool:
+        with suppress(FileNotFoundError, InputError):
+            return read_versioned(folder.plan(self.stage)) == self.model_dump(mode="json")
+        return False
 
     def save(self, folder: StageFolder) -> None:
-        write_versioned(folder.plan(self.stage), self.model_dump(mode="json"))
+        if not self.is_saved(folder):
+            write_versioned(folder.plan(self.stage), self.model_dump(mode="json"))
 
     @classmethod
     def load(cls, folder: StageFolder) -> Self:
@@ -45,206 +78,99 @@ class QuickPlan(Plan):
     release: str = __version__
 
 
-class IngestPlan(QuickPlan):
-    stage = "ingest"
-    sources: str
-    """A hash of the dataset's sources as params.yaml lists them."""
-    files: list[SourceFile]
-    mirror: str
-    read: ReadOptions
-    split: Split
-
-
-class ValidatePlan(QuickPlan):
-    stage = "validate"
-    validation: Validation
-    max_length: int
-
-
-class AugmentPlan(QuickPlan):
-    stage = "augment"
-    augment: Augment
-    files: list[SourceFile]
-    mirror: str
-
-
-class TextSource(Settings):
-    files: list[SourceFile]
-    read: ReadOptions
-
-
-class DistilPlan(Plan):
-    stage = "distil"
-    teacher: str | None = None
-    teacher_files: str | None = None
-    sources: tuple[TextSource, ...] = ()
-    sentences: int | None = None
-    mirror: str = ""
-    logits: bool = unless_default(False)
-    precision: str = unless_default("float32")
-
-
-class PreparePlan(QuickPlan):
-    stage = "prepare"
-    encoder: str
-    encoder_files: str | None
-    subwords: Subwords
-    train_sentences: int | None
-    augment_use: str
-    augment_labels: str = unless_default("groups")
-    distil_use: str | None = unless_default(None)
-    distil_temperature: float | None = unless_default(None)
-    fold: Fold | None = unless_default(None)
-
-
-class TrainPlan(Plan):
-    stage = "train"
-    data: str
-    fit: Fit
-    encoder_files: str | None
-    keep_weights: bool
-    teacher: str | None = unless_default(None)
-    """The model whose encoder's weights training starts with."""
-    teacher_files: str | None = unless_default(None)
-
-
-class EvaluatePlan(QuickPlan):
-    stage = "evaluate"
-    decoder: Decoder
-
-
-class RegisterPlan(Plan):
-    stage = "register"
-    settings: dict[str, Any]
-    decoder: Decoder
-    metric: Metric
-    credits: list[dict[str, str]]
-
-
-class PromotePlan(Plan):
-    stage = "promote"
-    metric: Metric
-    promotion: Promotion
-
-
 @dataclass
 class Planner:
-    """Plans experiments, looking at each dataset's files and each encoder folder only once."""
+    """Plans experiments, looking at each dataset, encoder and teacher only once."""
 
     workspace: Workspace
     params: Params
+    pins: bool = True
+    """Whether to ask the Hub for the commit of an encoder that no earlier plan has pinned."""
 
     def __post_init__(self) -> None:
         self._files: dict[str, list[SourceFile]] = {}
         self._encoders: dict[str, str | None] = {}
+        self._pins: dict[str, str | None] = {}
         self._teachers: dict[str, str] = {}
+        self._code: dict[tuple[str, ...], str] = {}
 
     def data_plans(
         self, experiment: Experiment, earlier: DataFolder | None = None, fold: Fold | None = None
     ) -> list[Plan]:
         """With `earlier`, sources that are gone stand as that folder has them, as in a clone after `dvc pull`."""
-        dataset, augment = self.params.datasets[experiment.dataset], experiment.augment
-        sources = digest(dataset.model_dump(mode="json", include={*SPLITS, "files"}))
-        try:
-            files = self._locate(experiment.dataset)
-        except UnavailableError as error:
-            files = _files_as_ingested(earlier, sources, error)
-        used = augment.use != "none"
-        return [
-            IngestPlan(sources=sources, files=files, mirror=self.params.mirror, read=dataset.read, split=dataset.split),
-            ValidatePlan(validation=dataset.validation, max_length=experiment.subwords.max_length),
-            AugmentPlan(
-                augment=augment if used else Augment(),
-                files=self._locate(augment.source) if used else [],
-                mirror=self.params.mirror,
-            ),
-            self._distil_plan(experiment.distil) if experiment.distil else DistilPlan(),
-            PreparePlan(
-                encoder=experiment.encoder,
-                encoder_files=self._encoder_files(experiment.encoder),
-                subwords=experiment.subwords,
-                train_sentences=experiment.train_sentences,
-                augment_use=augment.use,
-                augment_labels=augment.labels if used else "groups",
-                distil_use=experiment.distil.use if experiment.distil else None,
-                distil_temperature=experiment.distil.temperature if experiment.distil else None,
-                fold=fold,
-            ),
-        ]
+        subject = Subject(experiment, earlier=earlier, fold=fold)
+        return [self._make(kind, subject) for kind in declared_plans().values() if kind.makes_data]
 
-    def _teacher_files(self, teacher: str) -> str:
-        if teacher not in self._teachers:
-            self._teachers[teacher] = find_teacher(self.workspace, teacher).fingerprint
-        return self._teachers[teacher]
+    def train_plan(self, experiment: Experiment, data: str, *, keep_weights: bool = True) -> Any:
+        return self._make(declared_plans()["train"], Subject(experiment, data, keep_weights=keep_weights))
 
-    def _distil_plan(self, distil: Distil) -> DistilPlan:
-        return DistilPlan(
-            teacher=distil.teacher,
-            teacher_files=self._teacher_files(distil.teacher),
-            sources=tuple(
-                TextSource(files=self._locate(name), read=self.params.datasets[name].read) for name in distil.sources
-            ),
-            sentences=distil.sentences,
-            mirror=self.params.mirror,
-            logits=distil.temperature is not None,
-            precision=distil.precision,
-        )
+    def plans(self, name: str, experiment: Experiment) -> list[Plan]:
+        subject = Subject(experiment, name, self.workspace.data(name))
+        return [self._make(kind, subject) for kind in declared_plans().values()]
 
-    def train_plan(self, experiment: Experiment, data: str, *, keep_weights: bool = True) -> TrainPlan:
-        teacher = experiment.distil.teacher if experiment.distil and experiment.distil.start == "teacher" else None
-        return TrainPlan(
-            data=data,
-            fit=experiment.fit,
-            encoder_files=self._encoder_files(experiment.encoder),
-            keep_weights=keep_weights,
-            teacher=teacher,
-            teacher_files=teacher and self._teacher_files(teacher),
-        )
+    def write(self, name: str, experiment: Experiment, overrides: Tree | None = None) -> None:
+        """Save the plans of all of an experiment's stages, and give its sources to DVC."""
+        plans = self.plans(name, experiment)
+        self.version_sources()
+        for plan in plans:
+            plan.save(plan.folder(self.workspace, name))
+        text = json.dumps(nest(overrides or {}), ensure_ascii=False, indent=1, default=str)
+        write_text(self.workspace.run(name).overrides, text + "\n")
 
-    def write(self, name: str, experiment: Experiment) -> None:
-        """Save the plans of all of an experiment's stages."""
-        data, dataset = self.workspace.data(name), self.params.datasets[experiment.dataset]
-        for plan in self.data_plans(experiment, data):
-            plan.save(data)
-        for plan in (
-            self.train_plan(experiment, name),
-            EvaluatePlan(decoder=experiment.decoder),
-            RegisterPlan(
-                settings=experiment.model_dump(mode="json", exclude={"promotion"}),
-                decoder=experiment.decoder,
-                metric=dataset.metric,
-                credits=[_credit(each, self.params.datasets[each]) for each in experiment.datasets],
-            ),
-            PromotePlan(metric=dataset.metric, promotion=experiment.promotion),
-        ):
-            plan.save(self.workspace.run(name))
+    def version_sources(self) -> None:
+        from spanflow.pipeline.source_versions import version_sources
 
-    def _locate(self, dataset: str) -> list[SourceFile]:
+        version_sources(self.workspace, [file for files in self._files.values() for file in files])
+
+    def _make(self, kind: type[Plan], subject: Subject) -> Plan:
+        if kind.code_in not in self._code:
+            files = {file for pattern in kind.code_in for file in PACKAGE.glob(pattern)}
+            texts = {file.relative_to(PACKAGE).as_posix(): file.read_text(encoding="utf-8") for file in files}
+            self._code[kind.code_in] = digest(texts)[:16] if texts else ""
+        return kind.of(self, subject).model_copy(update={"code": self._code[kind.code_in]})
+
+    def dataset(self, subject: Subject) -> Dataset:
+        return self.params.datasets[subject.experiment.dataset]
+
+    def files(self, dataset: str) -> list[SourceFile]:
         if dataset not in self._files:
             self._files[dataset] = locate(self.workspace, self.params.datasets[dataset])
         return self._files[dataset]
 
-    def _encoder_files(self, encoder: str) -> str | None:
+    def teacher_files(self, teacher: str) -> str:
+        if teacher not in self._teachers:
+            self._teachers[teacher] = find_teacher(self.workspace, teacher).fingerprint
+        return self._teachers[teacher]
+
+    def encoder_files(self, encoder: str) -> str | None:
+        """A hash of the encoder, if it is a folder."""
+        from spanflow.tagger.encoder.sources import folder_fingerprint
+
         if encoder not in self._encoders:
-            self._encoders[encoder] = _folder_hash(self.workspace.root / encoder)
+            folder = self.workspace.locate(encoder)
+            self._encoders[encoder] = folder_fingerprint(folder) if folder.is_dir() else None
         return self._encoders[encoder]
 
+    def pinned_encoder(self, subject: Subject) -> str | None:
+        """`name@commit` for a Hub model. It stays as an earlier plan has it, so that a clone uses the same weights."""
+        from spanflow.tagger.encoder.sources import pin_encoder
 
-def _folder_hash(folder: Path) -> str | None:
-    if not folder.is_dir():
-        return None
-    return digest({file.name: sha256_of(file) for file in folder.iterdir() if file.is_file()})
+        encoder = subject.experiment.encoder
+        if self.encoder_files(encoder):
+            return None
+        if subject.earlier and subject.earlier.plan("prepare").is_file():
+            with suppress(InputError):
+                earlier = read_versioned(subject.earlier.plan("prepare"))
+                if earlier.get("encoder") == encoder and earlier.get("pinned"):
+                    return earlier["pinned"]
+        if self.pins and encoder not in self._pins:
+            self._pins[encoder] = None
+            with suppress(UnavailableError):  # the stage that needs the encoder says so
+                self._pins[encoder] = pin_encoder(encoder)
+        return self._pins.get(encoder)
 
 
-def _credit(name: str, dataset: Dataset) -> dict[str, str]:
-    return {"name": name, "credit": dataset.credit, "licence": dataset.licence}
-
-
-def _files_as_ingested(earlier: DataFolder | None, sources: str, error: UnavailableError) -> list[SourceFile]:
-    if earlier is None or not earlier.raw.is_dir() or not earlier.plan("ingest").is_file():
-        raise error
-    plan = IngestPlan.load(earlier)
-    if plan.sources != sources:
-        raise error
-    log.warning("%s Going on with the copy that DVC has.", error)
-    return plan.files
+def planned_encoder(workspace: Workspace, encoder: str, pinned: str | None) -> str:
+    """The encoder as a stage must load it."""
+    folder = workspace.locate(encoder)
+    return pinned or (str(folder) if folder.is_dir() else encoder)

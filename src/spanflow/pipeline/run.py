@@ -1,15 +1,14 @@
 """One run of the pipeline: which stages it has, and what it skipped."""
 
 import logging
-import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from spanflow.errors import UnavailableError
-from spanflow.pipeline.graph import Stage, read_stages, remove_pipeline, write_pipeline
-from spanflow.pipeline.runner import run_stage
+from spanflow.pipeline.graph import Stage, remove_pipeline, teachers_first, write_pipeline
+from spanflow.pipeline.runner import run_stage, stages_to_run
 from spanflow.pipeline.teachers import has_champion, teachers_of
 from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Params
@@ -73,15 +72,17 @@ class PipelineRun:
             remove_pipeline(workspace.run(name))
         for name in set(chosen) - set(defaults):
             write_pipeline(workspace, workspace.run(name), name)
-        # DVC can't see that a student reads its teacher from the registry.
-        stages = sorted(read_stages(workspace, [*chosen, None]), key=lambda each: depths.get(each.item or "", math.inf))
+        stages = teachers_first(stages_to_run(workspace, [*chosen, None]), depths)
         shared = [each for each in overrides if not parse_overrides([each]).keys() & configuration.experiment_overrides]
         return cls(workspace, configuration.params, chosen, stages, overrides, unasked=dict.fromkeys(unasked, shared))
+
+    def overrides_for(self, stage: Stage) -> Sequence[str]:
+        return self.unasked.get(stage.item or "", self.overrides)
 
     def execute(self, stage: Stage) -> None:
         started = time.monotonic()
         log.info("[%d/%d] %s", self.stages.index(stage) + 1, len(self.stages), stage.name)
-        changed = run_stage(self.workspace, stage, self.unasked.get(stage.item or "", self.overrides))
+        changed = run_stage(self.workspace, stage, self.overrides_for(stage))
         log.info("      %s", f"done in {time.monotonic() - started:.0f} s" if changed else "up to date")
         if changed and stage.kind == "train" and stage.item:
             self.trained.append(stage.item)
@@ -94,5 +95,10 @@ class PipelineRun:
         self.skipped[stage.item] = str(error)
 
     def summary(self) -> Summary:
-        outcomes = [Outcome.load(self.workspace, name) for name in self.experiments if name not in self.skipped]
+        outcomes = [self._outcome(name) for name in self.experiments if name not in self.skipped]
         return Summary(outcomes, self.skipped, self.trained)
+
+    def _outcome(self, name: str) -> Outcome:
+        """With this run's own decision, so that only a run that moves the champion says that it has."""
+        outcome, decision = Outcome.load(self.workspace, name), self.workspace.last_decision(name)
+        return replace(outcome, decision=decision.read_text(encoding="utf-8")) if decision.is_file() else outcome

@@ -5,10 +5,11 @@ from typing import Any
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
-from spanflow.pipeline.plan import RegisterPlan
 from spanflow.pipeline.run import Summary
+from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.quality.findings import printable
 from spanflow.quality.wording import bracketed
+from spanflow.scoring.lookup import lookup_lines
 from spanflow.settings.model import ENCODERS
 from spanflow.workspace.layout import Workspace
 
@@ -29,7 +30,9 @@ def _table(summary: Summary) -> str:
 
 
 def as_markdown(summary: Summary) -> str:
-    lines = [f"Trained: {', '.join(summary.trained) or 'nothing'}", *(each.decision for each in summary.outcomes)]
+    lines = [f"Trained: {', '.join(summary.trained) or 'nothing'}"]
+    for outcome in summary.outcomes:
+        lines += [outcome.decision, *lookup_lines(outcome.scores, outcome.metric)]
     lines += [f"Skipped {name}: its data or encoder is unavailable" for name in summary.skipped]
     return _table(summary) + "\n\n" + "\n".join(f"- {line}" for line in lines)
 
@@ -41,33 +44,41 @@ def _example(workspace: Workspace, name: str) -> Sentence:
 
 
 def larger_model(settings: Mapping[str, Any]) -> str | None:
-    """The flags that turn a run of MiniLM into one of XLM-R. Any other encoder may be as large already."""
+    """The flags that fine-tune a frozen encoder, or turn a run of MiniLM into one of XLM-R."""
+    if frozen := settings.get("frozen"):
+        return None if frozen["fine_tune"] == "always" else "--set frozen.fine_tune=always"
     if settings["encoder"] != ENCODERS["minilm"]:
         return None
     whole = " --set training.layers=null" if "layers" in settings["training"] else ""
     return f"--set encoder=xlm-r --set training.learning_rate=5e-5{whole}"
 
 
+def _no_span_advice(settings: Mapping[str, Any]) -> str:
+    advice = "this version got no dev span right. It needs more sentences or more epochs"
+    if settings["encoder"] == ENCODERS["minilm"] and not settings.get("frozen"):
+        advice += "; MiniLM finds rare spans sooner with --set training.layers=6 --set training.head_rate_factor=30"
+    return advice
+
+
 def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -> str:
     parts = [_table(summary)]
     for outcome in summary.outcomes:
-        example, credits = _example(workspace, outcome.name), RegisterPlan.load(workspace.run(outcome.name)).credits
-        lines = [outcome.decision, *(f"  Data: {each['credit']}" for each in credits if each["credit"])]
+        example, plan = _example(workspace, outcome.name), RegisterPlan.load(workspace.run(outcome.name))
+        lines = [outcome.decision, *(f"  {line}" for line in lookup_lines(outcome.scores, outcome.metric))]
+        lines += [f"  Data: {each['credit']}" for each in plan.credits if each["credit"]]
         lines.append(f"  Tagged: {printable(bracketed(example.words, example.spans))}")
         if not outcome.scores["dev"]["span_f1"]:
-            lines.append(
-                "  Caution: this version got no dev span right. It needs more sentences or more epochs; "
-                "MiniLM finds rare spans sooner with --set training.layers=6 --set training.head_rate_factor=30"
-            )
+            lines.append(f"  Caution: {_no_span_advice(plan.settings)}")
         parts.append("\n".join(lines))
     parts += [f"Skipped {name}. {reason}" for name, reason in summary.skipped.items()]
     last = summary.outcomes[-1]
     model = last.name if last.champion is not None else f"models:/{last.name}/{last.version}"
-    larger = larger_model(RegisterPlan.load(workspace.run(last.name)).settings)
+    settings = RegisterPlan.load(workspace.run(last.name)).settings
+    larger, title = larger_model(settings), "Fine-tune it" if settings.get("frozen") else "A larger model"
     steps = {
         "Tag text": f"echo 'यह बात सुनकर वह आग बबूला हो गया।' | {command} tag --model {model}",
         "See the errors": f"open {workspace.report / 'index.html'}",
-        **({"A larger model": f"{command} run {last.name} {larger}"} if larger else {}),
+        **({title: f"{command} run {last.name} {larger}"} if larger else {}),
         "Another corpus": f"{command} init DIR --train FILE --name mine",
     }
     parts.append("Next:" + "".join(f"\n  {title:16}{step}" for title, step in steps.items()))

@@ -11,19 +11,21 @@ from spanflow.workspace.layout import Workspace
 @dataclass(frozen=True)
 class Teacher:
     folder: Path
+    state: Path | None = None
+    """Where the hashes of large files are remembered."""
 
     @property
     def fingerprint(self) -> str:
         from spanflow.registry.versions import fingerprint_of
 
-        return fingerprint_of(self.folder)
+        return fingerprint_of(self.folder, self.state)
 
 
 def find_teacher(workspace: Workspace, model: str) -> Teacher:
     from spanflow.workspace.models import find_model
 
     try:
-        return Teacher(find_model(model, workspace, workspace.root))
+        return Teacher(find_model(model, workspace, workspace.home), workspace.state)
     except InputError as error:
         raise UnavailableError(f"distil.teacher: {error}") from error
 

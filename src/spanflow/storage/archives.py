@@ -20,14 +20,14 @@ def exists(uri: str) -> bool:
 def send(folder: Path, files: Iterable[Path], uri: str) -> None:
     """Upload those files of `folder`. They are not compressed, which would gain little on weights."""
     with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
-        with zipfile.ZipFile(Path(scratch) / "parcel", "w", strict_timestamps=False) as parcel:
+        with zipfile.ZipFile(Path(scratch) / "archive", "w", strict_timestamps=False) as archive:
             for file in files:
-                parcel.write(file, file.relative_to(folder))
-        s3.upload(Path(scratch) / "parcel", uri)
+                archive.write(file, file.relative_to(folder))
+        s3.upload(Path(scratch) / "archive", uri)
 
 
 def receive(uri: str, folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch, staged(folder) as draft:
-        s3.download(uri, Path(scratch) / "parcel")
-        with zipfile.ZipFile(Path(scratch) / "parcel") as parcel:
-            parcel.extractall(draft)
+        s3.download(uri, Path(scratch) / "archive")
+        with zipfile.ZipFile(Path(scratch) / "archive") as archive:
+            archive.extractall(draft)

@@ -1,4 +1,4 @@
-"""A folder or an S3 prefix, behind one protocol. Names are relative to the place, with `/` between their parts."""
+"""A folder or an S3 prefix, behind one protocol. Names are relative to it, with `/` between their parts."""
 
 import shutil
 from collections.abc import Iterator
@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from spanflow.compat import earlier_names
 from spanflow.files import sha256_of, staged
 from spanflow.storage import s3
 
+__getattr__ = earlier_names(__name__)
 
-class Place(Protocol):
+
+class Location(Protocol):
     def address(self, name: str = "") -> str: ...
 
     def files(self) -> dict[str, str]:
@@ -24,7 +27,7 @@ class Place(Protocol):
     def remove(self, name: str) -> None: ...
 
 
-def place_at(address: str, root: Path) -> Place:
+def location_at(address: str, root: Path) -> Location:
     """A relative folder is taken from `root`."""
     if address.startswith("s3://"):
         return Prefix(address.removesuffix("/"))

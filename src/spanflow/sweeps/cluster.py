@@ -4,17 +4,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from spanflow.compat import earlier_names
 from spanflow.errors import InputError
 from spanflow.files import digest, sha256_of
 from spanflow.pipeline.runner import run_stage
 from spanflow.storage import archives, s3
 from spanflow.sweeps.driver import Job, SweepRun
-from spanflow.sweeps.worker import Order
+from spanflow.sweeps.worker import RemoteJob
 from spanflow.version import __version__
+
+__getattr__ = earlier_names(__name__)
 
 
 @dataclass
-class Exchange:
+class Transfers:
     run: SweepRun
     prefix: str
     _sent: dict[Path, str] = field(default_factory=dict)
@@ -28,24 +31,27 @@ class Exchange:
             )
         return cls(run, prefix.removesuffix("/"))
 
-    def order(self, job: Job) -> Order | None:
+    def send(self, job: Job) -> RemoteJob | None:
         """Upload what the job reads, and describe it for a worker. None if DVC has its result already."""
-        workspace = self.run.workspace
-        if not run_stage(workspace, job.stages[-1], action="status"):
+        if not run_stage(self.run.workspace, job.stages[-1], action="status"):
             return None
-        prepared = self._send(workspace.data(job.plan.data).prepared)
-        encoder = self._send(workspace.root / job.plan.fit.encoder) if job.plan.encoder_files else None
+        local = job.plan.job(self.run.workspace)
+        prepared = self._upload(local.prepared)
+        encoder = self._upload(Path(local.fit.encoder)) if job.plan.encoder_files else None
+        teacher = self._upload(local.teacher) if local.teacher else None
         name = digest([__version__, job.plan.model_dump(mode="json"), prepared, encoder])[:24]
         result = f"{self.prefix}/results/{name}.zip"
-        return Order(__version__, job.plan.fit, job.plan.keep_weights, prepared, encoder, result)
+        return RemoteJob(__version__, local.fit, local.keep_weights, prepared, encoder, result, teacher)
 
-    def collect(self, job: Job, order: Order) -> None:
+    order = send  # the first release's flows call it so
+
+    def collect(self, job: Job, remote: RemoteJob) -> None:
         """Make a worker's result the output of the job's stage, as if it had been trained here."""
-        archives.receive(order.result, self.run.workspace.run(job.item).trained)
+        archives.receive(remote.result, self.run.workspace.run(job.item).trained)
         run_stage(self.run.workspace, job.stages[-1], action="commit")
-        s3.delete(order.result)
+        s3.delete(remote.result)
 
-    def _send(self, folder: Path) -> str:
+    def _upload(self, folder: Path) -> str:
         """Inputs are named by their content, so each goes up once, however many jobs and sweeps use it."""
         if folder not in self._sent:
             files = sorted(filter(Path.is_file, folder.iterdir()))

@@ -1,37 +1,53 @@
 """A Dask worker's side of a sweep: one training, from inputs in S3 to a result in S3. It needs no workspace."""
 
 import shutil
-import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
+from spanflow.compat import earlier_names
 from spanflow.errors import InputError
-from spanflow.files import read_versioned, write_versioned
-from spanflow.pipeline.runner import answer_parent, run_apart, share_of_machine
+from spanflow.pipeline.job import TrainingJob
+from spanflow.pipeline.processes import Child, share_of_machine, stop
 from spanflow.settings.model import Fit
 from spanflow.storage import archives
 from spanflow.version import __version__
 
+__getattr__ = earlier_names(__name__)
+
+_IDLE_SECONDS = 60
+"""How long a training process waits for another job. It has its imports done, but also holds memory, on a GPU too."""
+
 _slots: dict[int, int] = {}
 """Each of a worker's threads has one share of its cores and GPUs."""
+_idle: dict[int, tuple[Child, threading.Timer]] = {}
 
 
 @dataclass(frozen=True)
-class Order:
+class RemoteJob:
+    """A `TrainingJob` whose folders are archives in S3."""
+
     release: str
     fit: Fit
     keep_weights: bool
     prepared: str
     encoder: str | None
-    """Set if the encoder is a folder on the driver. The worker fetches any other by its name."""
+    """Set if the encoder is a folder on the driver. The worker fetches any other by its name and commit."""
     result: str
+    teacher: str | None = None
+
+    def fetch(self, folder: Path) -> TrainingJob:
+        fit = self.fit.model_copy(update={"encoder": str(_fetch(self.encoder, folder))}) if self.encoder else self.fit
+        teacher = _fetch(self.teacher, folder) if self.teacher else None
+        return TrainingJob(_fetch(self.prepared, folder), fit, self.keep_weights, teacher)
 
 
-def fulfil_on_dask(order: Order) -> None:
+def run_on_dask(remote: RemoteJob) -> None:
     from distributed import get_worker
 
     worker = get_worker()
@@ -43,30 +59,48 @@ def fulfil_on_dask(order: Order) -> None:
     def wanted() -> bool:
         return task.state != "cancelled" and worker.status.name not in ("closing", "closed")
 
-    fulfil(order, folder, share_of_machine(slot, worker.state.nthreads), wanted)
+    run_job(remote, folder, share_of_machine(slot, worker.state.nthreads), wanted)
 
 
-def fulfil(order: Order, folder: Path, variables: dict[str, str], wanted: Callable[[], bool]) -> None:
-    """Train in a process of its own, which ends if `wanted()` turns false. No step that has finished is repeated."""
-    if order.release != __version__:
+def run_job(remote: RemoteJob, folder: Path, variables: dict[str, str], wanted: Callable[[], bool]) -> None:
+    """Train in another process, which ends if `wanted()` turns false. No step that has finished is repeated."""
+    if remote.release != __version__:
         raise InputError(
-            f"a worker has spanflow {__version__} and the driver {order.release}; install the same on both"
+            f"a worker has spanflow {__version__} and the driver {remote.release}; install the same on both"
         )
-    job = folder / PurePosixPath(order.result).stem
-    with FileLock(job.with_suffix(".lock")):
-        if archives.exists(order.result):
+    own = folder / PurePosixPath(remote.result).stem
+    with FileLock(own.with_suffix(".lock")):
+        if archives.exists(remote.result):
             return
-        if not (job / "trained").is_dir():
-            encoder = str(_fetch(order.encoder, folder)) if order.encoder else order.fit.encoder
-            settings = {
-                "prepared": str(_fetch(order.prepared, folder)),
-                "fit": order.fit.model_dump(mode="json") | {"encoder": encoder},
-                "keep_weights": order.keep_weights,
-            }
-            write_versioned(job / "settings.json", settings)
-            run_apart("training", [__name__, str(job)], job, variables, wanted)
-        archives.send(job / "trained", filter(Path.is_file, (job / "trained").rglob("*")), order.result)
-        shutil.rmtree(job)
+        if not (own / "trained").is_dir():
+            work = partial(remote.fetch(folder).run, own / "trained", own / "checkpoints")
+            with _training_process(folder, variables) as child:
+                child.call("training", work, wanted)
+        archives.send(own / "trained", filter(Path.is_file, (own / "trained").rglob("*")), remote.result)
+        shutil.rmtree(own)
+
+
+@contextmanager
+def _training_process(folder: Path, variables: dict[str, str]) -> Iterator[Child]:
+    """This thread's last one, if it is still waiting."""
+    thread = threading.get_ident()
+    child, timer = _idle.pop(thread, (None, None))
+    if timer:
+        timer.cancel()
+    if child is None or not child.alive:
+        child = Child(folder, variables)
+    try:
+        yield child
+    finally:
+        timer = threading.Timer(_IDLE_SECONDS, _end_idle, [thread])
+        timer.daemon = True
+        _idle[thread] = child, timer
+        timer.start()
+
+
+def _end_idle(thread: int) -> None:
+    if found := _idle.pop(thread, None):
+        stop([found[0]])
 
 
 def _fetch(uri: str, folder: Path) -> Path:
@@ -75,16 +109,3 @@ def _fetch(uri: str, folder: Path) -> Path:
         if not copy.is_dir():
             archives.receive(uri, copy)
     return copy
-
-
-def _train(job: Path) -> bool:
-    from spanflow.training.run import train
-
-    settings = read_versioned(job / "settings.json")
-    fit = Fit.model_validate(settings["fit"])
-    train(Path(settings["prepared"]), fit, job / "trained", job / "checkpoints", keep_weights=settings["keep_weights"])
-    return True
-
-
-if __name__ == "__main__":
-    answer_parent(lambda: _train(Path(sys.argv[1])))

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from spanflow.cli.overrides import Overrides
+from spanflow.pipeline.stopping import stopping_on_signals
 from spanflow.workspace.layout import Workspace
 
 
@@ -16,14 +17,15 @@ def command(
     skip_unavailable: Annotated[
         bool, typer.Option("--skip-unavailable", help="Leave out experiments whose data or encoder can't be had.")
     ] = False,
+    no_promote: Annotated[
+        bool, typer.Option("--no-promote", help="Register and judge the model, but leave the champion as it is.")
+    ] = False,
 ) -> None:
     """Run the pipeline, from the raw corpus to a registered model. Only what has changed runs again."""
-    from spanflow.pipeline.flows import load_flows
-    from spanflow.pipeline.run import choose_experiments
-    from spanflow.pipeline.summary import as_text
-    from spanflow.settings.loading import Configuration
+    with stopping_on_signals("Stopped. The same command goes on from the last finished stage or epoch."):
+        from spanflow.pipeline.start import run_pipeline
+        from spanflow.pipeline.summary import as_text
 
-    workspace = Workspace.find()
-    names = choose_experiments(Configuration.load(workspace.params, overrides or []), experiments or [])
-    summary = load_flows(workspace, "pipeline").pipeline(names, overrides or [], skip_unavailable)
-    print(f"\n{as_text(workspace, summary, 'spanflow' if shutil.which('spanflow') else sys.argv[0])}")
+        workspace = Workspace.find()
+        summary = run_pipeline(workspace, experiments or [], overrides or [], skip_unavailable, promote=not no_promote)
+        print(f"\n{as_text(workspace, summary, 'spanflow' if shutil.which('spanflow') else sys.argv[0])}", flush=True)

@@ -1,6 +1,5 @@
 """`spanflow stage`, which dvc.yaml calls."""
 
-import importlib
 import os
 
 import typer
@@ -13,13 +12,14 @@ HIDDEN = True
 
 def command(kind: str, name: str | None = typer.Argument(None)) -> None:
     """Do the work of one stage, without asking DVC whether it is needed."""
-    from spanflow.pipeline.runner import collect_seldom, reply_with
+    from spanflow.pipeline.processes import collect_seldom
+    from spanflow.pipeline.repro import reply_with, run_from_shell
 
     collect_seldom()
     workspace = Workspace.find()
     os.chdir(workspace.root)
     try:
-        importlib.import_module(f"spanflow.pipeline.stages.{kind}").run(workspace, *([name] if name else []))
+        run_from_shell(workspace, kind, name)
     except SpanflowError as error:
         if reply_with(error):
             raise typer.Exit(error.status) from error

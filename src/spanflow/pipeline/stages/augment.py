@@ -2,16 +2,34 @@
 
 import tempfile
 from pathlib import Path
+from typing import Self
 
 from spanflow.augment.finder import augment
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import GROUP, Sentence
 from spanflow.corpus.store import save_sentences
 from spanflow.errors import InputError
-from spanflow.pipeline.plan import AugmentPlan
+from spanflow.pipeline.plan import Planner, QuickPlan, Subject
+from spanflow.settings.augment import Augment
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.sources import fetch_all
+from spanflow.workspace.sources import SourceFile, fetch_all
+
+
+class AugmentPlan(QuickPlan):
+    stage = "augment"
+    makes_data = True
+    code_in = ("augment/**/*.py",)
+    augment: Augment
+    files: list[SourceFile]
+    mirror: str
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        augment, mirror = subject.experiment.augment, planner.params.mirror
+        if augment.use == "none":
+            return cls(augment=Augment(), files=[], mirror=mirror)
+        return cls(augment=augment, files=planner.files(augment.source), mirror=mirror)
 
 
 def run(workspace: Workspace, name: str) -> None:

@@ -2,11 +2,51 @@
 
 import tempfile
 from pathlib import Path
+from typing import Self
 
+from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import save_sentences
-from spanflow.pipeline.plan import DistilPlan
+from spanflow.pipeline.plan import Plan, Planner, Subject
+from spanflow.pipeline.teachers import planned_teacher
+from spanflow.settings.base import Settings, unless_default
+from spanflow.settings.reading import ReadOptions
+from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.sources import SourceFile, fetch_all
+
+
+class TextSource(Settings):
+    files: list[SourceFile]
+    read: ReadOptions
+
+
+class DistilPlan(Plan):
+    stage = "distil"
+    makes_data = True
+    code_in = ("training/distil.py",)
+    teacher: str | None = None
+    teacher_files: str | None = None
+    sources: tuple[TextSource, ...] = ()
+    sentences: int | None = None
+    mirror: str = ""
+    logits: bool = unless_default(False)
+    precision: str = unless_default("float32")
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        if (distil := subject.experiment.distil) is None:
+            return cls()
+        datasets = planner.params.datasets
+        return cls(
+            teacher=distil.teacher,
+            teacher_files=planner.teacher_files(distil.teacher),
+            sources=tuple(TextSource(files=planner.files(name), read=datasets[name].read) for name in distil.sources),
+            sentences=distil.sentences,
+            mirror=planner.params.mirror,
+            logits=distil.temperature is not None,
+            precision=distil.precision,
+        )
 
 
 def run(workspace: Workspace, name: str) -> None:
@@ -15,11 +55,7 @@ def run(workspace: Workspace, name: str) -> None:
     if plan.teacher is None:
         save_sentences(data.distilled, [])
         return
-    from spanflow.corpus.reading import read_corpus
-    from spanflow.pipeline.teachers import planned_teacher
     from spanflow.training.distil import label_with_teacher
-    from spanflow.workspace.experiments import load_splits
-    from spanflow.workspace.sources import fetch_all
 
     teacher = planned_teacher(workspace, plan.teacher, plan.teacher_files)
     text: list[Sentence] = []

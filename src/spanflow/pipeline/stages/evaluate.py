@@ -1,21 +1,52 @@
 """Predictions, metrics and plots. It decodes saved word scores, so another decoder needs no training."""
 
+from typing import Self
+
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.files import read_versioned, write_json
-from spanflow.pipeline.plan import EvaluatePlan
-from spanflow.scoring.metrics import score
-from spanflow.tagger.emissions import decode_saved
-from spanflow.workspace.layout import SCORED, Workspace
+from spanflow.pipeline.plan import Planner, QuickPlan, Subject
+from spanflow.settings.base import Metric
+from spanflow.settings.model import Decoder
+from spanflow.workspace.layout import SCORED, DataFolder, Workspace
+
+
+class EvaluatePlan(QuickPlan):
+    stage = "evaluate"
+    code_in = ("scoring/**/*.py", "tagger/*.py", "pipeline/stages/evaluate.py")
+    decoder: Decoder
+    metric: Metric = "span_f1"
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        return cls(decoder=subject.experiment.decoder, metric=planner.dataset(subject).metric)
+
+
+def learnt_from(data: DataFolder) -> list[Sentence]:
+    """The training sentences after sampling, augmentation and distillation, less a first phase on syntax."""
+    from spanflow.training.prepare import Prepared
+
+    prepared = Prepared.read(data.prepared)
+    phases = ["train", "first_phase"] if "first_phase" in prepared.splits and not prepared.first_labels else ["train"]
+    return [sentence for phase in phases for sentence in load_sentences(data.prepared / f"{phase}.jsonl")]
 
 
 def run(workspace: Workspace, name: str) -> None:
+    from spanflow.scoring.lookup import Lookup
+    from spanflow.scoring.metrics import score
+    from spanflow.tagger.emissions import decode_saved
+
     folder = workspace.run(name)
-    decoder = EvaluatePlan.load(folder).decoder
+    plan = EvaluatePlan.load(folder)
     gold = {split: load_sentences(workspace.data(name).corpus(split)) for split in SCORED}
-    predicted = {split: decode_saved(folder.trained, split, gold[split], decoder) for split in SCORED}
+    predicted = {split: decode_saved(folder.trained, split, gold[split], plan.decoder) for split in SCORED}
     for split in SCORED:
         save_sentences(folder.predictions(split), predicted[split])
-    write_json(folder.metrics, {split: score(gold[split], predicted[split]) for split in SCORED})
+    lookup = Lookup(learnt_from(workspace.data(name)))
+    scores = {each: score(gold[each], predicted[each]) | lookup.compare(gold[each], predicted[each]) for each in SCORED}
+    write_json(folder.metrics, scores)
+    shown = dict.fromkeys([plan.metric, "span_f1"])
+    write_json(folder.headline, {split: {key: round(scores[split][key], 4) for key in shown} for split in SCORED})
 
     epochs = read_versioned(folder.history)["epochs"]
     write_json(folder.plots / "loss.json", epochs)

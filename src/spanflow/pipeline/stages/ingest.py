@@ -1,6 +1,7 @@
 """The source files, byte for byte, and their sentences as three splits."""
 
 import logging
+from typing import Self
 
 from pydantic import TypeAdapter
 
@@ -8,12 +9,47 @@ from spanflow.corpus.reading import Note, read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import complete_splits
 from spanflow.corpus.store import save_sentences
-from spanflow.files import write_versioned
-from spanflow.pipeline.plan import IngestPlan
-from spanflow.workspace.layout import SPLITS, Workspace
-from spanflow.workspace.sources import fetch_all
+from spanflow.errors import UnavailableError
+from spanflow.files import digest, write_versioned
+from spanflow.pipeline.plan import Planner, QuickPlan, Subject
+from spanflow.settings.data import Split
+from spanflow.settings.reading import ReadOptions
+from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
+from spanflow.workspace.sources import SourceFile, fetch_all
 
 log = logging.getLogger(__name__)
+
+
+class IngestPlan(QuickPlan):
+    stage = "ingest"
+    makes_data = True
+    code_in = ("corpus/**/*.py",)
+    sources: str
+    """A hash of the dataset's sources as params.yaml lists them."""
+    files: list[SourceFile]
+    mirror: str
+    read: ReadOptions
+    split: Split
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        dataset = planner.dataset(subject)
+        sources = digest(dataset.model_dump(mode="json", include={*SPLITS, "files"}))
+        try:
+            files = planner.files(subject.experiment.dataset)
+        except UnavailableError as error:
+            files = _files_as_ingested(subject.earlier, sources, error)
+        return cls(sources=sources, files=files, mirror=planner.params.mirror, read=dataset.read, split=dataset.split)
+
+
+def _files_as_ingested(earlier: DataFolder | None, sources: str, error: UnavailableError) -> list[SourceFile]:
+    if earlier is None or not earlier.raw.is_dir() or not earlier.plan("ingest").is_file():
+        raise error
+    plan = IngestPlan.load(earlier)
+    if plan.sources != sources:
+        raise error
+    log.warning("%s Going on with the copy that DVC has.", error)
+    return plan.files
 
 
 def run(workspace: Workspace, name: str) -> None:

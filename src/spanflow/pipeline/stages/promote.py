@@ -1,18 +1,44 @@
 """The decision on the version just registered. A refusal is a result, not a failure of the pipeline."""
 
+import logging
+import os
+from typing import Self
+
 from spanflow.corpus.store import load_sentences
-from spanflow.files import digest, read_json, read_versioned, sha256_of
-from spanflow.pipeline.plan import PromotePlan
-from spanflow.registry.promotion import promote
+from spanflow.files import digest, read_json, read_versioned, sha256_of, write_text
+from spanflow.pipeline.plan import Plan, Planner, Subject
+from spanflow.settings.base import Metric
+from spanflow.settings.promotion import Promotion
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import SCORED, Workspace
 
+log = logging.getLogger(__name__)
+
+NO_PROMOTE_VARIABLE = "SPANFLOW_NO_PROMOTE"
+_DVC_EXPERIMENT_VARIABLE = "DVC_EXP_BASELINE_REV"
+
+
+class PromotePlan(Plan):
+    stage = "promote"
+    metric: Metric
+    promotion: Promotion
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        return cls(metric=planner.dataset(subject).metric, promotion=subject.experiment.promotion)
+
 
 def run(workspace: Workspace, name: str) -> None:
+    from spanflow.registry.promotion import promote
+
     data, folder = workspace.data(name), workspace.run(name)
     plan, version = PromotePlan.load(folder), read_versioned(folder.registration)["version"]
     dev = load_sentences(data.corpus("dev"))
-    decision = promote(workspace.state, name, version, dev=dev, metric=plan.metric, settings=plan.promotion)
+    move = not any(os.environ.get(variable) for variable in (NO_PROMOTE_VARIABLE, _DVC_EXPERIMENT_VARIABLE))
+    decision = promote(workspace.state, name, version, dev=dev, metric=plan.metric, settings=plan.promotion, move=move)
+    if decision.outcome != "already champion":
+        log.info("%s", decision)
+    write_text(workspace.last_decision(name), str(decision))
     earlier = Outcome.load(workspace, name) if workspace.outcome(name).is_file() else None
     # The reason why it won says more than "already champion", and keeping it leaves the report up to date.
     unchanged = earlier and decision.outcome == "already champion" and earlier.version == earlier.champion == version

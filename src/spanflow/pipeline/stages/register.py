@@ -2,12 +2,38 @@
 
 import subprocess
 from pathlib import Path
+from typing import Any, Self
 
 from spanflow.files import read_json, read_versioned, sha256_of, write_versioned
-from spanflow.pipeline.plan import IngestPlan, RegisterPlan
-from spanflow.registry.candidate import Candidate, Credit
-from spanflow.registry.register import register
-from spanflow.workspace.layout import SPLITS, Workspace
+from spanflow.pipeline.plan import Plan, Planner, Subject
+from spanflow.pipeline.stages.ingest import IngestPlan
+from spanflow.settings.base import Metric
+from spanflow.settings.model import Decoder
+from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
+
+
+class RegisterPlan(Plan):
+    stage = "register"
+    settings: dict[str, Any]
+    decoder: Decoder
+    metric: Metric
+    credits: list[dict[str, str]]
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        experiment = subject.experiment
+        datasets = {name: planner.params.datasets[name] for name in experiment.datasets}
+        pin = planner.pinned_encoder(subject) or planner.encoder_files(experiment.encoder)
+        return cls(
+            settings=experiment.model_dump(mode="json", exclude={"promotion"}) | ({"encoder_pin": pin} if pin else {}),
+            decoder=experiment.decoder,
+            metric=planner.dataset(subject).metric,
+            credits=[{"name": name, "credit": each.credit, "licence": each.licence} for name, each in datasets.items()],
+        )
+
+
+def split_hashes(data: DataFolder) -> dict[str, str]:
+    return {split: sha256_of(data.corpus(split)) for split in SPLITS}
 
 
 def _git(root: Path, *arguments: str) -> str | None:
@@ -16,6 +42,9 @@ def _git(root: Path, *arguments: str) -> str | None:
 
 
 def run(workspace: Workspace, name: str) -> None:
+    from spanflow.registry.candidate import Candidate, Credit
+    from spanflow.registry.register import register
+
     data, folder = workspace.data(name), workspace.run(name)
     plan = RegisterPlan.load(folder)
     changed = _git(workspace.root, "status", "--porcelain", "--", ".", ":!data", ":!runs", ":!results", ":!dvc.lock")
@@ -30,7 +59,7 @@ def run(workspace: Workspace, name: str) -> None:
         metrics=read_json(folder.metrics),
         git_commit=_git(workspace.root, "rev-parse", "--verify", "HEAD"),
         git_dirty=bool(changed),
-        data_hashes={split: sha256_of(data.corpus(split)) for split in SPLITS}
+        data_hashes=split_hashes(data)
         | {f"source {file.name}": file.fingerprint for file in IngestPlan.load(data).files},
         datasets=[Credit(**credit) for credit in plan.credits],
         artifacts=[folder.metrics, folder.history],

@@ -1,44 +1,79 @@
 """One page on every experiment and sweep that has run."""
 
 import logging
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_versioned
-from spanflow.pipeline.plan import RegisterPlan
+from spanflow.pipeline.stages.evaluate import learnt_from
+from spanflow.pipeline.stages.ingest import IngestPlan
+from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.quality.findings import load_findings
-from spanflow.report.page import write_report
-from spanflow.report.view import ExperimentView
-from spanflow.scoring.sweeps import SweepResult
 from spanflow.workspace.experiments import Outcome, load_splits
 from spanflow.workspace.layout import SCORED, Workspace
 
+if TYPE_CHECKING:
+    from spanflow.report.view import ExperimentView
+
 log = logging.getLogger(__name__)
 
+SLOW_IMPORTS = ("spanflow.report.page",)
 
-def _view(workspace: Workspace, name: str) -> ExperimentView | None:
+
+def _credit(dataset: dict[str, str]) -> str:
+    return f"{dataset['credit']} Licence: {dataset['licence']}".strip() if dataset["licence"] else dataset["credit"]
+
+
+def _copies(workspace: Workspace, name: str) -> dict[str, str]:
+    """Where a reader finds the lines of a sample or a download, which is no file of the workspace."""
+    return {
+        file.name: f"data/{name}/raw/{number}-{PurePosixPath(file.name).name}"
+        for number, file in enumerate(IngestPlan.load(workspace.data(name)).files, 1)
+        if not (workspace.root / file.name).is_file()
+    }
+
+
+def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
+    from spanflow.registry.overview import standing
+    from spanflow.report.view import ExperimentView
+
     data, folder = workspace.data(name), workspace.run(name)
-    needed = [data.findings, data.corpus("train"), folder.history, *map(folder.predictions, SCORED)]
+    needed = [
+        data.findings,
+        data.corpus("train"),
+        data.prepared / "train.jsonl",
+        folder.history,
+        *map(folder.predictions, SCORED),
+    ]
     if all(path.is_file() for path in needed):
         gold, plan = load_splits(data), RegisterPlan.load(folder)
         splits = {split: (gold[split], load_sentences(folder.predictions(split))) for split in SCORED}
         if all([each.words for each in right] == [each.words for each in said] for right, said in splits.values()):
+            outcome = Outcome.load(workspace, name)
             return ExperimentView(
                 name=name,
-                credit=" ".join(filter(None, (each[key] for each in plan.credits for key in ("credit", "licence")))),
+                credit=" ".join(filter(None, map(_credit, plan.credits))),
                 metric=plan.metric,
                 settings=plan.settings,
                 history=read_versioned(folder.history),
                 findings=load_findings(data.findings),
                 train=gold["train"],
                 splits=splits,
-                decision=Outcome.load(workspace, name).decision,
+                decision=outcome.decision,
+                trained_on=learnt_from(data),
+                copies=_copies(workspace, name),
+                standing=standing(workspace.state, name, outcome.version),
             )
     log.warning("%s is left out of the report, as its last run is incomplete here; run it again, or `dvc pull`", name)
     return None
 
 
 def run(workspace: Workspace) -> None:
+    from spanflow.report.page import write_report
+    from spanflow.scoring.sweeps import SweepResult
+
     names = sorted(path.stem for path in workspace.outcome("any").parent.glob("*.json"))
     views = [view for name in names if (view := _view(workspace, name))]
     sweeps = [SweepResult.load(path) for path in sorted(workspace.sweep_results.glob("*.json"))]

@@ -1,15 +1,75 @@
 """The model, its learning curves and its word scores on dev and test."""
 
-from spanflow.pipeline.plan import TrainPlan
+from typing import Self
+
+from spanflow.pipeline.job import TrainingJob
+from spanflow.pipeline.plan import Plan, Planner, Subject, planned_encoder
+from spanflow.pipeline.stages.register import RegisterPlan, split_hashes
 from spanflow.pipeline.teachers import planned_teacher
-from spanflow.training.run import train
+from spanflow.settings.base import unless_default
+from spanflow.settings.model import Fit
 from spanflow.workspace.layout import Workspace
+
+SLOW_IMPORTS = ("torch", "spanflow.training.run", "mlflow", "transformers.modeling_utils")
+
+
+class TrainPlan(Plan):
+    stage = "train"
+    code_in = (
+        "training/**/*.py",
+        "tagger/*.py",
+        "tagger/encoder/**/*.py",
+        "tagger/heads/**/*.py",
+        "scoring/metrics.py",
+    )
+    data: str
+    fit: Fit
+    encoder_files: str | None
+    keep_weights: bool
+    teacher: str | None = unless_default(None)
+    """The model whose encoder's weights training starts with."""
+    teacher_files: str | None = unless_default(None)
+    pinned: str | None = unless_default(None)
+    """A Hub encoder with its commit."""
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        experiment = subject.experiment
+        teacher = experiment.distil.teacher if experiment.distil and experiment.distil.start == "teacher" else None
+        return cls(
+            data=subject.data,
+            fit=experiment.fit,
+            encoder_files=planner.encoder_files(experiment.encoder),
+            keep_weights=subject.keep_weights,
+            teacher=teacher,
+            teacher_files=teacher and planner.teacher_files(teacher),
+            pinned=planner.pinned_encoder(subject),
+        )
+
+    def job(self, workspace: Workspace) -> TrainingJob:
+        fit = self.fit.model_copy(update={"encoder": planned_encoder(workspace, self.fit.encoder, self.pinned)})
+        teacher = planned_teacher(workspace, self.teacher, self.teacher_files) if self.teacher else None
+        return TrainingJob(workspace.data(self.data).prepared, fit, self.keep_weights, teacher)
 
 
 def run(workspace: Workspace, name: str) -> None:
     folder = workspace.run(name)
     plan = TrainPlan.load(folder)
-    checkpoints = workspace.state / "checkpoints" / name
-    teacher = planned_teacher(workspace, plan.teacher, plan.teacher_files) if plan.teacher else None
-    prepared = workspace.data(plan.data).prepared
-    train(prepared, plan.fit, folder.trained, checkpoints, keep_weights=plan.keep_weights, teacher=teacher)
+    job = plan.job(workspace)
+    if not folder.plan(RegisterPlan.stage).is_file():  # a sweep logs its runs itself
+        job.run(folder.trained, workspace.checkpoints(name))
+        return
+    from spanflow.registry.tracking import training_run
+    from spanflow.tagger.devices import describe_device
+
+    settings = RegisterPlan.load(folder).settings
+    with training_run(
+        workspace.state,
+        name,
+        settings=settings,
+        device=describe_device(plan.fit.training),
+        dataset=settings["dataset"],
+        data_hashes=split_hashes(workspace.data(plan.data)),
+        history=folder.history,
+    ) as on_epoch:
+        job.run(folder.trained, workspace.checkpoints(name), on_epoch)

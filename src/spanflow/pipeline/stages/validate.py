@@ -1,18 +1,36 @@
 """The Great Expectations suites and the data findings. An error among them ends the run."""
 
+from typing import Self
+
 from pydantic import TypeAdapter
 
 from spanflow.corpus.reading import Note
 from spanflow.files import read_versioned
-from spanflow.pipeline.plan import ValidatePlan
+from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.quality.findings import raise_on_errors, save_findings
-from spanflow.quality.validate import validate
 from spanflow.settings.model import Subwords
+from spanflow.settings.validation import Validation
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
 
+SLOW_IMPORTS = ("spanflow.quality.validate",)
+
+
+class ValidatePlan(QuickPlan):
+    stage = "validate"
+    makes_data = True
+    code_in = ("quality/**/*.py",)
+    validation: Validation
+    max_length: int
+
+    @classmethod
+    def of(cls, planner: Planner, subject: Subject) -> Self:
+        return cls(validation=planner.dataset(subject).validation, max_length=subject.experiment.subwords.max_length)
+
 
 def run(workspace: Workspace, name: str) -> None:
+    from spanflow.quality.validate import validate
+
     data = workspace.data(name)
     notes = TypeAdapter(list[Note]).validate_python(read_versioned(data.notes)["notes"])
     plan = ValidatePlan.load(data)

@@ -1,0 +1,68 @@
+"""DVC's own commands, in a workspace that has run once without promoting."""
+
+import json
+
+import pytest
+from dvc.repo import Repo
+from spanflow.registry.overview import list_models
+
+from spanflow.pipeline.stages.promote import NO_PROMOTE_VARIABLE
+from tests.support.workspaces import command, commit_all, copy_of, edit_params, make_workspace, run_stages
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def tried(tmp_path_factory, tiny_encoder):
+    workspace = make_workspace(tmp_path_factory.mktemp("dvc") / "workspace", tiny_encoder)
+    run_stages(workspace, variables={NO_PROMOTE_VARIABLE: "1"})
+    commit_all(workspace.root)
+    return workspace
+
+
+@pytest.fixture
+def workspace(tried, tmp_path, monkeypatch):
+    monkeypatch.chdir((copy := copy_of(tried, tmp_path / "copy")).root)
+    return copy
+
+
+def standing(workspace):
+    (model,) = list_models(workspace.state)
+    return len(model.versions), model.champion
+
+
+def status():
+    with Repo() as repo:
+        return repo.status()
+
+
+def test_no_promote_holds_a_version_and_the_run_that_promotes_it_says_so(workspace, cli):
+    assert "version 1, held" in cli("run", "--no-promote").out
+    assert standing(workspace) == (1, None)
+    assert "The champion is version 1 now" in cli("run").out
+    assert standing(workspace) == (1, 1)
+
+
+def test_status_names_only_the_registrys_stages_until_a_setting_or_a_source_changes(workspace):
+    assert status() == {"register@mine": ["always changed"], "promote@mine": ["always changed"]}
+    edit_params(workspace, {"recipes.default.training.epochs": 3})
+    with (workspace.root / "sources/train.conll").open("a") as source:
+        source.write("\nनया\tO\n")
+    assert status()["plan@mine"] == [{"changed deps": {"params.yaml": "modified", "sources": "modified"}}]
+
+
+def test_params_diff_shows_what_set_changed_and_dvc_repro_would_undo_it(workspace):
+    run_stages(workspace, overrides=["training.epochs=3"], until="plan")
+    with Repo() as repo:
+        assert repo.params.diff()["diff"] == {"runs/mine/plan/set.json": {"training.epochs": {"old": None, "new": 3}}}
+    assert "plan@mine" in status()
+
+
+def test_a_temporary_experiment_registers_in_the_workspace_and_never_promotes(workspace):
+    author = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    change = "+experiments.mine.decoder=argmax"
+    done = command(workspace.root, "dvc", "exp", "run", "--temp", "-S", change, PATH="/usr/bin:/bin", **author)
+    assert "version 2, held" in done.stderr
+    assert "Running stage 'train@mine'" not in done.stdout
+    assert standing(workspace) == (2, None)
+    assert json.loads(workspace.outcome("mine").read_text())["version"] == 1
