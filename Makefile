@@ -2,10 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test tools collect lint bench stack-up stack-down
+.PHONY: run check unit test reference tools collect lint bench gpu-check stack-up stack-down
 
 run: .venv/.installed
 	$(BIN)/spanflow run --skip-unavailable $(ARGS)
+
+# Lint, types and the tests that start no server or pipeline.
+check:
+	$(MAKE) --no-print-directory --jobs 2 lint unit
+
+unit: .venv/.installed-dev
+	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile $(ARGS)
 
 # Three workers on two cores, since the tests of servers spend part of their time waiting.
 test:
@@ -25,8 +32,15 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
+reference: .venv/.installed
+	$(BIN)/python docs/reference.py
+
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs no .venv: a GPU machine brings its own torch.
+gpu-check:
+	PYTHONPATH=$(CURDIR)/src $(PYTHON) -m benchmarks.gpu_check $(ARGS)
 
 stack-up: .venv/.installed-dev tools
 	$(BIN)/python -m infra.stack up

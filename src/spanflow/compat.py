@@ -41,6 +41,8 @@ MOVED = {
 """Each earlier module or package under `spanflow`, and where it is now."""
 
 RENAMED = {
+    "tagger.encoder.parts.Anatomy": "tagger.encoder.parts.EncoderParts",
+    "tagger.encoder.parts.anatomy_of": "tagger.encoder.parts.parts_of",
     "tagger.encoder.TorchEncoder": "tagger.encoder.pretrained.TorchEncoder",
     "tagger.encoder.load_pretrained": "tagger.encoder.pretrained.load_pretrained",
     **{

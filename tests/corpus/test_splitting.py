@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.splitting import complete_splits, into_folds, sample, splits_named
+from spanflow.corpus.splitting import choose_shares, complete_splits, into_folds, sample, splits_named
 from spanflow.errors import InputError
 from spanflow.settings.data import Split
 
@@ -43,6 +43,25 @@ def test_a_given_split_is_left_alone():
 @given(st.integers(0, 1000), st.integers(3, 12))
 def test_no_split_of_a_tiny_corpus_is_empty(seed, count):
     assert all(complete_splits({"train": corpus(count)}, Split(seed=seed)).values())
+
+
+def labelled(count, every):
+    return [Sentence.from_words(["वाक्य", str(n)], ["O" if n % every else "B-X", "O"]) for n in range(count)]
+
+
+@pytest.mark.parametrize(("count", "every"), [(300, 1), (400, 1), (600, 3), (2000, 8)])
+def test_chosen_shares_give_dev_enough_sentences_and_spans(count, every):
+    given = {"train": labelled(count, every)}
+    splits = complete_splits(given, choose_shares(given))
+    assert len(splits["dev"]) >= 60
+    assert sum(len(sentence.spans) for sentence in splits["dev"]) >= 40
+    assert len(splits["test"]) >= 40
+    assert len(splits["train"]) > count / 2
+
+
+def test_the_usual_shares_stay_for_a_large_corpus_or_a_given_dev_split():
+    assert choose_shares({"train": labelled(1500, 1)}) == Split()
+    assert choose_shares({"train": labelled(100, 1), "dev": labelled(5, 1)}) == Split()
 
 
 def test_a_smaller_sample_is_part_of_a_larger_one():

@@ -7,7 +7,7 @@ read it. The plans also cover what has no pointer, such as an S3 object.
 import os
 import shlex
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from spanflow.errors import InputError, Origin
@@ -33,10 +33,12 @@ def refuse_missing(workspace: Workspace, sources: Sequence[str], present: Collec
     if not gone:
         return
     first = gone[0]
-    if first in pointed:
+    if workspace.home != workspace.root:
+        restore = f"A DVC experiment sees only what git knows, so `git add` {shlex.quote(first + POINTER)}"
+    elif first in pointed:
         restore = f"Get it back with `dvc pull`, or in the workspace that had it `dvc checkout {shlex.quote(first)}`"
-    elif copies[first].is_file():
-        restore = f"Put it back; there is a copy at {copies[first].relative_to(workspace.root)}"
+    elif copies[first].is_dir():
+        restore = f"Put it back; there is a copy in {copies[first].relative_to(workspace.root)}"
     else:
         restore = "Put it back"
     others = f", and so {'is 1 other' if len(gone) == 2 else f'are {len(gone) - 1} others'}" if len(gone) > 1 else ""
@@ -102,7 +104,6 @@ def _plans(workspace: Workspace) -> Iterator[tuple[DataFolder, dict[str, Any]]]:
 
 
 def _ingested(workspace: Workspace) -> Iterator[tuple[str, Path]]:
-    """Each source in a plan, with the place of the copy that `ingest` makes."""
+    """Each source in a plan, with the folder into which `ingest` copies it."""
     for data, plan in _plans(workspace):
-        for number, file in enumerate(plan["files"], 1):
-            yield file["name"], data.raw / f"{number}-{PurePosixPath(file['name']).name}"
+        yield from ((file["name"], data.raw) for file in plan["files"])

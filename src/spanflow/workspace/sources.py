@@ -100,7 +100,7 @@ def _fetch(workspace: Workspace, file: SourceFile, mirror: str, target: Path) ->
 def local_path(workspace: Workspace, name: str) -> Path:
     if name.startswith(_SAMPLE):
         return SAMPLES / name.removeprefix(_SAMPLE)
-    return workspace.root / Path(name).expanduser()
+    return workspace.locate(name)
 
 
 def _expand(workspace: Workspace, source: str | PinnedFile) -> Iterator[tuple[str, str, str | None]]:

@@ -18,9 +18,11 @@ def command(
     test: Annotated[Path | None, typer.Option(help="Without it, a seeded part of train.")] = None,
     name: Annotated[str | None, typer.Option(help="Of the dataset, experiment and model.", show_default="mine")] = None,
     encoder: Annotated[
-        str | None,
-        typer.Option(help="minilm, xlm-r, muril, or any Hugging Face name or folder.", show_default="minilm"),
+        str | None, typer.Option(help="xlm-r, muril, minilm, or any Hugging Face name or folder.", show_default="xlm-r")
     ] = None,
+    papers: Annotated[
+        bool, typer.Option("--papers", help="Write the papers' recipes and sweeps into params.yaml.")
+    ] = False,
     *,
     options: ReadOptions,
 ) -> None:
@@ -28,5 +30,5 @@ def command(
     from spanflow.workspace.create import create_workspace
 
     files = {split: path for split, path in {"train": train, "dev": dev, "test": test}.items() if path is not None}
-    create_workspace(folder, files, name=name, encoder=encoder, options=options)
+    create_workspace(folder, files, name=name, encoder=encoder, options=options, papers=papers)
     print(f"Made a workspace. Its settings are in params.yaml. Next:\n  cd {shlex.quote(str(folder))} && spanflow run")

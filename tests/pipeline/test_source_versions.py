@@ -1,0 +1,88 @@
+"""Two people share a workspace's sources through git and a DVC remote."""
+
+import subprocess
+
+import pytest
+from dvc.repo import Repo
+
+from spanflow.errors import InputError
+from spanflow.pipeline.stages import plan
+from spanflow.settings.loading import load_params
+from spanflow.workspace.create import create_workspace
+from spanflow.workspace.layout import Workspace
+from spanflow.workspace.missing import forget
+from spanflow.workspace.sources import locate
+
+pytestmark = pytest.mark.slow
+
+TRAIN = "sources/mine/train"
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def workspace(tmp_path, tiny_encoder):
+    (tmp_path / "पहला batch.conll").write_text("पहला\tB-X\n")
+    return create_workspace(tmp_path / "ours", {"train": tmp_path / "पहला batch.conll"}, encoder=str(tiny_encoder))
+
+
+def share(workspace, name=None, text=None):
+    if name:
+        (workspace.root / TRAIN / name).write_text(text)
+    plan.run(workspace, "mine")
+    git(workspace.root, "add", "sources", "params.yaml", "dvc.yaml", ".gitignore", ".dvcignore", ".dvc")
+    git(workspace.root, "commit", "-m", "Share")
+    with Repo(str(workspace.root)) as repo:
+        repo.push()
+
+
+def pull(workspace):
+    with Repo(str(workspace.root)) as repo:
+        repo.pull(allow_missing=True)
+
+
+def corpus(workspace):
+    files = locate(workspace, load_params(workspace.params).datasets["mine"])
+    return {(workspace.root / file.name).read_text().split()[0] for file in files}
+
+
+def test_a_clone_gets_the_whole_corpus_and_both_peoples_batches_join_it(workspace, tmp_path, caplog):
+    with Repo(str(workspace.root)) as repo, repo.config.edit() as config:
+        config["remote"]["team"], config["core"]["remote"] = {"url": str(tmp_path / "remote")}, "team"
+    share(workspace)
+    git(tmp_path, "clone", "ours", "theirs")
+    clone = Workspace(tmp_path / "theirs")
+    assert [path.suffix for path in (clone.root / TRAIN).iterdir()] == [".dvc"]
+    (clone.root / TRAIN / "theirs.conll").write_text("उनका\tO\n")
+    with pytest.raises(InputError, match=r"batch\.conll: this source is gone.*dvc pull"):
+        plan.run(clone, "mine")
+    pull(clone)
+    share(clone)
+    share(workspace, "ours.conll", "हमारा\tO\n")
+    share(workspace, "पहला batch.conll", "सुधरा\tB-X\n")
+    git(clone.root, "pull", "--no-rebase", "--no-edit")
+    pull(clone)
+    assert corpus(clone) == {"सुधरा", "उनका", "हमारा"}
+    assert "left out" not in caplog.text
+
+    (clone.root / TRAIN / "ours.conll").unlink()
+    forget(clone, [TRAIN])
+    pull(clone)
+    assert corpus(clone) == {"सुधरा", "उनका"}
+
+
+def test_a_folder_that_the_user_has_added_to_dvc_is_left_to_them(workspace):
+    with Repo(str(workspace.root)) as repo:
+        repo.add(str(workspace.root / TRAIN))
+    plan.run(workspace, "mine")
+    assert list((workspace.root / "sources").rglob("*.dvc")) == [workspace.root / f"{TRAIN}.dvc"]
+
+
+def test_a_workspace_that_ignores_all_of_sources_is_told_to_upgrade(workspace, caplog):
+    (workspace.root / ".gitignore").write_text("/sources/\n")
+    plan.run(workspace, "mine")
+    assert "spanflow upgrade" in caplog.text
+    assert not list((workspace.root / "sources").rglob("*.dvc"))
