@@ -4,9 +4,9 @@ import json
 
 import pytest
 from dvc.repo import Repo
-from spanflow.registry.overview import list_models
 
 from spanflow.pipeline.stages.promote import NO_PROMOTE_VARIABLE
+from spanflow.registry.overview import list_models
 from tests.support.workspaces import command, commit_all, copy_of, edit_params, make_workspace, run_stages
 
 pytestmark = pytest.mark.slow
