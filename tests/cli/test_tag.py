@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import spanflow
 from tests.support.models import train_tiny_model
 
 TEXT = "आज राम ने फिर जा रहा है।\n\nवह <script> आज घर में\n"
@@ -61,6 +62,26 @@ def test_csv_is_a_shared_task_submission_row_for_row(cli, model, mirror):
 def test_the_input_is_never_overwritten(cli, model, text, to):
     assert cli("tag", "--model", model, text, "--out", text, "--to", to).status == 2
     assert text.read_text(encoding="utf-8") == TEXT
+
+
+def test_a_model_keeps_the_word_splitting_that_it_was_trained_with(cli, model, text):
+    released = Path(__file__).parents[1] / "fixtures" / "models-0.1"
+    text.write_text("ब**वास :) ||\n", encoding="utf-8")
+    earlier = ["ब", "**", "वास", ":", ")", "|", "|"]
+    for folder, words in {
+        released / "crf": earlier,
+        released / "flow-exported": earlier,
+        model: ["ब**वास", ":)", "||"],
+    }.items():
+        assert json.loads(cli("tag", "--model", folder, text).out)["words"] == words
+        assert spanflow.Tagger.load(folder).tag("ब**वास :) ||")[0].words == words
+
+
+def test_the_device_can_be_chosen(cli, model, text, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert "राम__ने" in cli("tag", "--model", model, text, "--device", "cpu", "--to", "grouped").out
+    refused = cli("tag", "--model", model, text, "--device", "cuda")
+    assert (refused.status, refused.out, "cuda" in refused.err.lower()) == (2, "", True)
 
 
 def test_reading_flags(cli, model, text):

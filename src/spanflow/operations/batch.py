@@ -102,7 +102,8 @@ class Batch:
             self.source.get(name, copy)
             self._withdraw(name)
             try:
-                sentences = stream_corpus(copy, self.settings.read, "text", name=self.source.address(name))
+                address = self.source.address(name)
+                sentences = stream_corpus(copy, self.settings.read, "text", name=address, word_rules=tagger.word_rules)
                 write_corpus(tagger.stream(sentences), output, self.settings.to, labels=tagger.labels)
             except InputError as error:
                 self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))

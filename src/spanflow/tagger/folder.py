@@ -36,6 +36,8 @@ class Manifest(Settings):
     """The context layers' settings, with the encoder's layers that they read."""
     pretrained: str | None = unless_default(None)
     """If training left the encoder's weights as they were, the hash under which their states are cached."""
+    word_rules: int = unless_default(1)
+    """The version of the rules that split the model's training text into words, and so must split its input."""
 
     @property
     def lower_layers(self) -> tuple[int, ...]:

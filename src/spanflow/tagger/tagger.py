@@ -52,9 +52,9 @@ def _from_weights(path: Path, build: Callable[[dict[str, Floats]], T]) -> T:
         raise InputError(f"these weights are missing or damaged ({error})", Origin(str(path))) from error
 
 
-def _as_sentence(text: object, place: int) -> Sentence:
+def _as_sentence(text: object, place: int, word_rules: int) -> Sentence:
     if isinstance(text, str):
-        return sentence_from_text(text)
+        return sentence_from_text(text, rules=word_rules)
     if not isinstance(text, list | tuple):
         raise InputError(f"texts[{place}] is of type {type(text).__name__}; give a string or a list of words")
     check_sentence_words(len(text))
@@ -86,7 +86,7 @@ class Tagger:
         """With `cached_states`, a model with a frozen encoder uses the cache that training fills, and adds to it."""
         self._manifest = manifest = Manifest.read(folder)
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
-        self.labels = manifest.grammar.labels
+        self.labels, self.word_rules = manifest.grammar.labels, manifest.word_rules
         self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
         self._context = None
         if manifest.context:
@@ -112,7 +112,7 @@ class Tagger:
             texts = [texts]
         if not isinstance(texts, Iterable) or isinstance(texts, bytes | dict | set) or hasattr(texts, "columns"):
             raise InputError(f"texts is of type {type(texts).__name__}; give a list of strings or of lists of words")
-        sentences = [_as_sentence(text, place) for place, text in enumerate(texts)]
+        sentences = [_as_sentence(text, place, self.word_rules) for place, text in enumerate(texts)]
         return [to_record(sentence) for sentence in self.stream(sentences)]
 
     def stream(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:

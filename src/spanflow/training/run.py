@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import SpanflowError
 from spanflow.files import digest, sha256_of, staged
 from spanflow.settings.model import Fit
@@ -83,6 +84,7 @@ def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
         frame=data.frame,
         context=loop.fit.frozen,
         pretrained=loop.network.fingerprint if isinstance(loop.network, FrozenNetwork) else None,
+        word_rules=WORD_RULES,
     ).write(folder)
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / TOKENIZER, weights)  # safetensors makes files that only their owner can read

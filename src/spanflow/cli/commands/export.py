@@ -28,9 +28,11 @@ def command(
     """Write a fast int8 model for CPUs, which `tag --model DIR` loads."""
     from spanflow.api import dev_split_of, model_folder
     from spanflow.corpus.reading import read_corpus
+    from spanflow.tagger.folder import Manifest
 
     source = model_folder(model)
-    sentences = dev_split_of(model) if dev is None else read_corpus(dev, options).sentences
+    rules = Manifest.read(source).word_rules
+    sentences = dev_split_of(model) if dev is None else read_corpus(dev, options, word_rules=rules).sentences
     from spanflow.tagger.export.run import export
 
     print(f"Wrote {folder}: {export(source, folder, sentences, max_loss=max_loss, device=device)}.", file=sys.stderr)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from spanflow.cli.device import Device
 from spanflow.cli.reading import with_read_options
 from spanflow.settings.model import Decoder
 from spanflow.settings.reading import Format, ReadOptions
@@ -24,14 +25,15 @@ def command(
     to: Annotated[Output | None, typer.Option(help="The output's format: that of --out, else jsonl.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
     decoder: Annotated[Decoder | None, typer.Option(help="Instead of the model's own decoder.")] = None,
+    device: Device = "auto",
 ) -> None:
     """Tag text, from a file or standard input."""
     from spanflow.api import Tagger
     from spanflow.corpus.reading import stream_batches
     from spanflow.corpus.writing import open_output, write_corpus
 
-    tagger = Tagger.load(model, decoder=decoder)
-    batches = stream_batches(file, options)
+    tagger = Tagger.load(model, decoder=decoder, device=device)
+    batches = stream_batches(file, options, word_rules=tagger.word_rules)
     tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)

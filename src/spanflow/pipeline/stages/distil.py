@@ -55,15 +55,17 @@ def run(workspace: Workspace, name: str) -> None:
     if plan.teacher is None:
         save_sentences(data.distilled, [])
         return
+    from spanflow.tagger.folder import Manifest
     from spanflow.training.distil import label_with_teacher
 
     teacher = planned_teacher(workspace, plan.teacher, plan.teacher_files)
+    rules = Manifest.read(teacher).word_rules
     text: list[Sentence] = []
     for source in plan.sources:
         with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
             paths = fetch_all(workspace, source.files, plan.mirror, Path(scratch))
             for file, path in zip(source.files, paths, strict=True):
-                text += read_corpus(path, source.read, "text", name=file.name).sentences
+                text += read_corpus(path, source.read, "text", name=file.name, word_rules=rules).sentences
     gold = [sentence for split in load_splits(data).values() for sentence in split]
     taught = label_with_teacher(teacher, text, gold, plan.sentences, logits=plan.logits, precision=plan.precision)
     save_sentences(data.distilled, taught)
