@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from spanflow.pipeline.runner import collect_seldom  # importing spanflow switches off the libraries' calls home
+from spanflow.pipeline.processes import collect_seldom  # importing spanflow switches off the libraries' calls home
 
 ROOT = Path(__file__).parent.parent
 

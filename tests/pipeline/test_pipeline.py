@@ -22,7 +22,7 @@ from tests.support.encoders import cache_as
 from tests.support.installs import install_wheel
 from tests.support.models import toy_splits
 from tests.support.operations import Connections
-from tests.support.workspaces import TOY_SETTINGS, command, copy_of, edit_params, run_stages
+from tests.support.workspaces import FROZEN, TOY_SETTINGS, command, copy_of, edit_params, run_stages
 
 pytestmark = pytest.mark.slow
 
@@ -67,6 +67,7 @@ def first(tmp_path_factory, hub_name, dead_address):
                 "default_experiments": ["mine", "flowing"],
             },
         )
+        edit_params(workspace, FROZEN)
         run = ["run", "far", "mine", "flowing", "--skip-unavailable"]
         done = command(workspace.root, "spanflow", *run, binaries=binaries)
         tag, text = ["tag", "--model", "mine"], "आज राम ने देख रहा है।\n"
@@ -103,6 +104,7 @@ def test_a_run_ends_with_scores_a_tagged_sentence_and_what_it_skipped(first, dea
     assert scores["dev"]["span_f1"] > 0.9
     assert f"{scores['test']['exact_match']:.1%}" in done.stdout
     assert done.stdout.count("Tagged: ") == 2
+    assert f"{scores['dev']['lookup_exact_match']:.1%} for a lookup of the training spans" in done.stdout
     assert f"Skipped far. far/far.csv: could not download {dead_address}" in done.stdout
     assert "tag --model flowing" in done.stdout
     assert "Traceback" not in done.stderr
@@ -197,6 +199,8 @@ def test_a_bare_dvc_repro_reruns_only_the_changed_experiments_training_and_what_
     outcome = Outcome.load(copy, "flowing")
     assert (outcome.version, outcome.champion) == (2, 1)
     assert "refused" in outcome.decision
+    cached = [path.read_bytes() for path in (copy.root / ".dvc/cache/files").rglob("*") if path.is_file()]
+    assert sum(b"word_embeddings.weight" in content for content in cached) == 1, "three models share one encoder"
 
     # Those weights have learnt nothing, so another decoder makes another thing of them.
     params, scores = copy.params.read_bytes(), read_json(copy.run("flowing").metrics)

@@ -84,6 +84,7 @@ def test_a_hub_encoder_keeps_the_commit_that_it_was_first_planned_with(workspace
     [
         ("training/loop.py", {"train"}),
         ("tagger/heads/crf.py", {"prepare", "train"}),
+        ("tagger/context/layers.py", {"prepare", "train"}),
         ("quality/suites.py", {"validate"}),
         ("cli/app.py", set()),
         ("report/page.py", set()),

@@ -18,16 +18,20 @@ from spanflow.pipeline.runner import only_run
 from spanflow.settings.tree import merge, nest
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.layout import Workspace
-from tests.support.models import QUICK, toy_splits
+from tests.support.models import QUICK, SMALL_CONTEXT, toy_splits
 
 BIN = Path(sys.executable).parent
 _HELD = ExitStack()
 _AUTHOR = {"NAME": "test", "EMAIL": "test@example.com"}
-TOY_SETTINGS = {"recipes.default.training": QUICK, "validation.min_sentences": 5}
+TOY_SETTINGS = {
+    "recipes.default": {"frozen": None, "training": {**QUICK, "keep_last": None}},
+    "validation.min_sentences": 5,
+}
+FROZEN = {"recipes.default.frozen": SMALL_CONTEXT}
 
 
 def make_workspace(folder, encoder, name="mine", splits=None):
-    """A workspace whose one experiment trains in a second. Its corpus is sources/{train,dev,test}.conll."""
+    """A workspace whose one experiment fine-tunes in a second. Its corpus is sources/{train,dev,test}.conll."""
     files = {split: Path(folder) / "sources" / f"{split}.conll" for split in splits or toy_splits()}
     for split, sentences in (splits or toy_splits()).items():
         write_corpus(sentences, files[split])

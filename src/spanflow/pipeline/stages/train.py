@@ -18,8 +18,10 @@ class TrainPlan(Plan):
     code_in = (
         "training/**/*.py",
         "tagger/*.py",
+        "tagger/context/**/*.py",
         "tagger/encoder/**/*.py",
         "tagger/heads/**/*.py",
+        "scoring/counts.py",
         "scoring/metrics.py",
     )
     data: str
