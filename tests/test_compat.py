@@ -2,16 +2,37 @@
 
 import importlib
 import inspect
+from types import SimpleNamespace
 
+from spanflow.corpus.notes import Notes
+from spanflow.corpus.sentence import Sentence
+from spanflow.errors import Origin
+from spanflow.settings.reading import ReadOptions
 from tests.conftest import ROOT
 
-REMOVED = {"spanflow.tagger.halves", "spanflow.training.memory"}
+INTERNAL = {
+    # Tuning that changed no result.
+    "tagger.halves": ["feed_forward"],
+    "training.memory": ["keep_freed_memory"],
+    # How the processes of one run talk to each other.
+    "workspace.repro": ["main"],
+    "workspace.runner": ["run_apart", "answer_parent"],
+    # Steps inside a reader, the training loop and the report, with no use on their own.
+    "corpus.formats.records": ["Entry.pick"],
+    "training.progress": ["Meter.track", "Meter.report"],
+    "report.analysis": ["ExperimentReport"],
+}
+"""What is not kept."""
+BY_POSITION = {"order": "remote"}
+"""An argument that the first release's flows pass by position, and its name now."""
 
 
 def listed(file):
     for module, *entries in map(str.split, (ROOT / "tests/fixtures" / file).read_text().splitlines()):
-        if module not in REMOVED:
-            yield module, entries
+        internal = INTERNAL.get(module.removeprefix("spanflow."), [])
+        kept = [entry for entry in entries if entry.partition("(")[0] not in internal]
+        if kept or not internal:
+            yield module, kept
 
 
 def test_the_first_releases_names_still_import():
@@ -35,7 +56,9 @@ def check_call(module, entry):
         return
     signature = inspect.signature(getattr(holder, member))
     this = [None] if owner and inspect.isfunction(inspect.getattr_static(holder, member)) else []
-    placed, named = ([name for name in part.split(",") if name] for part in arguments.partition("*")[::2])
+    placed, named = (
+        [BY_POSITION.get(name, name) for name in part.split(",") if name] for part in arguments.partition("*")[::2]
+    )
     signature.bind(*this, **{name: None for name in placed + named if not name.endswith("=")})
     placed, named = ([name.removesuffix("=") for name in part] for part in (placed, named))
     bound = signature.bind(*this, *placed, **dict.fromkeys(named))
@@ -51,3 +74,19 @@ def test_the_first_releases_calls_are_still_accepted():
             except (AssertionError, AttributeError, ImportError, TypeError) as error:
                 refused.append(f"{module}.{entry}: {str(error).splitlines()[0]}")
     assert not refused, "\n".join(refused)
+
+
+def test_the_readers_earlier_helpers_answer_as_they_did():
+    from spanflow.corpus.extents import with_phrases
+
+    from spanflow.corpus.formats.annotations import flatten_task
+    from spanflow.corpus.formats.detection import FORMAT_OF_EXTENSION
+
+    origin, source = Origin("a.json", 1), SimpleNamespace(role="gold", options=ReadOptions(), notes=Notes())
+    tagged = with_phrases(Sentence.from_words(["क्या", "बकवास", "है"]), [("बकवास", "INF")], origin, source)
+    assert tagged.tags == ("O", "B-INF", "O")
+    assert (FORMAT_OF_EXTENSION[".bio"], FORMAT_OF_EXTENSION[".tab"]) == ("conll", "tsv")
+    region = {"start": 0, "end": 5, "labels": ["INF"]}
+    annotations = [{"result": []}, {"result": [{"value": region}], "ground_truth": True}]
+    assert flatten_task({"data": {"text": "बकवास"}, "annotations": annotations}, origin, source)["spans"] == [region]
+    assert flatten_task({"data": {"text": "बकवास"}}, origin, source) is None

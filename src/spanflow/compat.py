@@ -9,8 +9,13 @@ from typing import Any
 
 MOVED = {
     "corpus.extents": "corpus.offsets",
-    "registry.contest": "registry.comparison",
+    "registry.contest": "registry.promotion.gate",
+    "registry.decisions": "registry.promotion.decisions",
+    "registry.embedded": "registry.store.embedded",
+    "registry.faults": "registry.store.faults",
     "registry.invocations": "serving.invocations",
+    "registry.ledger": "registry.promotion.ledger",
+    "registry.quiet": "registry.store.quiet",
     "registry.served": "serving.pyfunc",
     "stages": "pipeline.stages",
     "storage.parcels": "storage.archives",
@@ -23,6 +28,7 @@ MOVED = {
     "tagger.sources": "tagger.encoder.sources",
     "tagger.subwords": "tagger.encoder.subwords",
     "tagger.windows": "tagger.encoder.windows",
+    "training.progress": "progress",
     "workspace.batch": "operations.batch",
     "workspace.deployments": "operations.deployments",
     "workspace.exchange": "sweeps.cluster",
@@ -41,6 +47,11 @@ MOVED = {
 """Each earlier module or package under `spanflow`, and where it is now."""
 
 RENAMED = {
+    "corpus.formats.annotations.flatten_task": "compat._flatten_task",
+    "corpus.formats.annotations.is_task": "corpus.formats.exports.is_task",
+    "corpus.formats.records.sentence_from_words": "corpus.formats.entries.sentence_from_words",
+    "corpus.formats.detection.FORMAT_OF_EXTENSION": "compat._FORMAT_OF_EXTENSION",
+    "corpus.offsets.with_phrases": "compat._with_phrases",
     "tagger.encoder.parts.Anatomy": "tagger.encoder.parts.EncoderParts",
     "tagger.encoder.parts.anatomy_of": "tagger.encoder.parts.parts_of",
     "tagger.encoder.TorchEncoder": "tagger.encoder.pretrained.TorchEncoder",
@@ -52,6 +63,10 @@ RENAMED = {
     "pipeline.plan.TextSource": "pipeline.stages.distil.TextSource",
     "pipeline.runner.collect_seldom": "pipeline.processes.collect_seldom",
     "pipeline.runner.share_of_machine": "pipeline.processes.share_of_machine",
+    **{
+        f"pipeline.runner.{name}": f"pipeline.repro.{name}"
+        for name in ("Action", "OVERRIDES_VARIABLE", "REPLY_VARIABLE", "overrides_of_run", "reply_with")
+    },
     "storage.locations.Place": "storage.locations.Location",
     "storage.locations.place_at": "storage.locations.location_at",
     "operations.deployments.Launch": "operations.deployments.PlannedDeployment",
@@ -72,9 +87,31 @@ def earlier_names(module: str) -> Callable[[str], Any]:
         if (new := RENAMED.get(f"{module.removeprefix('spanflow.')}.{name}")) is None:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         place, _, attribute = new.rpartition(".")
-        return getattr(importlib.import_module(f"spanflow.{place}"), attribute)
+        return getattr(_module(place), attribute)
 
     return find
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"spanflow.{name}")
+
+
+def __getattr__(name: str) -> Any:
+    if name != "_FORMAT_OF_EXTENSION":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    formats = _module("corpus.formats").file_formats().values()
+    return {extension: each.name for each in formats for extension in each.extensions}
+
+
+def _with_phrases(sentence: Any, cells: Any, origin: Any, source: Any) -> Any:
+    phrases = _module("corpus.phrases")
+    return phrases.with_phrases(sentence, [phrases.Phrase(*cell, origin) for cell in cells], origin, source)
+
+
+def _flatten_task(task: Any, origin: Any, source: Any) -> Any:
+    records = _module("corpus.formats.exports").Export([task], source).plain(task, origin)
+    done = [record for record in records if record.get("annotation_id", 0) is not None]
+    return min(done, key=lambda record: not record.get("ground_truth"), default=None)
 
 
 def _new_name(name: str) -> str | None:

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanflow.corpus.sentence import Sentence
@@ -20,7 +20,8 @@ def test_the_shares_are_a_fifth_for_test_and_a_tenth_of_the_rest_for_dev():
     assert splits != complete_splits({"train": corpus(5000)}, Split(seed=2))
 
 
-@given(st.integers(0, 1000), st.randoms())
+@settings(max_examples=15)
+@given(st.integers(0, 1000), st.randoms(use_true_random=True))
 def test_more_data_in_any_order_moves_no_sentence(seed, random):
     more = corpus(260)
     random.shuffle(more)

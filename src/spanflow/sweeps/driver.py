@@ -84,11 +84,11 @@ class SweepRun:
     overrides: Sequence[str]
     jobs: list[Job] = field(default_factory=list)
     """The trainings to do: those whose scores are not stored."""
-    all_jobs: list[Job] = field(default_factory=list)
     scores: dict[str, list[RunScore]] = field(default_factory=dict)
     earlier: list[RunScore] = field(default_factory=list)
     """Stored scores that today's data and settings would give again: other seeds, and runs not yet reached."""
     trained: set[str] = field(default_factory=set)
+    all_jobs: list[Job] = field(default_factory=list)
 
     @classmethod
     def plan(cls, workspace: Workspace, name: str, overrides: Sequence[str] = ()) -> Self:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from spanflow.compat import earlier_names
 from spanflow.corpus.bad_rows import each_of, raise_all
 from spanflow.corpus.formats.annotations import are_indices, read_extent, read_extents, read_label
 from spanflow.corpus.formats.annotators import Merger
@@ -24,6 +25,8 @@ from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.corpus.words import splittings
 from spanflow.errors import InputError, RowError
+
+__getattr__ = earlier_names(__name__)
 
 _PRESENT = {"1", "yes", "y", "true", "हाँ", "हां"}
 _ABSENT = re.compile(
