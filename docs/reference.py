@@ -37,9 +37,13 @@ def _flag_values(option: Any) -> str:
     if option.required or option.is_flag:
         return "required" if option.required else ""
     default = option.show_default if isinstance(option.show_default, str) else option.default
-    default = getattr(default, "value", default)
-    choices = getattr(option.type, "choices", None) or ([] if default in (None, (), []) else [default])
+    choices = _literals(option.type_descriptor.annotation) or ([] if default in (None, (), []) else [default])
     return _choices(map(str, choices), str(default))
+
+
+def _literals(annotation: Any) -> list[Any]:
+    literals = [each for each in _within(annotation) if typing.get_origin(each) is typing.Literal]
+    return [choice for each in literals for choice in typing.get_args(each)]
 
 
 def _choices(values: Iterable[str], default: str) -> str:
@@ -102,12 +106,8 @@ def _values(field: FieldInfo) -> str:
     default = field.get_default(call_default_factory=True)
     if isinstance(default, BaseModel) or default in ((), {}, ""):
         return ""
-    literal = [each for each in _within(field.annotation) if typing.get_origin(each) is typing.Literal]
-    values = (
-        dict.fromkeys([default, *(choice for each in literal for choice in typing.get_args(each))])
-        if literal
-        else [default]
-    )
+    choices = _literals(field.annotation)
+    values = dict.fromkeys([default, *choices]) if choices else [default]
     texts = [each if isinstance(each, str) else json.dumps(each, separators=(",", ":")) for each in values]
     return _choices(texts, texts[0])
 

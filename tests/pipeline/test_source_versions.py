@@ -49,7 +49,7 @@ def corpus(workspace):
     return {(workspace.root / file.name).read_text().split()[0] for file in files}
 
 
-def test_a_clone_gets_the_whole_corpus_and_both_peoples_batches_join_it(workspace, tmp_path, caplog):
+def test_a_clone_gets_the_whole_corpus_and_both_peoples_batches_join_it(workspace, tmp_path, log):
     with Repo(str(workspace.root)) as repo, repo.config.edit() as config:
         config["remote"]["team"], config["core"]["remote"] = {"url": str(tmp_path / "remote")}, "team"
     share(workspace)
@@ -66,7 +66,7 @@ def test_a_clone_gets_the_whole_corpus_and_both_peoples_batches_join_it(workspac
     git(clone.root, "pull", "--no-rebase", "--no-edit")
     pull(clone)
     assert corpus(clone) == {"सुधरा", "उनका", "हमारा"}
-    assert "left out" not in caplog.text
+    assert "left out" not in log.text
 
     (clone.root / TRAIN / "ours.conll").unlink()
     forget(clone, [TRAIN])
@@ -81,8 +81,16 @@ def test_a_folder_that_the_user_has_added_to_dvc_is_left_to_them(workspace):
     assert list((workspace.root / "sources").rglob("*.dvc")) == [workspace.root / f"{TRAIN}.dvc"]
 
 
-def test_a_workspace_that_ignores_all_of_sources_is_told_to_upgrade(workspace, caplog):
+def test_a_workspace_that_ignores_all_of_sources_is_told_to_upgrade(workspace, log):
     (workspace.root / ".gitignore").write_text("/sources/\n")
     plan.run(workspace, "mine")
-    assert "spanflow upgrade" in caplog.text
+    assert "spanflow upgrade" in log.text
     assert not list((workspace.root / "sources").rglob("*.dvc"))
+
+
+def test_a_file_that_no_dataset_lists_is_named(workspace, log):
+    plan.run(workspace, "mine")
+    assert "not read" not in log.text
+    (workspace.root / "sources/mine/second.conll").write_text("दूसरा\tO\n")
+    plan.run(workspace, "mine")
+    assert "sources/mine/second.conll: not read" in log.text

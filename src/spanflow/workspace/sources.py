@@ -75,6 +75,12 @@ def unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> list[str]
     )
 
 
+def warn_of_unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> None:
+    if unread := unread_files(workspace, datasets):
+        others = f" (and {len(unread) - 1} more)" if len(unread) > 1 else ""
+        log.warning("%s%s: not read, as no dataset in params.yaml lists it or its folder", unread[0], others)
+
+
 def fetch_all(workspace: Workspace, files: Sequence[SourceFile], mirror: str, folder: Path) -> list[Path]:
     """Copy the files into `folder`, numbered so that two of one name stay apart."""
     targets = [folder / f"{number}-{PurePosixPath(file.name).name}" for number, file in enumerate(files, 1)]

@@ -6,11 +6,13 @@ from spanflow.pipeline.plan import Planner
 from spanflow.pipeline.repro import overrides_of_run
 from spanflow.settings.loading import Configuration
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.sources import warn_of_unread_files
 
 
 def run(workspace: Workspace, name: str) -> None:
     configuration = Configuration.load(workspace.params, overrides_of_run())
     Planner(workspace, configuration.params).write(name, configuration.experiment(name), configuration.overrides)
+    warn_of_unread_files(workspace, configuration.params.datasets.values())
 
 
 def require_current(workspace: Workspace, name: str) -> None:
