@@ -49,6 +49,7 @@ MOVED = {
 RENAMED = {
     "corpus.formats.annotations.flatten_task": "compat._flatten_task",
     "corpus.formats.annotations.is_task": "corpus.formats.exports.is_task",
+    "corpus.formats.records.says_no": "corpus.formats.marked_rows.says_no",
     "corpus.formats.records.sentence_from_words": "corpus.formats.entries.sentence_from_words",
     "corpus.formats.detection.FORMAT_OF_EXTENSION": "compat._FORMAT_OF_EXTENSION",
     "corpus.offsets.with_phrases": "compat._with_phrases",

@@ -46,6 +46,7 @@ def test_a_page_by_flag_or_by_extension_keeps_text_as_text(cli, model, text, tmp
     assert cli("tag", "--model", model, text, "--out", tmp_path / "page.HTML").status == 0
     assert (tmp_path / "page.HTML").read_text(encoding="utf-8") == page
     assert "राम ने" in page
+    assert "Tagged by" in page
     assert "<script> आज" not in page
 
 

@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -12,6 +13,8 @@ from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
+
+INPUTS = Path(__file__).parents[1] / "corpus" / "inputs"
 
 
 def show(sentence):

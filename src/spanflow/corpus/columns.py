@@ -34,7 +34,8 @@ def split_cells(line: str) -> list[str]:
         return []
     line = line.rstrip("\r\n\t ")
     if "\t" not in line:
-        return [cell for cell in line.split(" ") if cell]
+        cells = [cell for cell in line.split(" ") if cell]
+        return [" ", *cells] if len(cells) == 1 and line.startswith("  ") and is_tag(cells[0]) else cells
     cells = line.split("\t")
     if " " not in line:
         return cells

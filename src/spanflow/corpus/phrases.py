@@ -3,7 +3,7 @@
 import logging
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _NO_PHRASE = {"-", "--", "–", "—", "na", "n/a", "nan", "none", "null", "nil"}
 _SEPARATORS = (r"[;|,\n]", "/")
-_GAP = re.compile(r"\.{2,}|…+")
+_GAP = re.compile(r"\.(?: ?\.)++|…+")
 _FOLDED = str.maketrans({"\u093c": None, "\u0901": "\u0902", **dict.fromkeys("‐‑‒–—−", "-")})
 _PLURAL = "(?:ों|ें|ओं|एं|यों|यां|e?s)"
 _LONGEST_RESPELT = 300
@@ -67,6 +67,7 @@ class _Line:
                     self.owners.append(index)
                     joint = " "
         self.text, self.starts = "".join(keys) + " ", [0, *accumulate(map(len, keys))]
+        self._unhyphenated = self.text.replace("-", "")
 
     def _place(self, start: int, end: int) -> Place:
         return self.owners[bisect_right(self.starts, start) - 1], self.owners[bisect_left(self.starts, end) - 1] + 1
@@ -78,17 +79,12 @@ class _Line:
             found.append(self._place(start, reached))
         return found
 
-    def match(self, pattern: str) -> list[Place]:
-        return [self._place(*match.span()) for match in re.finditer(f"[ -]{pattern}(?=[ -])", self.text)]
-
-
-def _pattern(keys: Iterable[str]) -> str:
-    """Words that the sentence may have joined or hyphenated, but never parted by a space."""
-    return "[ -]?".join("-?".join(map(re.escape, key)) for key in keys)
-
-
-def _any_of(words: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(re.escape, sorted(words)))})"
+    def match(self, keys: Sequence[str], ending: str = "") -> list[Place]:
+        """Words that the sentence may have joined or hyphenated, but never parted by a space, then a pattern."""
+        if not all(key.replace("-", "") in self._unhyphenated for key in keys):  # cheaper than compiling a pattern
+            return []
+        words = "[ -]?".join("-?".join(map(re.escape, key)) for key in keys)
+        return [self._place(*match.span()) for match in re.finditer(f"[ -]{words}{ending}(?=[ -])", self.text)]
 
 
 def _loose_keys(phrase: str) -> list[str]:
@@ -109,19 +105,21 @@ class _Finder:
         phrase = phrase.strip()
         if found := self._exact.find(_keys(phrase.rstrip("।॥| ") or phrase, _plain)):
             return found
-        return self._loose.match(_pattern(keys)) if (keys := _loose_keys(phrase)) else []
+        return self._loose.match(keys) if (keys := _loose_keys(phrase)) else []
 
     def with_ending(self, phrase: str) -> list[Place]:
         """A lone word may only gain a plural ending, since many a word begins with another."""
         keys = _loose_keys(phrase.strip())
-        return self._loose.match(_pattern(keys) + ("[^ -]+" if len(keys) > 1 else _PLURAL)) if keys else []
+        return self._loose.match(keys, "[^ -]+" if len(keys) > 1 else _PLURAL) if keys else []
 
     def inflected(self, phrase: str) -> list[Place]:
         *before, verb = _loose_keys(phrase.strip()) or [""]
         if not (stem := verb.removesuffix("ना")) or stem == verb:
             return []
-        forms = f"(?:{re.escape(stem)} {_any_of(LIGHT_VERBS)}|{_any_of(forms_of(stem))})"
-        return self._loose.match(_pattern(before) + "[ -]?" * bool(before) + forms)
+        forms = [f"{stem} {light}" for light in LIGHT_VERBS] + list(forms_of(stem))
+        found = sorted((form for form in forms if form in self._loose.text), key=len, reverse=True)
+        ending = f"{'[ -]?' * bool(before)}(?:{'|'.join(map(re.escape, found))})"
+        return self._loose.match(before, ending) if found else []
 
     def nearest(self, phrase: str) -> str:
         """The stretch of words that shares the most pairs of letters with the phrase."""

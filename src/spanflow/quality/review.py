@@ -24,7 +24,7 @@ def review_files(
 ) -> list[Finding]:
     read_with_others = {other for file in files for other in companions(file)}
     named = name_splits([file for file in files if file not in read_with_others])
-    rules = WORD_RULES
+    rules = tagger.word_rules if tagger else WORD_RULES
     read = read_corpora(list(named.values()), options, word_rules=rules, bad_rows_folder=Path())
     corpora = dict(zip(named, read, strict=True))
     splits = {name: corpus.sentences for name, corpus in corpora.items()}

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.predictions import read_gold_and_predicted
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.scoring.pairs import Pair, are_word_groups, pairs_of, plain_words, same_words
@@ -19,8 +19,7 @@ def read_aligned(gold_file: str, predicted_file: str, options: ReadOptions) -> t
     """Refuse files that are out of step or hold other text. Warn of single rows that differ."""
     if gold_file == predicted_file == "-":
         raise InputError("only one of the two files can be standard input. Give a path for the other")
-    gold = read_corpus(gold_file, options, "gold").sentences
-    predicted = read_corpus(predicted_file, options, "predicted").sentences
+    gold, predicted = read_gold_and_predicted(gold_file, predicted_file, options)
     _check_alignment(gold, predicted)
     wanted, given = ({span.label for each in corpus for span in each.spans} for corpus in (gold, predicted))
     if wanted and given and not wanted & given:

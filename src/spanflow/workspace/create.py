@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.reading import companions, read_corpora
 from spanflow.corpus.sentence import GROUP
 from spanflow.corpus.splitting import choose_shares
 from spanflow.errors import InputError, Origin
@@ -83,7 +83,8 @@ def _checked_name(name: str) -> str:
 
 
 def _dataset(workspace: Workspace, name: str, files: Mapping[str, Path], options: ReadOptions) -> dict[str, Any]:
-    corpora = {split: read_corpus(path, options).sentences for split, path in files.items()}
+    read = read_corpora(list(files.values()), options, bad_rows_folder=Path())
+    corpora = {split: corpus.sentences for split, corpus in zip(files, read, strict=True)}
     spans = [span for sentence in corpora["train"] for span in sentence.spans]
     dataset: dict[str, Any] = {split: _bring_in(workspace, name, split, path) for split, path in files.items()}
     grouped = bool(spans) and all(span.label == GROUP and len(span) > 1 for span in spans)
@@ -104,8 +105,9 @@ def _bring_in(workspace: Workspace, name: str, split: str, path: Path) -> str:
         inside = sources / name / split / path.name
         _refuse_existing(inside, inside)
         inside.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, inside)
+        for each in (path, *companions(path)):
+            shutil.copyfile(each, inside.with_name(each.name))
         log.info("copied %s to %s; later changes go there", path, inside)
-    is_alone = sources in inside.parent.parents and list(inside.parent.iterdir()) == [inside]
+    is_alone = sources in inside.parent.parents and set(inside.parent.iterdir()) == {inside, *companions(inside)}
     source = inside.parent if is_alone and is_corpus_name(inside.name) else inside
     return source.relative_to(workspace.root).as_posix()

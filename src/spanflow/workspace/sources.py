@@ -34,9 +34,23 @@ class SourceFile(Settings):
     url: str | None = None
 
 
+def _listed(dataset: Dataset) -> list[tuple[str, str | PinnedFile]]:
+    """Each source with its key in params.yaml. A file brings those that are read with it, such as brat's text."""
+    from spanflow.corpus.reading import companions
+
+    listed = [(key, source) for key in (*SPLITS, "files") for source in getattr(dataset, key)]
+    return listed + [
+        (key, name)
+        for key, source in listed
+        if isinstance(source, str)
+        for other in companions(PurePosixPath(source))
+        if (key, name := source.removesuffix(PurePosixPath(source).suffix) + other.suffix) not in listed
+    ]
+
+
 def locate(workspace: Workspace, dataset: Dataset) -> list[SourceFile]:
     """Every file of the dataset. A folder or a prefix stands for the corpus files under it."""
-    listed = [(key, source) for key in (*SPLITS, "files") for source in getattr(dataset, key)]
+    listed = _listed(dataset)
     files: list[SourceFile] = []
     absent: list[UnavailableError] = []
     for key, source in listed:
@@ -65,7 +79,7 @@ def is_corpus_name(name: str) -> bool:
 
 def unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> list[str]:
     """The corpus files in sources/ that no dataset lists, by name or by a folder."""
-    sources = [each for dataset in datasets for key in (*SPLITS, "files") for each in getattr(dataset, key)]
+    sources = [source for dataset in datasets for _, source in _listed(dataset)]
     listed = [local_path(workspace, each).resolve() for each in sources if isinstance(each, str)]
     found = {path.relative_to(workspace.root).as_posix(): path for path in (workspace.root / FOLDER).rglob("*")}
     return sorted(

@@ -41,6 +41,6 @@ def command(
         from spanflow.report.highlight import write_tagged_html
 
         with open_output(out, [Path(file)]) as page:
-            write_tagged_html(tagged, page)
+            write_tagged_html(tagged, page, model)
     else:
         write_corpus(tagged, out, to, inputs=[Path(file)], labels=tagger.labels)

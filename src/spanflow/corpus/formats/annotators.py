@@ -33,7 +33,8 @@ def answer_in(record: dict[str, Any]) -> Answer | None:
         return Answer(str(record.get("id")), None if cancelled or who.casefold() in _BLANK else who, "", chosen)
     if is_prodigy(record):
         who = str(record.get("_annotator_id") or record.get("_session_id"))
-        return Answer("", None if record.get("answer") in ("reject", "ignore") else who, str(record.get("_task_hash")))
+        question = "" if str(record.get("_view_id")).endswith("manual") else str(record.get("_task_hash"))
+        return Answer("", None if record.get("answer") in ("reject", "ignore") else who, question)
     return None
 
 

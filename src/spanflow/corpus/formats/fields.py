@@ -16,7 +16,7 @@ _NAMES = {
     "input": "inputsentence input inputtext inputsentences",
     "text": "text sentence sentences hindisentence sentencetext rawtext content tweet utterance example data "
     "hindi examplesentence hinditext post वाक्य वाक्यप्रयोग वाक्यमेंप्रयोग उदाहरणवाक्य हिंदीवाक्य हिन्दीवाक्य उदाहरण प्रयोग "
-    "पाठ टेक्स्ट ट्वीट vakya vakyaprayog",
+    "पाठ टेक्स्ट ट्वीट vakya vakyaprayog tweettext commenttext posttext वाक्यउदाहरण प्रयोगवाक्य",
     "grouped": "outputsentence groupedsentence groupedoutput grouped output outputtext outputsentences wordgroups",
     "words": "words tokens word token form शब्द",
     "tags": "tags nertags biotags iobtags labels tag nertag biotag iobtag label ner bio iob nerlabels biolabels "
@@ -43,6 +43,7 @@ _OPTIONS = {
     "id": "id_column",
 }
 _DECORATION = regex.compile(r"[^\p{L}\p{M}\p{N}#]+")
+_IN_HINDI = re.compile(r"\((?:in )?(?:hindi|हिंदी|हिन्दी)(?: में)?\)", re.IGNORECASE)
 _NUMBERED = re.compile(r"(phrase|idiom|slang|expression|span)[0-9]+")
 
 CONTENT = ("input", "text", "words", "grouped")
@@ -66,7 +67,8 @@ def named_columns(options: ReadOptions) -> dict[str, int | str]:
 
 def _known_name(name: str) -> str:
     """A name in two languages, as in `वाक्य (Sentence)`, counts as its first if both mean the same."""
-    parts = [plain_name(part) for part in re.split(r"[(/]", name[:200])]
+    name = _IN_HINDI.sub("", name[:200])
+    parts = [plain_name(part) for part in re.split(r"[(/]", name)]
     fields = {_FIELDS[part][0] if part in _FIELDS else None for part in parts}
     return parts[0] if len(fields) == 1 and None not in fields else _NUMBERED.sub(r"\1", plain_name(name))
 

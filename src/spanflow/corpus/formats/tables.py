@@ -10,7 +10,8 @@ from spanflow.corpus.formats.fields import CONTENT, LABELS, NAME_THEM, Fields, c
 from spanflow.corpus.formats.headers import Layout
 from spanflow.corpus.formats.jsons import to_json
 from spanflow.corpus.formats.lines import note_what_groups_lose
-from spanflow.corpus.formats.records import read_entries, says_no
+from spanflow.corpus.formats.marked_rows import says_no
+from spanflow.corpus.formats.records import read_entries
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.groups import JOIN, grouped_pair
 from spanflow.corpus.notes import Notes, quote
@@ -64,7 +65,7 @@ def _checked(entry: Entry, cells: Sequence[str], source: Source) -> Entry:
 def _beside_table(entry: Entry, row: Row, width: int, cut: bool, source: Source) -> RowError | None:
     """A cell with no header is a note, unless it may be a `cut` piece of the row, or a phrase in the wrong column."""
     extra = [cell.strip() for cell in row.cells[width:] if cell.strip()]
-    if extra and cut:
+    if cut and "".join(row.cells[width : width + 1]).strip():
         message = f"this row has {len(row.cells)} cells, but the table has {width} columns"
         advice = "A cell that holds the delimiter must be in double quotes, and a column of notes needs a header"
         return RowError(f"{message}. {advice}", row.origin, "wrong number of cells")

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.reading import read_corpora
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import save_sentences
 from spanflow.pipeline.plan import Plan, Planner, Subject
@@ -64,8 +64,9 @@ def run(workspace: Workspace, name: str) -> None:
     for source in plan.sources:
         with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
             paths = fetch_all(workspace, source.files, plan.mirror, Path(scratch))
-            for file, path in zip(source.files, paths, strict=True):
-                text += read_corpus(path, source.read, "text", name=file.name, word_rules=rules).sentences
+            names = [file.name for file in source.files]
+            for corpus in read_corpora(paths, source.read, "text", names=names, word_rules=rules):
+                text += corpus.sentences
     gold = [sentence for split in load_splits(data).values() for sentence in split]
     taught = label_with_teacher(teacher, text, gold, plan.sentences, logits=plan.logits, precision=plan.precision)
     save_sentences(data.distilled, taught)

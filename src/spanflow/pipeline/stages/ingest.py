@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from spanflow.corpus.reading import Note, read_corpus
+from spanflow.corpus.reading import Note, read_corpora
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import complete_splits
 from spanflow.corpus.store import save_sentences
@@ -57,8 +57,9 @@ def run(workspace: Workspace, name: str) -> None:
     plan = IngestPlan.load(data)
     given: dict[str, list[Sentence]] = {"train": []}
     notes: list[Note] = []
-    for file, path in zip(plan.files, fetch_all(workspace, plan.files, plan.mirror, data.raw), strict=True):
-        corpus = read_corpus(path, plan.read, name=file.name)
+    paths, names = fetch_all(workspace, plan.files, plan.mirror, data.raw), [file.name for file in plan.files]
+    corpora = read_corpora(paths, plan.read, names=names, bad_rows_folder=workspace.home)
+    for file, corpus in zip(plan.files, corpora, strict=True):
         given.setdefault(file.split, []).extend(corpus.sentences)
         notes += corpus.notes
     splits = complete_splits(given, plan.split)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from spanflow.files import read_json, read_versioned, sha256_of, write_versioned
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.pipeline.stages.ingest import IngestPlan
+from spanflow.quality.findings import load_findings, skipped_rows
 from spanflow.settings.base import Metric
 from spanflow.settings.model import Decoder
 from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
@@ -63,6 +64,7 @@ def run(workspace: Workspace, name: str) -> None:
         | {f"source {file.name}": file.fingerprint for file in IngestPlan.load(data).files},
         datasets=[Credit(**credit) for credit in plan.credits],
         artifacts=[folder.metrics, folder.history],
+        skipped_rows=skipped_rows(load_findings(data.findings)),
     )
     registration = register(workspace.state, candidate)
     write_versioned(folder.registration, {"version": registration.version, "run_id": registration.run_id})

@@ -1,0 +1,51 @@
+"""An open file as sentences, and what is said about it once it has been read to its end."""
+
+from collections.abc import Iterator
+
+from spanflow.corpus.bad_rows import SKIPPED, BadRowsError, count_by_cause, one_per_row
+from spanflow.corpus.cleaning import checked, relabelled
+from spanflow.corpus.formats import file_formats
+from spanflow.corpus.formats.detection import detect_format
+from spanflow.corpus.offsets import refuse_word_offsets
+from spanflow.corpus.schemes import resolve_tags
+from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.source import Source
+from spanflow.errors import InputError
+
+
+def _finish(source: Source, count: int, with_spans: int) -> None:
+    refuse_word_offsets(source)
+    rows = source.bad_rows = one_per_row(source.bad_rows)
+    if rows and not (source.options.skip_bad_rows and count):
+        raise BadRowsError(rows, ending="No other row is left" if source.options.skip_bad_rows else None)
+    if not count and source.role != "text":
+        causes = "".join(f"; {note.message}" for note in source.notes.all())
+        raise InputError(f"there is no sentence in this file{causes}", source.at())
+    broken = next((note for note in source.notes.all() if note.rule == "broken-tag"), None)
+    if broken and not with_spans:
+        raise InputError("--repair would leave no span. For types without a prefix, pass --scheme io", broken.origin)
+    if not with_spans and source.role == "gold":
+        source.notes.add("no-spans", source.at(), "no sentence of this file has a span")
+    if rows:
+        message = f"{rows[0].message}. Left out with their sentences: {count_by_cause(rows)}"
+        source.notes.add(SKIPPED, rows[0].origin, message, len(rows))
+    source.notes.warn()
+
+
+def sentences_of(source: Source, extension: str) -> Iterator[Sentence]:
+    """After a bad row that is not to be skipped, the rest is read only for its faults."""
+    options, count, with_spans = source.options, 0, 0
+    try:
+        sentences = resolve_tags(file_formats()[detect_format(source, extension)].read(source), source)
+        if source.role != "text" and (options.relabel or options.one_type):
+            sentences = relabelled(sentences, source)
+        for sentence in checked(sentences, source):
+            tagged = sentence.tags.count(OUTSIDE) < len(sentence)
+            count, with_spans = count + 1, with_spans + tagged
+            if options.skip_bad_rows or not source.bad_rows:
+                yield sentence.with_tags((OUTSIDE,) * len(sentence)) if tagged and source.role == "text" else sentence
+    except InputError as error:
+        if options.skip_bad_rows or not source.bad_rows:
+            raise
+        raise BadRowsError(one_per_row(source.bad_rows), ending=f"The reading stopped here:\n{error}") from None
+    _finish(source, count, with_spans)
