@@ -2,8 +2,11 @@ import csv
 import io
 import json
 import os
+import signal
+import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,7 @@ import pytest
 import spanflow
 from tests.support.models import train_tiny_model
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TEXT = "आज राम ने फिर जा रहा है।\n\nवह <script> आज घर में\n"
 
 
@@ -66,7 +70,7 @@ def test_the_input_is_never_overwritten(cli, model, text, to):
 
 
 def test_a_model_keeps_the_word_splitting_that_it_was_trained_with(cli, model, text):
-    released = Path(__file__).parents[1] / "fixtures" / "models-0.1"
+    released = FIXTURES / "models-0.1"
     text.write_text("ब**वास :) ||\n", encoding="utf-8")
     earlier = ["ब", "**", "वास", ":", ")", "|", "|"]
     for folder, words in {
@@ -140,3 +144,14 @@ def test_each_line_of_a_pipe_is_answered_before_the_next_comes(cli, model, monke
         threading.Thread(target=converse).start()
         assert cli("tag", "--model", model).status == 0
     assert answers == [f"राम ने {number}" for number in range(6)]
+
+
+def test_a_terminated_command_leaves_no_draft(tmp_path):
+    model = FIXTURES / "models-0.1" / "flow-exported"
+    arguments = [sys.executable, "-m", "spanflow", "tag", "--model", model, "--out", tmp_path / "out.jsonl"]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        while not any(tmp_path.iterdir()) and process.poll() is None:
+            time.sleep(0.02)
+        process.terminate()
+        assert (process.wait(), process.stderr.read()) == (128 + signal.SIGTERM, b"")
+    assert not any(tmp_path.iterdir())

@@ -34,7 +34,7 @@ def test_every_bad_row_is_reported_at_once_or_skipped_with_its_sentence(files, n
 
 
 def test_a_fault_of_the_whole_file_is_never_skipped(files):
-    content = 'text,phrase\na,b\nok,ok\n"c,c\nd,d\n'
-    files.refused("a.csv", content, 2, "a.csv:4: the quotes")
-    files.refused("a.csv", content, 4, "can't be read", skip_bad_rows=True)
+    content = "text,phrase\na,b\n" + "ok,ok\n" * 300 + '"c,c\nd,d\n'
+    files.refused("a.csv", content, 2, "a.csv:303: the quotes")
+    files.refused("a.csv", content, 303, "can't be read", skip_bad_rows=True)
     files.refused("a.csv", "text,phrase\na,b\n", 2, "No other row", skip_bad_rows=True)

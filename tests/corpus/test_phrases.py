@@ -40,7 +40,7 @@ def test_a_phrase_that_is_not_in_its_sentence_is_refused(files, phrase):
 
 
 @pytest.mark.parametrize(
-    ("sentence", "phrase"), [("थोड़ा मसाला लाओ", "साला"), ("वह सालाना आया", "साला"), ("वह कानपुर गया", "कान")]
+    ("sentence", "phrase"), [("थोड़ा मसाला लाओ", "साला"), ("वह सालाना आया", "साला"), ("वह कानपुर गया", "कान"), ("वह मसाला लाया", "साला")]
 )
 def test_a_word_within_another_is_only_the_nearest_match(files, sentence, phrase):
     files.refused("a.csv", f"sentence,phrase\n{sentence},{phrase}\n", 2, f"the nearest is '{sentence.split()[1]}'")
@@ -60,7 +60,7 @@ def test_a_phrase_is_found_in_words_that_came_with_their_punctuation(files):
         ("drop", "हाथ से हाथ नहीं आया"),
     ],
 )
-@pytest.mark.parametrize("phrase", ["हाथ ... आया", "हाथ…आया", "हाथ ... आना"])
+@pytest.mark.parametrize("phrase", ["हाथ ... आया", "हाथ…आया", "हाथ . . . आया", "हाथ ... आना"])
 def test_a_phrase_with_a_gap_follows_the_rule_for_gaps(files, phrase, gaps, expected):
     assert files.read("a.csv", f"text,phrase\nहाथ से हाथ नहीं आया,{phrase}\n", gaps=gaps, inflected_verbs=True) == [
         expected

@@ -112,9 +112,13 @@ def _of_words(sentence: Sentence, extent: Extent, origin: Origin, source: Source
 
 def _weigh_word_offsets(sentence: Sentence, extents: Sequence[Extent], origin: Origin, source: Source) -> None:
     """One record can't show that offsets count words: a careless span early in a text looks the same."""
+
+    def quotes_its_words(extent: Extent) -> bool:
+        return not extent.quoted or extent.quoted.startswith(sentence.text[slice(*sentence.offsets[extent.start])])
+
     if not all(0 <= each.start <= each.end <= len(sentence) > each.start for each in extents):
         source.evidence["character offsets"] += 1
-    elif min(_fits(sentence.text, sentence.offsets, extents)) < 2:
+    elif min(_fits(sentence.text, sentence.offsets, extents)) < 2 and all(map(quotes_its_words, extents)):
         source.evidence["word offsets"] += 1
         source.word_offsets_at = source.word_offsets_at or origin
 

@@ -4,6 +4,7 @@ import logging
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
@@ -131,7 +132,13 @@ class _Finder:
             total += sum(1 if pair in wanted else -0.6 for pair in pairwise(f" {_folded(word)} "))
             if total > best[0]:
                 best = total, start, index + 1
-        return self.text_at(best[1:])[:_LONGEST_RESPELT] if best[0] else ""
+        if not best[0]:
+            return ""
+        # A short word at either end may share pairs with the phrase by chance.
+        _, start, end = best
+        trimmed = [(first, last) for first in (start, start + 1) for last in (end, end - 1) if first < last]
+        texts = [self.text_at(place)[:_LONGEST_RESPELT] for place in trimmed]
+        return max(texts, key=lambda text: SequenceMatcher(None, text, phrase[:_LONGEST_RESPELT]).quick_ratio())
 
     def text_at(self, place: Place) -> str:
         return self.sentence.phrase(Span(*place, "any"))

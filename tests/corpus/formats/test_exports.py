@@ -35,8 +35,10 @@ def test_prodigy_records_of_one_text_are_one_sentence_wherever_they_stand(files)
     assert files.notes == {"not-annotated": 2, "rejected-span": 1, "merged-rows": 1}
 
 
-def test_prodigy_annotators_of_one_task_are_not_added_up(files):
-    records = [prodigy(span, _task_hash=1, _annotator_id=who) for span, who in zip([A, B, B], "pqr", strict=True)]
+@pytest.mark.parametrize(("view", "hashes"), [("ner", [1, 1, 1]), ("ner_manual", [1, 2, 2])])
+def test_prodigy_annotators_of_one_task_are_not_added_up(files, view, hashes):
+    answers = zip([A, B, B], hashes, "pqr", strict=True)
+    records = [prodigy(span, _task_hash=task, _annotator_id=who, _view_id=view) for span, task, who in answers]
     assert files.read("a.jsonl", lines(*records)) == ["aa bb/B-X cc"]
 
 
@@ -72,6 +74,20 @@ def test_a_correction_never_loses_to_the_tags_of_a_model(files, saved, key, valu
     assert files.read(name, content, tag_column="tags") == ["aa/B-X bb cc"]
 
 
+def test_tags_without_a_prefix_must_agree_with_the_spans_too(files):
+    files.refused("a.jsonl", lines({**TAGGED, "tags": ["X", "X", "X"]}), 1, "--tag-column spans", scheme="io")
+
+
+def test_a_label_for_a_post_of_one_word_is_no_tag(files):
+    assert files.read("a.csv", 'text,label,spans\naa,Other,"[[0, 2]]"\n') == ["aa/B-SPAN"]
+
+
+def test_character_indices_in_a_column_of_tags_are_read_on_request(files):
+    content = 'text,label\naa bb cc,"[3, 4]"\n'
+    files.refused("a.csv", content, 2, "--tag-column")
+    assert files.read("a.csv", content, tag_column="label") == ["aa bb/B-SPAN cc"]
+
+
 def test_a_phrase_beside_tags_must_agree_with_them(files):
     name, content = as_csv([{**TAGGED, "phrase": "bb"}])
     files.refused(name, content, 2, "--phrase-column")
@@ -98,6 +114,7 @@ def test_spacy_span_groups_must_be_named(files):
     [
         ("a.jsonl", lines({"tokens": [" ", "a", "\n", "b", ""], "tags": ["B-X", "I-X", "I-X", "I-X", "O"]})),
         ("a.conll", "a\tB-X\n \tI-X\nb\tI-X\n\u00a0\tO\n"),
+        ("a.conll", "a B-X\n  I-X\nb I-X\n"),
         ("a.csv", 'sent,word,tag\n1,a,B-X\n1, ,I-X\n1,b,I-X\n1,"\n",O\n'),
     ],
 )

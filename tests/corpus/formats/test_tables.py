@@ -166,3 +166,8 @@ def test_a_note_beside_the_table_is_not_read_unless_it_may_be_a_phrase(files, sa
     assert files.notes["stray-cell"] == 1
     with pytest.raises(InputError, match="no header, but is part of the sentence"):
         files.read(*SAVED[saved]([header, ["a b", "b", "a"]]))
+
+
+def test_a_note_past_an_empty_cell_is_no_piece_of_its_row(files):
+    assert files.read("a.csv", "Idiom (Hindi),Sentence (Hindi)\nb,a b,,check this\n") == ["a b/B-SPAN"]
+    assert files.notes == {"stray-cell": 1}

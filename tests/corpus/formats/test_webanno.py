@@ -30,13 +30,13 @@ EXPECTED = ['चल/B-MY_X हट/I-MY_X , " a_b/B-SPAN "', "ओ/B-Y ओ/B-Y च
 PLAIN = "".join("\t".join(row) + "\t" * (len(row) > 1) + "\n" for row in ROWS)
 
 
-def from_a_spreadsheet():
+def from_a_spreadsheet(delimiter):
     out = io.StringIO()
-    csv.writer(out, delimiter="\t").writerows([*row, *[""] * (8 - len(row))] for row in ROWS)
-    return "\ufeff" + out.getvalue().replace("1-1\t", "01-Jan\t")
+    csv.writer(out, delimiter=delimiter).writerows([*row, *[""] * (8 - len(row))] for row in ROWS)
+    return "\ufeff" + out.getvalue().replace(f"1-1{delimiter}", f"01-Jan{delimiter}")
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.tsv", PLAIN), ("a.txt", PLAIN), ("a.tsv", from_a_spreadsheet())])
+@pytest.mark.parametrize(("name", "content"), [("a.tsv", PLAIN), ("a.txt", PLAIN), ("a.tsv", PLAIN.replace("1-3\t", "\n1-3\t")), ("a.tsv", from_a_spreadsheet("\t")), ("a.csv", from_a_spreadsheet(",")), ("a.csv", from_a_spreadsheet(";"))])
 def test_an_export_however_it_is_saved(files, name, content):
     assert files.read(name, content) == EXPECTED
     assert [sentence.text for sentence in files.corpus.sentences] == ['चल हट, "a_b"', "ओ ओ\nचमचों"]

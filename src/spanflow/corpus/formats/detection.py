@@ -97,7 +97,7 @@ def detect_format(source: Source, extension: str) -> str:
     if advice := _UNREADABLE.get(extension):
         raise InputError(f"{extension} files can't be read. {advice}", source.at())
     found = known.name if (known := format_of_extension(extension)) else None
-    if found in ("conll", "tsv", None):
+    if found in ("conll", "csv", "tsv", None):
         for each in file_formats().values():
             if each.recognise and each.recognise(source):
                 return each.name

@@ -118,7 +118,7 @@ def _has_a_value_per_line(lines: list[str], source: Source) -> bool:
     return (
         not lines
         or _is_whole(lines[0])
-        or (lines[0][0] == "{" and lines[0][-1] not in "{[," and all(map(_is_whole, lines[1:3])))
+        or (lines[0][0] == "{" and lines[0][-1] not in "{[,:" and all(map(_is_whole, lines[1:2])))
     )
 
 

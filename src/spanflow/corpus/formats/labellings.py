@@ -90,7 +90,10 @@ def _marks_words(labels: Labels, sentence: Sentence, entry: Entry, source: Sourc
         return False
     if source.options.scheme == "io" and len(items) == len(sentence):
         return True
-    return any(is_tag(str(item)) for item in items) or (bool(source.options.tag_names) and are_indices(items))
+    if source.options.tag_names and are_indices(items):
+        return True
+    tags = [str(item).casefold() for item in items if is_tag(str(item))]
+    return len(tags) == len(sentence) or any(tag != "other" for tag in tags)  # a post's labels may include Other
 
 
 def _agree(one: Sentence | Tagged, other: Sentence | Tagged) -> bool:

@@ -1,5 +1,6 @@
 """WebAnno TSV 3, which INCEpTION writes too: a token on each line, and a column for each feature of each layer."""
 
+import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from spanflow.errors import InputError, Origin, RowError
 _FIRST_FEATURE = 3
 _ON_EVERY_WORD = re.compile(r"\.(?:lexmorph|segmentation|pdf)\.")
 """The built-in layers for parts of speech, lemmas and pages."""
+_FIRST_CELL = re.compile(r'"?[0-9]+-\w+"?([\t,;])')
+"""A spreadsheet may have saved the file with another delimiter, and 1-1 as 01-Jan."""
 _PART_OF_A_TOKEN = re.compile(r"[0-9]+-[0-9]+\.[0-9]+")
 _VALUE = re.compile(r"((?:\\.|[^\\|\[])++)(?:\[([0-9]+)\])?")
 
@@ -31,16 +34,18 @@ def _parse(source: Source) -> tuple[list[tuple[str, str]], list[Block]]:
     """The layer and feature of each span column, and each sentence's lines of text and rows."""
     columns: list[tuple[str, str]] = []
     blocks: list[Block] = [([], [])]
+    delimiter = next((match[1] for line in source.head if (match := _FIRST_CELL.match(line))), "\t")
     for number, line in source.lines():
-        cells = tab_cells(line, None) or [""]
-        if blocks[-1][1] and (line.isspace() or cells[0].startswith("#Text=")):
+        cells = (tab_cells(line, None) if delimiter == "\t" else next(csv.reader([line], delimiter=delimiter))) or [""]
+        is_empty = not "".join(cells).strip()
+        if blocks[-1][1] and (cells[0].startswith("#Text=") or (is_empty and not blocks[-1][0])):
             blocks.append(([], []))
         if cells[0].startswith("#T_SP="):
             layer, *features = cells[0].strip().removeprefix("#T_SP=").split("|")
             columns += [(layer, feature) for feature in features or [""]]
         elif cells[0].startswith("#Text="):
             blocks[-1][0].append(_unescaped(cells[0].removeprefix("#Text=")))
-        elif line.strip() and not cells[0].startswith("#"):
+        elif not is_empty and not cells[0].startswith("#"):
             blocks[-1][1].append(Row(cells, source.at(number)))
     return columns, [block for block in blocks if block[1]]
 
@@ -80,7 +85,7 @@ def _sentence(block: Block, column: int | None, origin: Origin, source: Source) 
             raise RowError("this line lacks its word or its layer's column, where _ is no span", at, "missing cell")
         inside_word = bool(words and _PART_OF_A_TOKEN.fullmatch(cells[0]))
         if not inside_word:
-            words.append(_unescaped(cells[2]))
+            words.append(_unescaped(cells[2].strip(" ") or cells[2]))
         for value, span_id in _VALUE.findall(cells[column]) if column is not None else ():
             if value != "_":
                 label = UNTYPED if value == "*" or value.isspace() else source.span_type(_unescaped(value), at)
