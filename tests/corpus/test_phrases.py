@@ -40,7 +40,8 @@ def test_a_phrase_that_is_not_in_its_sentence_is_refused(files, phrase):
 
 
 @pytest.mark.parametrize(
-    ("sentence", "phrase"), [("थोड़ा मसाला लाओ", "साला"), ("वह सालाना आया", "साला"), ("वह कानपुर गया", "कान"), ("वह मसाला लाया", "साला")]
+    ("sentence", "phrase"),
+    [("थोड़ा मसाला लाओ", "साला"), ("वह सालाना आया", "साला"), ("वह कानपुर गया", "कान"), ("वह मसाला लाया", "साला")],
 )
 def test_a_word_within_another_is_only_the_nearest_match(files, sentence, phrase):
     files.refused("a.csv", f"sentence,phrase\n{sentence},{phrase}\n", 2, f"the nearest is '{sentence.split()[1]}'")

@@ -36,7 +36,17 @@ def from_a_spreadsheet(delimiter):
     return "\ufeff" + out.getvalue().replace(f"1-1{delimiter}", f"01-Jan{delimiter}")
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.tsv", PLAIN), ("a.txt", PLAIN), ("a.tsv", PLAIN.replace("1-3\t", "\n1-3\t")), ("a.tsv", from_a_spreadsheet("\t")), ("a.csv", from_a_spreadsheet(",")), ("a.csv", from_a_spreadsheet(";"))])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", PLAIN),
+        ("a.txt", PLAIN),
+        ("a.tsv", PLAIN.replace("1-3\t", "\n1-3\t")),
+        ("a.tsv", from_a_spreadsheet("\t")),
+        ("a.csv", from_a_spreadsheet(",")),
+        ("a.csv", from_a_spreadsheet(";")),
+    ],
+)
 def test_an_export_however_it_is_saved(files, name, content):
     assert files.read(name, content) == EXPECTED
     assert [sentence.text for sentence in files.corpus.sentences] == ['चल हट, "a_b"', "ओ ओ\nचमचों"]
