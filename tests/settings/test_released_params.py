@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from spanflow.files import read_json
 from spanflow.pipeline.graph import read_stages
 from spanflow.settings.grid import expand
@@ -43,6 +45,7 @@ def test_a_sweeps_runs_keep_the_ids_that_their_stored_scores_have(tmp_path):
     assert [job.item for job in run.jobs] == ["_sweeps/cda7fea25a7e", "_sweeps/f7369563c091"]
 
 
+@pytest.mark.slow
 def test_a_workspace_with_the_first_releases_stages_still_trains(tmp_path, tiny_encoder):
     workspace = make_workspace(tmp_path, tiny_encoder)
     shutil.copyfile(FOLDER / "stages.yaml", workspace.root / "dvc.yaml")
