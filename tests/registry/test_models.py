@@ -124,6 +124,11 @@ def test_versions_go_where_mlflow_registry_uri_says(state, migrated, models, tmp
     assert [store.names() for store in (team, tracking, EmbeddedStore(state / "mlflow"))] == [["toy"], [], []]
     assert (bool(tracking.run(run_id)), bool(team.run(run_id))) == (runs_apart, not runs_apart)
 
+    register(state, candidate(models.fair))
+    ask(state, force=True)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)  # as for a colleague who keeps runs elsewhere
+    assert rollback(tmp_path / "colleague", "toy").champion == 1
+
 
 def test_missing_files_are_reported(three):
     shutil.rmtree(resolve_model("models:/toy/1", three))

@@ -89,7 +89,7 @@ def test_spoiled_labels_are_refused_and_the_champion_answers_from_the_cache(name
 
 
 def test_a_recreated_version_does_not_come_from_the_cache(name, models, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("SPANFLOW_CACHE", str(tmp_path / "cache"))
     for model in (models.good, models.fair):
         assert register(tmp_path, candidate(model, name)).version == 1
         folder = resolve_model(f"models:/{name}/1", None)

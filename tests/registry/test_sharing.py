@@ -120,7 +120,7 @@ def test_pruning_keeps_what_is_needed_and_a_shared_file_until_its_last_user_goes
         ask(state, number)
     plan = plan_pruning(state, keep=["models:/toy/2", "toy"])
     assert list(plan.kept.values()) == [
-        "another model uses it",
+        "the settings name it",
         "a rollback would restore it",
         "it is the champion",
         "it is the challenger",

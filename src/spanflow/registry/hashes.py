@@ -1,4 +1,7 @@
-"""Hashes of a model's files. A large file is read once, and then known by its inode, size and time of change."""
+"""Hashes of a model's files. A large file is read once, and then known by its inode, size and modification time.
+
+Unlike `cache.remembered_sha256`, this leaves out the path and the change time, which differ with every new hard link.
+"""
 
 from contextlib import suppress
 from pathlib import Path

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from spanflow.cache import cache_folder
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest
 from spanflow.registry.store import Store, open_store
@@ -39,7 +40,7 @@ def resolve_model(model: str, state: Path | None) -> Path:
     if embedded := EmbeddedStore.chosen(state):
         catalogue = embedded.catalogue(name)
         if not catalogue.versions:
-            raise unknown_name(name, embedded.names(), str(embedded.folder))
+            raise unknown_name(name, embedded.names(), embedded.place)
         version = _choose(catalogue, reference)
         if version.local:
             return _in_place(version, version.local)
@@ -101,8 +102,9 @@ def _in_place(version: Version, folder: Path) -> Path:
 
 def cached_folder(state: Path | None, version: Version) -> Path:
     """Where a version on a server is kept once it is downloaded."""
-    cache = state or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spanflow"
-    return cache / "models" / f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
+    return (
+        (state or cache_folder()) / "models" / f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
+    )
 
 
 def _download(store: Store, version: Version, folder: Path) -> None:

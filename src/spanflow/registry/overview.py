@@ -9,7 +9,7 @@ from pathlib import Path
 from spanflow.errors import SpanflowError
 from spanflow.registry.promotion.decisions import Decision, latest_decision
 from spanflow.registry.promotion.ledger import rollback_targets
-from spanflow.registry.store import Reader, open_reader
+from spanflow.registry.store import Reader, catalogues_of, open_reader
 from spanflow.registry.versions import CHAMPION, Catalogue, Version
 from spanflow.report.view import Standing
 
@@ -39,10 +39,11 @@ class ModelOverview:
     versions: list[VersionOverview]
 
 
-def list_models(state: Path, names: Collection[str] | None = None) -> list[ModelOverview]:
-    """The models that have versions, by name, each with its oldest version first."""
+def list_models(
+    state: Path, names: Collection[str] | None = None, *, optional: Collection[str] = ()
+) -> list[ModelOverview]:
+    """The models, each with its oldest version first. An unknown name is an error unless it is `optional`."""
     with open_reader(state) as reader:
-        catalogues = [reader.catalogue(name) for name in sorted(reader.names() if names is None else set(names))]
         return [
             ModelOverview(
                 catalogue.name,
@@ -50,8 +51,7 @@ def list_models(state: Path, names: Collection[str] | None = None) -> list[Model
                 rollback_targets(reader, catalogue),
                 [_describe(reader, catalogue, catalogue.versions[number]) for number in sorted(catalogue.versions)],
             )
-            for catalogue in catalogues
-            if catalogue.versions
+            for catalogue in catalogues_of(reader, names, optional)
         ]
 
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from spanflow.errors import InputError
 from spanflow.registry.models import cached_folder, numbered
 from spanflow.registry.promotion.ledger import read_history, rollback_targets
-from spanflow.registry.store import Reader, Store, local_lock, open_reader, open_store, overwrite
+from spanflow.registry.store import Reader, Store, catalogues_of, local_lock, open_reader, open_store, overwrite
 from spanflow.registry.store.shared import shared_folder
 from spanflow.registry.versions import TAGGER, Catalogue, Version
+
+ROLLBACK = "a rollback would restore it"
 
 
 @dataclass(frozen=True)
@@ -20,47 +22,54 @@ class PruningPlan:
     versions: list[Version]
     kept: dict[str, str]
     """Each version that keeps its files, with the reason."""
-    files: list[Path]
-    """The downloaded copies of `versions`, and the shared files that no other version uses."""
+    downloads: list[Path]
+    """This workspace's copies of versions on a server that are not kept."""
+    shared: list[Path]
+    """The shared files that no other version uses."""
     size: int
     """The bytes that would be freed."""
     rollbacks: int | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.versions or self.files)
+        return bool(self.versions or self.downloads or self.shared)
 
 
 def plan_pruning(
-    state: Path, names: Collection[str] | None = None, *, rollbacks: int | None = None, keep: Collection[str] = ()
+    state: Path,
+    names: Collection[str] | None = None,
+    *,
+    rollbacks: int | None = None,
+    keep: Collection[str] = (),
+    optional: Collection[str] = (),
 ) -> PruningPlan:
     """`rollbacks` is how many rollbacks in a row must stay possible; by default, all. `keep` holds `models:/` URIs."""
     if rollbacks is not None and rollbacks < 1:
         raise InputError("at least one rollback must stay possible")
-    versions, kept, uploaded = [], {}, 0
+    versions, downloads, kept, uploaded = [], [], {}, 0
     with open_reader(state) as reader:
-        catalogues = [reader.catalogue(name) for name in reader.names()]
-        sources = Counter(version.source for each in catalogues for version in each.versions.values())
-        wanted = set(map(numbered, [*keep, *sources]))
-        for catalogue in catalogues:
-            if names is not None and catalogue.name not in names:
-                continue
+        sources = Counter(version.source for each in catalogues_of(reader, None) for version in each.versions.values())
+        named, copied = set(map(numbered, keep)), set(map(numbered, sources))
+        for catalogue in catalogues_of(reader, names, optional):
             needed = _needed(reader, catalogue, rollbacks)
             for number, version in sorted(catalogue.versions.items()):
                 if version.fingerprint is None or version.source.startswith("models:"):
                     kept[str(version)] = "spanflow did not register it"
                 elif number in needed:
                     kept[str(version)] = needed[number]
-                elif (version.name, number) in wanted or sources[version.source] > 1:
+                elif (version.name, number) in named and not version.pruned:
+                    kept[str(version)] = "the settings name it"
+                elif (version.name, number) in copied or sources[version.source] > 1:
                     kept[str(version)] = "another model uses it"
                 elif version.local:
                     versions += [version] if (version.local / TAGGER).exists() else []
-                elif isinstance(reader, Store) and (stored := reader.artifacts(version.source).list_artifacts(TAGGER)):
-                    versions.append(version)
+                elif isinstance(reader, Store):
+                    stored = reader.artifacts(version.source).list_artifacts(TAGGER)
+                    versions += [version] if stored else []
                     uploaded += sum(file.file_size or 0 for file in stored)
-    downloads = [folder for version in versions if (folder := cached_folder(state, version)).is_dir()]
+                    downloads += filter(Path.is_dir, [cached_folder(state, version)])
     held = [*_files_under([*downloads, *(version.local / TAGGER for version in versions if version.local)])]
     shared = _unused_shared_files(state, held)
-    return PruningPlan(versions, kept, [*downloads, *shared], uploaded + _freed([*held, *shared]), rollbacks)
+    return PruningPlan(versions, kept, downloads, shared, uploaded + _freed([*held, *shared]), rollbacks)
 
 
 def prune(state: Path, plan: PruningPlan) -> list[Version]:
@@ -69,13 +78,16 @@ def prune(state: Path, plan: PruningPlan) -> list[Version]:
     if plan.versions:
         with open_store(state) as store:
             freed = [version for version in plan.versions if _free(state, store, version, plan.rollbacks)]
-    for path in set(_unused_shared_files(state, [])).intersection(plan.files):
+    spared = {cached_folder(state, version) for version in plan.versions if version not in freed}
+    for folder in set(plan.downloads) - spared:
+        shutil.rmtree(folder, ignore_errors=True)
+    for path in set(_unused_shared_files(state, [])).intersection(plan.shared):
         path.unlink(missing_ok=True)
     return freed
 
 
 def _needed(reader: Reader, catalogue: Catalogue, rollbacks: int | None) -> dict[int, str]:
-    needed = dict.fromkeys(rollback_targets(reader, catalogue)[:rollbacks], "a rollback would restore it")
+    needed = dict.fromkeys(rollback_targets(reader, catalogue)[:rollbacks], ROLLBACK)
     history = read_history(reader, catalogue)
     if history.champion is not None and history.champion not in catalogue.aliases.values():
         needed.setdefault(history.champion, "it was promoted last")
@@ -95,7 +107,6 @@ def _free(state: Path, store: Store, version: Version, rollbacks: int | None) ->
             client.delete_model_version_tag(version.name, number, Version.PRUNED)
             return False
         store.artifacts(version.source).delete_artifacts(TAGGER)
-    shutil.rmtree(cached_folder(state, version), ignore_errors=True)
     return True
 
 

@@ -59,6 +59,7 @@ def _flags_in(tags: Mapping[str, str]) -> dict[str, float]:
 
 
 def _ledger_run(reader: Reader, catalogue: Catalogue) -> RunRecord | None:
+    reader = reader.beside_versions if isinstance(reader, Store) else reader
     return reader.run(catalogue.tags[_LEDGER]) if _LEDGER in catalogue.tags else None
 
 
@@ -89,7 +90,8 @@ def rollback_targets(reader: Reader, catalogue: Catalogue) -> list[int]:
 class Ledger:
     def __init__(self, store: Store, name: str) -> None:
         """Open the ledger of `name`, creating it and the registered model if need be."""
-        self._store, self._client, self._name = store, store.client, name
+        self._store, self._name = store.beside_versions, name
+        self._client = self._store.client
         self._run_id = self._existing() or self._create()
 
     def history(self) -> History:

@@ -3,6 +3,7 @@
 from spanflow.registry.store.connection import (
     Reader,
     Store,
+    catalogues_of,
     if_missing_or_taken,
     local_lock,
     open_reader,
@@ -10,4 +11,13 @@ from spanflow.registry.store.connection import (
     overwrite,
 )
 
-__all__ = ["Reader", "Store", "if_missing_or_taken", "local_lock", "open_reader", "open_store", "overwrite"]
+__all__ = [
+    "Reader",
+    "Store",
+    "catalogues_of",
+    "if_missing_or_taken",
+    "local_lock",
+    "open_reader",
+    "open_store",
+    "overwrite",
+]

@@ -1,7 +1,7 @@
 """A connection to the registry, embedded or on a server."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,6 +64,19 @@ class Store:
     registry_uri: str | None = None
     """Where the versions are, if not with the runs."""
 
+    @property
+    def place(self) -> str:
+        """Where the versions are, for a message."""
+        return without_secrets(self.registry_uri or self.uri)
+
+    @property
+    def beside_versions(self) -> "Store":
+        """For runs that everyone who shares the versions must see, wherever they keep their own."""
+        from mlflow import MlflowClient
+
+        uri = self.registry_uri or self.uri
+        return self if uri == self.uri else Store(MlflowClient(uri, uri), uri, self.state)
+
     def experiment(self, name: str) -> str:
         """The id of the experiment, which is made if need be."""
         if self.client.get_experiment_by_name(name) is None:
@@ -117,7 +130,7 @@ class Store:
         catalogue = self.catalogue(name)
         if not catalogue.versions:
             names = [other for other in self.names() if other != name]
-            raise unknown_name(name, names, without_secrets(self.registry_uri or self.uri))
+            raise unknown_name(name, names, self.place)
         return catalogue
 
     def _search_versions(self, condition: str, page_token: str | None = None) -> Any:
@@ -125,7 +138,7 @@ class Store:
 
 
 Reader = Store | EmbeddedStore
-"""Either answers `names`, `catalogue` and `run`."""
+"""Either answers `place`, `names`, `catalogue` and `run`."""
 
 
 def local_lock(state: Path, purpose: str) -> FileLock:
@@ -166,6 +179,16 @@ def open_reader(state: Path | None) -> Iterator[Reader]:
     else:
         with open_store(state) as store:
             yield store
+
+
+def catalogues_of(reader: Reader, names: Collection[str] | None, optional: Collection[str] = ()) -> list[Catalogue]:
+    """Those of `names`, or else of all models, that have versions. A name without any must be in `optional`."""
+    known = reader.names()
+    for name in names or ():
+        if name not in known and name not in optional:
+            raise unknown_name(name, known, reader.place)
+    found = (reader.catalogue(name) for name in known if names is None or name in names)
+    return [catalogue for catalogue in found if catalogue.versions]
 
 
 def _greet(uri: str, variable: str) -> None:

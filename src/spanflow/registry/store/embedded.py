@@ -66,6 +66,10 @@ class EmbeddedStore:
         return _sqlite_uri(self.database)
 
     @property
+    def place(self) -> str:
+        return str(self.folder)
+
+    @property
     def artifacts(self) -> str:
         return (self.folder / "artifacts").as_uri()
 

@@ -1,0 +1,73 @@
+"""A workspace's models and its next run, in words."""
+
+from collections.abc import Sequence
+
+from filelock import FileLock, Timeout
+
+from spanflow.pipeline.preview import pending_stages
+from spanflow.quality.findings import printable
+from spanflow.registry.overview import ModelOverview, VersionOverview, list_models
+from spanflow.scoring.metrics import TITLES
+from spanflow.settings.loading import load_params
+from spanflow.workspace.layout import SCORED, Workspace
+
+
+def describe_models(workspace: Workspace, names: Sequence[str] = ()) -> str:
+    experiments = load_params(workspace.params).experiments
+    models = list_models(workspace.state, names or None, optional=experiments)
+    return "\n\n".join(map(_model, models)) or "No version is registered yet."
+
+
+def describe_next_run(workspace: Workspace, names: Sequence[str] = ()) -> str:
+    if _is_running(workspace):
+        return "A run is using this workspace now."
+    experiments = load_params(workspace.params).experiments
+    chosen = [name for name in names if name in experiments]
+    if names and not chosen:
+        return f"params.yaml has no experiment {' or '.join(names)}, so nothing would run."
+    stages: dict[str, list[str]] = {}
+    for stage in pending_stages(workspace, chosen):
+        kind, _, item = stage.partition("@")
+        stages.setdefault(item, []).append(kind)
+    command = f"`{' '.join(['spanflow run', *chosen])}`"
+    if not stages:
+        return f"Everything is up to date, so {command} would do nothing."
+    shared = stages.pop("", [])
+    lines = [f"  {item}: {'every stage' if 'plan' in kinds else ', '.join(kinds)}" for item, kinds in stages.items()]
+    lines += [f"  {kind}" for kind in shared]
+    return "\n".join([f"{command} would do these stages, but skips one whose inputs turn out unchanged:", *lines])
+
+
+def _is_running(workspace: Workspace) -> bool:
+    """DVC can't be asked about stages while they run."""
+    lock = workspace.state / "run.lock"
+    try:
+        with FileLock(lock, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _model(model: ModelOverview) -> str:
+    heading = "there is no champion." if model.champion is None else f"the champion is version {model.champion}."
+    if model.rollbacks:
+        heading += f" A rollback would restore version {model.rollbacks[0]}."
+    rows = [["Version", "Registered", "Metric", "Dev", "Test", ""], *map(_cells, model.versions)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    header, *versions = ("  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows)
+    lines = [f"{model.name}: {heading}", header]
+    for line, version in zip(versions, model.versions, strict=True):
+        decision = version.decision
+        lines += [line, f"    {decision.outcome}: {decision.reason}" if decision else "    not judged"]
+    return "\n".join(map(printable, lines))
+
+
+def _cells(version: VersionOverview) -> list[str]:
+    scores = [version.scores.get(split, {}).get(version.metric or "") for split in SCORED]
+    return [
+        str(version.number),
+        f"{version.created.astimezone():%Y-%m-%d %H:%M}",
+        TITLES.get(version.metric or "", "-"),
+        *("-" if score is None else f"{score:.1%}" for score in scores),
+        ", ".join([*version.aliases, *(["pruned"] if version.pruned else [])]),
+    ]
