@@ -8,6 +8,7 @@ import pytest
 
 from spanflow.errors import InputError, SpanflowError
 from spanflow.registry.models import resolve_model
+from spanflow.registry.promotion import rollback
 from spanflow.registry.register import register
 from spanflow.registry.store import open_store
 from spanflow.registry.store.embedded import EmbeddedStore

@@ -16,15 +16,11 @@ from spanflow.registry.promotion import rollback
 from spanflow.registry.pruning import plan_pruning, prune
 from spanflow.registry.register import register
 from tests.conftest import ROOT
-from tests.support.registry import ask, candidate, client_of, whole_versions
+from tests.support.registry import ask, candidate, client_of, disk, whole_versions
 
 pytestmark = pytest.mark.slow
 
 ENCODER_BYTES = 20 << 20
-
-
-def disk(folder):
-    return sum({path.stat().st_ino: path.stat().st_size for path in folder.rglob("*") if path.is_file()}.values())
 
 
 def retrain(model):

@@ -80,6 +80,11 @@ def whole_versions(state, name="toy"):
     return sorted(versions)
 
 
+def disk(folder):
+    """The bytes in a folder's files, with hard links counted once."""
+    return sum({path.stat().st_ino: path.stat().st_size for path in folder.rglob("*") if path.is_file()}.values())
+
+
 def before(monkeypatch, method, action, owner=MlflowClient):
     """Run `action` just before the next call of one of MLflow's methods."""
     original = getattr(owner, method)

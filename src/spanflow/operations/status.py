@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from filelock import FileLock, Timeout
-
 from spanflow.pipeline.preview import pending_stages
+from spanflow.pipeline.runner import is_running
 from spanflow.quality.findings import printable
 from spanflow.registry.overview import ModelOverview, VersionOverview, list_models
 from spanflow.scoring.metrics import TITLES
@@ -19,7 +18,7 @@ def describe_models(workspace: Workspace, names: Sequence[str] = ()) -> str:
 
 
 def describe_next_run(workspace: Workspace, names: Sequence[str] = ()) -> str:
-    if _is_running(workspace):
+    if is_running(workspace):  # DVC would wait for the stage to end
         return "A run is using this workspace now."
     experiments = load_params(workspace.params).experiments
     chosen = [name for name in names if name in experiments]
@@ -36,16 +35,6 @@ def describe_next_run(workspace: Workspace, names: Sequence[str] = ()) -> str:
     lines = [f"  {item}: {'every stage' if 'plan' in kinds else ', '.join(kinds)}" for item, kinds in stages.items()]
     lines += [f"  {kind}" for kind in shared]
     return "\n".join([f"{command} would do these stages, but skips one whose inputs turn out unchanged:", *lines])
-
-
-def _is_running(workspace: Workspace) -> bool:
-    """DVC can't be asked about stages while they run."""
-    lock = workspace.state / "run.lock"
-    try:
-        with FileLock(lock, blocking=False):
-            return False
-    except Timeout:
-        return True
 
 
 def _model(model: ModelOverview) -> str:

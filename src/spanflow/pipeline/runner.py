@@ -87,6 +87,15 @@ def only_run(workspace: Workspace, variables: Mapping[str, str] | None = None) -
             _runs.pop(workspace).close()
 
 
+def is_running(workspace: Workspace) -> bool:
+    try:
+        with (workspace.state / "run.lock").open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 @contextmanager
 def exclusive(path: Path, busy: str) -> Iterator[int]:
     """Lock the file, and yield its descriptor. A child process that is given that holds the lock as well."""
