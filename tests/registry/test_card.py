@@ -1,3 +1,5 @@
+import pytest
+
 from spanflow.registry.candidate import Credit
 from spanflow.registry.card import description, model_card
 from spanflow.scoring.lookup import Lookup
@@ -5,8 +7,15 @@ from spanflow.scoring.metrics import score
 from tests.support.registry import DEV, candidate
 
 
-def test_the_card_has_data_hashes_licences_settings_scores_and_limits(models):
-    card = model_card(candidate(models.good, git_dirty=True, skipped_rows=220), "f00d")
+@pytest.fixture
+def model(tmp_path):
+    """A card needs no weights."""
+    (tmp_path / "history.json").write_text("{}")
+    return tmp_path / "model"
+
+
+def test_the_card_has_data_hashes_licences_settings_scores_and_limits(model):
+    card = model_card(candidate(model, git_dirty=True, skipped_rows=220), "f00d")
     for line in (
         "| span_f1 | 0.75 | 0.5 |",
         "| toy | Its makers | CC BY-NC-SA 4.0 |",
@@ -20,22 +29,22 @@ def test_the_card_has_data_hashes_licences_settings_scores_and_limits(models):
         assert line in card.splitlines()
 
 
-def test_the_card_shows_the_lookup_and_warns_when_it_wins(models):
+def test_the_card_shows_the_lookup_and_warns_when_it_wins(model):
     nothing = [sentence.with_tags("O" * len(sentence)) for sentence in DEV]
     metrics = {"dev": score(DEV, nothing) | Lookup(DEV).compare(DEV, nothing)}
-    card = model_card(candidate(models.good, metrics=metrics), "f00d")
+    card = model_card(candidate(model, metrics=metrics), "f00d")
     assert "span F1 is 0.0%, and 100.0% for a lookup" in card
     assert "Caution: a plain lookup" in card
 
 
-def test_users_text_stays_text(models):
-    card = model_card(candidate(models.good, datasets=[Credit("a|b", "<img>\n[x](y)", "CC BY-SA 4.0")]), "f00d")
+def test_users_text_stays_text(model):
+    card = model_card(candidate(model, datasets=[Credit("a|b", "<img>\n[x](y)", "CC BY-SA 4.0")]), "f00d")
     assert r"| a\|b | \<img> \[x](y) | CC BY-SA 4.0 |" in card.splitlines()
     assert "non-commercial" not in card
 
 
-def test_a_long_card_is_cut_at_a_line_for_the_description(models):
-    card = model_card(candidate(models.good, settings={f"key{number}": number for number in range(999)}), "f00d")
+def test_a_long_card_is_cut_at_a_line_for_the_description(model):
+    card = model_card(candidate(model, settings={f"key{number}": number for number in range(999)}), "f00d")
     kept, _, pointer = description(card).rpartition("\n\n")
     assert 4900 < len(description(card)) <= 5000
     assert card.startswith(kept + "\n")

@@ -77,7 +77,7 @@ def test_heads_are_compared_under_the_same_decoder():
 
 
 def test_the_lookup_learns_from_what_the_model_did_and_is_warned_of_when_it_wins(tmp_path):
-    assert "lookup does better" not in page_of(tmp_path, [view_of(GOLD, PREDICTED)])
+    assert "lookup does better" not in page_of(tmp_path, [view_of(GOLD, PREDICTED, trained_on=[])])
     page = page_of(tmp_path, [view_of(GOLD, PREDICTED, trained_on=GOLD[:2])])
     assert "beats this model in span F1 on dev (80.0% against 40.0%)" in page
     assert (tmp_path / "tables/experiment-toy.lookup.csv").read_text().splitlines()[

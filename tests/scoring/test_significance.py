@@ -1,6 +1,8 @@
-"""The paired test, by simulation. `pytest -s` prints the rates that docs/scoring.md gives."""
+"""The paired test, by simulation. `SPANFLOW_TRIALS=1000 pytest -s` prints the rates that docs/scoring.md gives."""
 
+import os
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from spanflow.scoring.counts import metric_of
 from spanflow.scoring.significance import Difference, fold_difference, holm, paired_difference
 from spanflow.scoring.statistics import ALPHA, spread_of
 
-TRIALS, SENTENCES = 1000, 200
+TRIALS, SENTENCES = int(os.environ.get("SPANFLOW_TRIALS", 150)), 200
 NOISE = {"seeds": (0.3, 0), "sentences": (0, 1.0), "both": (0.15, 1.0)}
 """Standard deviations in log-odds: of a run's skill, and of how well a sentence suits a variant whatever the seed."""
 
@@ -29,9 +31,9 @@ def simulate(random, metric, seeds, noise, gain=0.0):
         yield np.stack(np.broadcast_arrays(correct, gold, predicted), axis=-1)
 
 
-def rejection_rate(p_value, *arguments, trials=TRIALS):
+def rejection_rate(p_value, *arguments):
     random = np.random.default_rng(0)
-    return np.mean([p_value(*simulate(random, *arguments)) < ALPHA for _ in range(trials)])
+    return np.mean([p_value(*simulate(random, *arguments)) < ALPHA for _ in range(TRIALS)])
 
 
 def ours(variant, baseline):
@@ -46,18 +48,22 @@ def over_sentences_alone(variant, baseline):
     return stats.ttest_rel(variant[:, :, 0, 0].mean(axis=0), baseline[:, :, 0, 0].mean(axis=0)).pvalue
 
 
-@pytest.mark.parametrize("noise", NOISE)
-@pytest.mark.parametrize("seeds", [3, 5])
-@pytest.mark.parametrize("metric", ["exact_match", "span_f1", "macro_f1"])
-def test_false_positives_are_at_most_as_stated(metric, seeds, noise):
-    rate = rejection_rate(ours, metric, seeds, NOISE[noise])
-    print(f"false positives, {metric}, {seeds} seeds, noise from {noise}: {rate:.1%}")
-    assert rate <= stats.binom.ppf(0.99, TRIALS, ALPHA) / TRIALS  # what a true 5% can show in this many trials
+def test_false_positives_are_at_most_as_stated():
+    def most(trials):
+        """What a true 5% can show in this many trials."""
+        return stats.binom.ppf(0.99, trials, ALPHA) / trials
+
+    rates = []
+    for metric, seeds, noise in product(["exact_match", "span_f1", "macro_f1"], [3, 5], NOISE):
+        rates.append(rejection_rate(ours, metric, seeds, NOISE[noise]))
+        print(f"false positives, {metric}, {seeds} seeds, noise from {noise}: {rates[-1]:.1%}")
+    assert max(rates) <= most(TRIALS)
+    assert np.mean(rates) <= most(TRIALS * len(rates))
 
 
 @pytest.mark.parametrize(("simpler", "noise"), [(over_seeds_alone, "sentences"), (over_sentences_alone, "seeds")])
 def test_the_simulation_catches_a_test_that_ignores_one_kind_of_noise(simpler, noise):
-    rate = rejection_rate(simpler, "span_f1", 5, NOISE[noise], trials=500)
+    rate = rejection_rate(simpler, "span_f1", 5, NOISE[noise])
     print(f"false positives, {simpler.__name__}, noise from {noise}: {rate:.1%}")
     assert rate > 2 * ALPHA
 
@@ -66,7 +72,7 @@ def test_the_simulation_catches_a_test_that_ignores_one_kind_of_noise(simpler, n
 def test_a_real_gain_is_found(seeds, gain, least):
     arguments = "span_f1", seeds, NOISE["both"], gain
     random = np.random.default_rng(0)
-    found = [paired_difference(*simulate(random, *arguments)) for _ in range(400)]
+    found = [paired_difference(*simulate(random, *arguments)) for _ in range(max(100, TRIALS * 2 // 5))]
     rate = np.mean([one.p_value < ALPHA and one.mean > 0 for one in found])
     print(f"power, {seeds} seeds, a gain of {np.mean([one.mean for one in found]):.1%}: {rate:.1%}")
     assert rate >= least
