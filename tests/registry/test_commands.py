@@ -12,7 +12,7 @@ from spanflow.tagger.encoder.cached import states_folder
 from spanflow.workspace.layout import Workspace
 from tests.support.encoders import make_encoder
 from tests.support.models import SMALL_CONTEXT
-from tests.support.registry import DEV, SPLITS, aliases, ask, disk, tags_of
+from tests.support.registry import DEV, SPLITS, aliases, ask, disk, tags_of, whole_versions
 from tests.support.workspaces import edit_params, make_workspace, run_stages
 
 pytestmark = pytest.mark.slow
@@ -59,7 +59,10 @@ def test_promote_rollback_and_status(cli, workspace):
         "refused: it does not beat",
         "promoted: it beats",
     ]
-    assert "toy: every stage" in lines
+    assert lines[-2:] == [
+        "toy: ingest, validate, augment, distil, prepare, train, evaluate, register, promote",
+        "report",
+    ]
     with only_run(workspace):
         assert cli("status").out.endswith("A run is using this workspace now.\n")
 
@@ -74,7 +77,9 @@ def test_promote_rollback_and_status(cli, workspace):
 def test_prune_asks_first_and_keeps_what_the_settings_name(cli, workspace, monkeypatch):
     for number in (1, 2, 3):
         ask(workspace.state, number)
-    assert "--rollbacks 1" in cli("prune").out
+    shown = cli("prune", "--yes").out  # the fixture's copy broke the hard links, so the shared files are spare
+    assert all(part in shown for part in ("--rollbacks 1", "files that no version uses"))
+    assert whole_versions(workspace.state) == [1, 2, 3]
     assert cli("prune", "--rollbacks", 0).status == 2
     deployment = {"kind": "tag", "model": "models:/toy/1", "source": "in", "target": "out"}
     edit_params(workspace, {"operations.deployments.old": deployment})

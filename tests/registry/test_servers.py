@@ -16,6 +16,7 @@ from mlflow.store.artifact.s3_artifact_repo import S3ArtifactRepository, _cached
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.registry.models import resolve_model
 from spanflow.registry.promotion import rollback
+from spanflow.registry.pruning import plan_pruning, prune
 from spanflow.registry.register import register
 from spanflow.registry.store import connection
 from spanflow.storage import s3
@@ -26,6 +27,7 @@ from tests.support.registry import (
     before,
     candidate,
     client_of,
+    disk,
     forked,
     killed_at,
     runs_of,
@@ -86,6 +88,23 @@ def test_spoiled_labels_are_refused_and_the_champion_answers_from_the_cache(name
     monkeypatch.delattr(S3ArtifactRepository, "_download_file")
     (record,) = Tagger.load(resolve_model(name, state)).tag(["राम ने आज"])
     assert [span.text for span in record.spans] == ["राम ने"]
+
+
+def test_pruning_frees_the_servers_files_and_each_machines_download(name, models, tmp_path):
+    for model in (models.fair, models.good):
+        register(tmp_path, candidate(model, name))
+    machines = [tmp_path / "first", tmp_path / "second"]
+    downloads = [resolve_model(f"models:/{name}/1", state) for state in machines]
+    size, plan = disk(downloads[0]), plan_pruning(machines[0], [name])
+    assert (plan.size, [version.number for version in prune(machines[0], plan)]) == (2 * size, [1])
+    left = s3.objects_under(plan.versions[0].source)
+    assert [any(part in item.uri for item in left) for part in ("/tagger/", "/model_card.md")] == [False, True]
+
+    plan = plan_pruning(machines[1], [name])
+    assert (plan.size, prune(machines[1], plan)) == (size, [])
+    assert not any(folder.exists() for folder in downloads)
+    assert register(tmp_path, candidate(models.fair, name)).version == 1
+    assert whole_versions(tmp_path, name) == [1, 2]
 
 
 def test_a_recreated_version_does_not_come_from_the_cache(name, models, tmp_path, monkeypatch):

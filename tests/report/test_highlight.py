@@ -1,9 +1,11 @@
 import io
+from dataclasses import replace
 
 from hypothesis import given
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.report.highlight import pieces, write_tagged_html
+from tests.support.browser import ask_chromium
 from tests.support.scoring import gold_and_predicted, tagged
 
 
@@ -35,3 +37,35 @@ def test_a_sentence_is_written_before_the_rest_are_read():
 
     write_tagged_html(sentences(), out)
     assert out.getvalue().endswith("</html>\n")
+
+
+def test_in_chromium_scores_show_and_vowel_signs_stay_inside_their_highlight(tmp_path):
+    words = ["किताबें", "ढिंढोरा", "क्यों", "हूँ", "खींची", "दृष्टि", "वर्षों", "टाँगूँ"]
+    sentence = replace(tagged("B-INF " * len(words), " ".join(words)), scores=(0.5,) * len(words))
+    write_tagged_html([sentence], page := io.StringIO())
+    script = """
+        const view = page.defaultView, pen = page.createElement('canvas').getContext('2d');
+        const spills = mark => {
+            const style = view.getComputedStyle(mark), room = side => parseFloat(style[side]);
+            pen.font = style.font;
+            const ink = pen.measureText(mark.textContent);
+            return ink.actualBoundingBoxLeft > room('paddingLeft')
+                || ink.actualBoundingBoxRight > ink.width + room('paddingRight')
+                || ink.actualBoundingBoxAscent > ink.fontBoundingBoxAscent + room('paddingTop')
+                || ink.actualBoundingBoxDescent > ink.fontBoundingBoxDescent + room('paddingBottom');
+        };
+        return [390, 1280].map(width => {
+            view.frameElement.width = width;
+            const marks = [...page.querySelectorAll('mark')];
+            return {
+                width: page.documentElement.scrollWidth,
+                fonts: [...page.fonts].map(font => font.status),
+                spilt: marks.filter(spills).map(mark => mark.textContent),
+                after: marks.map(mark => view.getComputedStyle(mark, '::after').content),
+            };
+        });
+    """
+    assert ask_chromium(page.getvalue(), script, tmp_path) == [
+        {"width": width, "fonts": ["loaded"], "spilt": [], "after": ['"INF 0.50"'] * len(words)}
+        for width in (390, 1280)
+    ]

@@ -59,8 +59,10 @@ def test_every_exported_table_is_linked(tmp_path):
 
 def test_a_sweep_is_headed_by_its_question_and_answer():
     sweep = report_on_sweep(heads_sweep(), "heads")
-    assert sweep.question == "Does head matter on toy with tiny?"
-    assert sweep.answer == "Against softmax: crf (better), broken (worse). The rest show no detectable difference."
+    assert sweep.question == "Does the choice of head matter on toy with tiny?"
+    assert sweep.answer == (
+        "Against the baseline, softmax: crf (better), broken (worse). The rest show no detectable difference."
+    )
     assert report_on_sweep(heads_sweep([1]), "heads").answer == "Not tested: one seed."
 
 
@@ -73,7 +75,7 @@ def test_heads_are_compared_under_the_same_decoder():
     ]
     sweep = report_on_sweep(replace(sweep_of(runs), baseline={"head": "softmax", "decoder": "viterbi"}), "heads")
     assert sweep.splits[0].rows[-1].verdict == "worse"
-    assert sweep.answer == "No detectable difference from softmax."
+    assert sweep.answer == "No detectable difference from the baseline, softmax."
 
 
 def test_the_lookup_learns_from_what_the_model_did_and_is_warned_of_when_it_wins(tmp_path):
@@ -221,7 +223,9 @@ def test_on_a_phone_verdicts_are_in_sight_text_is_readable_and_a_filter_starts_a
         page.querySelector('[value=any-error]').click();
         const verdicts = [...page.querySelectorAll('.sweep td:nth-child(3)')];
         const heights = [...page.querySelectorAll('svg text')].map(each => each.getBoundingClientRect().height);
+        page.documentElement.scrollTop = 3000;
         return {
+            navigation: page.querySelector('nav').getBoundingClientRect().top,
             scrolled: [before, list.scrollTop],
             width: page.documentElement.scrollWidth,
             verdict: verdicts[1].textContent,
@@ -232,6 +236,7 @@ def test_on_a_phone_verdicts_are_in_sight_text_is_readable_and_a_filter_starts_a
     """
     page = page_of(tmp_path / "report", [view_of(GOLD * 20, PREDICTED * 20)], [heads_sweep()])
     assert ask_chromium(page, script, tmp_path, width=390) == {
+        "navigation": 0,
         "scrolled": [500, 0],
         "width": 390,
         "verdict": "better",

@@ -51,8 +51,8 @@ class Cleanup:
             kept.append("  With --rollbacks 1, only what the next rollback needs is kept.")
         going = []
         if self.registry:
-            files = ", ".join(map(str, self.registry.versions)) or "versions that were pruned or deleted before"
-            going.append((self.registry.size, f"the files of {files}"))
+            versions = ", ".join(map(str, self.registry.versions))
+            going.append((self.registry.size, f"the files of {versions}" if versions else "files that no version uses"))
         if self.outputs:
             going.append((sum(self.outputs.values()), "earlier runs' outputs in DVC's cache"))
         if self.states:

@@ -35,7 +35,7 @@ class SweepReport:
     @property
     def question(self) -> str:
         axes = [axis for axis in self.result.baseline if not (self.by_decoder and axis == "decoder")]
-        return f"Does {' or '.join(axes) or 'anything'} matter on {self.datasets}?"
+        return f"Does the choice of {' or '.join(axes) or 'variant'} matter on {self.datasets}?"
 
     @property
     def answer(self) -> str:
@@ -53,9 +53,9 @@ class SweepReport:
             if row.verdict != NO_DIFFERENCE
         ]
         if not found:
-            return f"No detectable difference from {baseline}."
+            return f"No detectable difference from the baseline, {baseline}."
         rest = " The rest show no detectable difference." if len(found) < len(tested) else ""
-        return f"Against {baseline}: {', '.join(found)}.{rest}"
+        return f"Against the baseline, {baseline}: {', '.join(found)}.{rest}"
 
 
 def report_on_sweep(result: SweepResult, stem: str) -> SweepReport:
