@@ -89,6 +89,7 @@ def test_wrong_columns_are_named(source, text, message):
         augment([source], set(), Augment(sentences=1))
 
 
+@pytest.mark.slow
 def test_ltrc_gives_the_default_sample_with_groups_like_indicwgs(mirror):
     found = augment(sorted((mirror / "ltrc-hindi").iterdir()), set(), Augment())
     assert len({sentence_key(sentence) for sentence in found}) == 5000

@@ -35,6 +35,7 @@ def test_skipped_rows_are_counted_in_the_findings_the_report_and_the_card(cli, t
 
     workspace = Workspace(Path("new").resolve())
     edit_params(workspace, TOY_SETTINGS)
+    shutil.copy("idioms.bad-rows.csv", "new/sources/mine/train")  # where `check` leaves it if it is run there
     run_in_process(workspace, stages_of(workspace))
     assert skipped_rows(load_findings(workspace.data("mine").findings)) == 7
     assert len(Path("new/idioms.bad-rows.csv").read_text(encoding="utf-8").splitlines()) == 1 + 7

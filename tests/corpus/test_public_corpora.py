@@ -27,12 +27,14 @@ def test_published_predictions_differ_from_gold_only_in_the_empty_row(mirror):
     assert sum(one == other for one, other in pairs) == 111
 
 
+@pytest.mark.slow
 def test_ltrc(mirror):
     corpora = [read_corpus(path) for path in (mirror / "ltrc-hindi").iterdir()]
     assert sum(len(corpus.sentences) for corpus in corpora) == 9938
     assert not any(corpus.notes for corpus in corpora)
 
 
+@pytest.mark.slow
 def test_hiner(mirror):
     sentences = read_corpus(mirror / "hiner" / "validation.conll").sentences
     assert (len(sentences), sum(len(sentence.spans) for sentence in sentences)) == (10_851, 26_471)

@@ -9,6 +9,7 @@ import urllib.request
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from spanflow.corpus.bad_rows import SUFFIX as BAD_ROWS
 from spanflow.corpus.splitting import splits_named
 from spanflow.errors import InputError, Origin, UnavailableError
 from spanflow.files import sha256_of, staged
@@ -73,7 +74,7 @@ def is_corpus_name(name: str) -> bool:
     from spanflow.corpus.reading import EXTENSIONS
 
     path = PurePosixPath(name)
-    is_document = path.stem.lower() in ("readme", "license", "licence")
+    is_document = path.stem.lower() in ("readme", "license", "licence") or path.name.endswith(BAD_ROWS)
     return path.suffix.lower() in EXTENSIONS and not is_document and not _is_hidden(path)
 
 

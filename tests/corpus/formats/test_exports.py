@@ -74,6 +74,11 @@ def test_a_correction_never_loses_to_the_tags_of_a_model(files, saved, key, valu
     assert files.read(name, content, tag_column="tags") == ["aa/B-X bb cc"]
 
 
+def test_label_studio_columns_may_be_retitled(files):
+    rows = [{"Text": "new", "Annotation ID": None}, *({"Text": TEXT, "Annotation ID": n, "Label": [A]} for n in (1, 2))]
+    assert files.read(*as_csv(rows)) == ["aa/B-X bb cc"]
+
+
 def test_tags_without_a_prefix_must_agree_with_the_spans_too(files):
     files.refused("a.jsonl", lines({**TAGGED, "tags": ["X", "X", "X"]}), 1, "--tag-column spans", scheme="io")
 

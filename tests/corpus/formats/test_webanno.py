@@ -41,7 +41,7 @@ def from_a_spreadsheet(delimiter):
     [
         ("a.tsv", PLAIN),
         ("a.txt", PLAIN),
-        ("a.tsv", PLAIN.replace("1-3\t", "\n1-3\t")),
+        ("a.tsv", PLAIN.replace("1-3\t", "\n1-3\t").replace("\t_\t", "\t _ \t")),
         ("a.tsv", from_a_spreadsheet("\t")),
         ("a.csv", from_a_spreadsheet(",")),
         ("a.csv", from_a_spreadsheet(";")),

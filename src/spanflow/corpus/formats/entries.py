@@ -46,7 +46,8 @@ class Entry(NamedTuple):
             for rank, index in enumerate(fields.get(field, ()))
             if not (rank and is_other_layer(names[index]))
         ]
-        return cls(values, origin, labels, answer_in(dict(zip(names, cells, strict=False))))
+        record = {name.lower().replace(" ", "_"): cell for name, cell in zip(names, cells, strict=False)}
+        return cls(values, origin, labels, answer_in(record))
 
     def string(self, field: str) -> str | None:
         value = self.values.get(field)

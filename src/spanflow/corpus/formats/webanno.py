@@ -86,7 +86,7 @@ def _sentence(block: Block, column: int | None, origin: Origin, source: Source) 
         inside_word = bool(words and _PART_OF_A_TOKEN.fullmatch(cells[0]))
         if not inside_word:
             words.append(_unescaped(cells[2].strip(" ") or cells[2]))
-        for value, span_id in _VALUE.findall(cells[column]) if column is not None else ():
+        for value, span_id in _VALUE.findall(cells[column].strip()) if column is not None else ():
             if value != "_":
                 label = UNTYPED if value == "*" or value.isspace() else source.span_type(_unescaped(value), at)
                 marked[label, span_id or number].append(len(words) - 1)
