@@ -43,6 +43,7 @@ class Team:
             self.workspace,
             {
                 "datasets.mine.train": f"{prefix}/train",
+                "promotion.floors.span_f1": 0,
                 "operations": {"retries": 200, "retry_seconds": 3, "deployments": {"inbox": inbox}},
             },
         )

@@ -24,6 +24,8 @@ from tests.support.models import toy_splits, train_tiny_model
 from tests.support.workspaces import edit_params, make_workspace, run_in_process
 from tests.training.test_run import weights
 
+pytestmark = pytest.mark.slow
+
 SPLITS = toy_splits()
 GOLD = [each.text for split in SPLITS.values() for each in split]
 UNLABELLED = [each for each in toy_splits(train=150, seed=5)["train"] if each.text not in GOLD]
@@ -58,6 +60,7 @@ def workspace(tmp_path, tiny_encoder, taught):
     """A new one, whose teacher is a folder."""
     workspace = workspace_in(tmp_path / "workspace", tiny_encoder)
     shutil.copytree(taught.workspace.run("mine").trained / "model", workspace.root / "teacher")
+    shutil.copytree(taught.workspace.state / "mlflow", workspace.state / "mlflow")  # a new database takes seconds
     edit_params(workspace, {"experiments.student.distil.teacher": "teacher"})
     return workspace
 
@@ -208,7 +211,7 @@ def test_a_model_cannot_follow_its_own_champion(workspace):
         PipelineRun.plan(workspace, ["student"], ["distil.teacher=student"])
 
 
-def test_a_workspace_from_before_the_stage_is_told_what_to_copy(workspace):
+def test_a_workspace_from_before_the_stage_is_told_to_upgrade(workspace):
     for stage in (plan, ingest):
         stage.run(workspace, "student")
     workspace.data("student").augmented.write_text("")

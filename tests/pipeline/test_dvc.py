@@ -66,3 +66,7 @@ def test_a_temporary_experiment_registers_in_the_workspace_and_never_promotes(wo
     assert "Running stage 'train@mine'" not in done.stdout
     assert standing(workspace) == (2, None)
     assert json.loads(workspace.outcome("mine").read_text())["version"] == 1
+    table = command(workspace.root, "dvc", "exp", "show", "--csv", "--only-changed", "--drop", "[^:]*/[^:]*$").stdout
+    header = table.splitlines()[0].split(",")
+    assert "experiments.mine.decoder" in header
+    assert len(header) <= 12, header

@@ -204,7 +204,8 @@ def test_a_bare_dvc_repro_reruns_only_the_changed_experiments_training_and_what_
 
     # Those weights have learnt nothing, so another decoder makes another thing of them.
     params, scores = copy.params.read_bytes(), read_json(copy.run("flowing").metrics)
-    assert run_stages(copy, "flowing", overrides=["decoder=argmax"], until="evaluate").trained == []
+    ran = run_stages(copy, "flowing", overrides=["decoder=argmax"], until="evaluate")
+    assert ran == ["plan@flowing", "evaluate@flowing"]
     after = read_json(copy.run("flowing").metrics)
     assert scores["dev"]["invalid_transition_rate"] == 0 < after["dev"]["invalid_transition_rate"]
     assert copy.params.read_bytes() == params

@@ -1,20 +1,36 @@
 """Which stages a change reaches, seen in their plan files."""
 
+import re
 import shutil
 
 import pytest
 
 from spanflow.errors import SpanflowError, UnavailableError
-from spanflow.pipeline.plan import PACKAGE
+from spanflow.files import read_json
+from spanflow.pipeline import stages as supplied
+from spanflow.pipeline.plan import PACKAGE, Planner
+from spanflow.pipeline.run import PipelineRun
 from spanflow.pipeline.stages import ingest, plan
 from spanflow.pipeline.stages.train import TrainPlan
+from spanflow.settings.loading import load_params
+from tests.conftest import ROOT
 from tests.support.encoders import cache_as
-from tests.support.workspaces import edit_params, make_workspace
+from tests.support.workspaces import copy_of, edit_params, make_workspace
+
+
+@pytest.fixture(scope="module")
+def planned(tmp_path_factory):
+    workspace = make_workspace(tmp_path_factory.mktemp("plan"), "../encoder")
+    planner = Planner(workspace, load_params(workspace.params))
+    planner.files("mine")
+    planner.version_sources()
+    return workspace
 
 
 @pytest.fixture
-def workspace(tmp_path, tiny_encoder):
-    return make_workspace(tmp_path / "workspace", shutil.copytree(tiny_encoder, tmp_path / "encoder"))
+def workspace(planned, tmp_path, tiny_encoder):
+    shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    return copy_of(planned, tmp_path / "workspace")
 
 
 def plans(workspace):
@@ -106,3 +122,18 @@ def test_what_dvc_does_not_watch_is_noticed_and_planned(workspace):
     with pytest.raises(SpanflowError, match=r"train@mine: something has changed .* repeat the command"):
         plan.require_current(workspace, "mine")
     plan.require_current(workspace, "mine")
+
+
+def test_the_manuals_recipe_adds_a_stage(workspace, tmp_path, monkeypatch, request):
+    module, entry = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)[-2:]
+    (tmp_path / "count.py").write_text(module)
+    with (workspace.root / "dvc.yaml").open("a") as file:
+        file.write(entry)
+    monkeypatch.setattr(supplied, "__path__", [*supplied.__path__, str(tmp_path)])
+    for remembered in (supplied._modules, supplied.declared_plans):
+        remembered.cache_clear()
+        request.addfinalizer(remembered.cache_clear)
+    kinds = [stage.kind for stage in PipelineRun.plan(workspace).stages]
+    for kind in kinds[: kinds.index("count") + 1]:
+        supplied.run_stage_work(workspace, kind, "mine")
+    assert read_json(workspace.run("mine").path / "count.json") == 24

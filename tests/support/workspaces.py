@@ -6,13 +6,15 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 from ruamel.yaml import YAML
 
 from spanflow.cli.app import main
 from spanflow.corpus.writing import write_corpus
+from spanflow.pipeline.repro import Repository
 from spanflow.pipeline.run import PipelineRun
 from spanflow.pipeline.runner import only_run
 from spanflow.settings.tree import merge, nest
@@ -90,13 +92,12 @@ def commit_all(folder):
 
 
 def run_stages(workspace, *names, overrides=(), until=None, variables=None):
-    """Run DVC's stages as the flow does, but without starting Prefect. Returns the run."""
-    with only_run(workspace, variables):
-        run = PipelineRun.plan(workspace, names, overrides)
+    """Run DVC's stages as a stage process does, but in this one, which has the imports. Returns those that ran."""
+    with patch.dict(os.environ, variables or {}), chdir(workspace.root):
+        run, repository = PipelineRun.plan(workspace, names, overrides), Repository(workspace)
         kinds = [stage.kind for stage in run.stages]
-        for stage in run.stages[: len(kinds) - kinds[::-1].index(until) if until else None]:
-            run.execute(stage)
-    return run
+        stages = run.stages[: len(kinds) - kinds[::-1].index(until) if until else None]
+        return [stage.name for stage in stages if repository.act("repro", stage.address, run.overrides_for(stage))]
 
 
 def run_in_process(workspace, stages):

@@ -14,6 +14,8 @@ from spanflow.sweeps.driver import SweepRun
 from tests.support.models import chunked_text, toy_splits
 from tests.support.workspaces import copy_of, edit_params, make_workspace, run_in_process
 
+pytestmark = pytest.mark.slow
+
 SPLITS = toy_splits()
 POOL = sorted(each.text for each in (*SPLITS["train"], *SPLITS["dev"]))
 IDEAS = {
