@@ -12,9 +12,12 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from anyascii import anyascii
+
 from benchmarks.bench import ROOT, Bench, Splits
 from benchmarks.tables import Table
 from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import complete_splits, into_folds, sample
 from spanflow.files import digest, read_json, write_json
 from spanflow.scoring.metrics import score
@@ -34,6 +37,7 @@ _FILES = {
     "Slang sample": {split: _SAMPLES / "slang" / f"{split}.conll" for split in _SPLITS},
     "HiNER": {"train": _MIRROR / "hiner" / "validation.conll"},
 }
+_ROMANISED = "Slang, romanised"
 _SEEDS, _FOLDS, _HINER_TRAIN, _HINER_DEV = (1, 2, 3, 4, 5), 5, 1000, 400
 
 PLAIN: dict[str, Any] = {
@@ -44,9 +48,15 @@ PLAIN: dict[str, Any] = {
 IDEAS: dict[str, dict[str, Any]] = {"plain": {}}
 
 
+def _romanised(sentence: Sentence) -> Sentence:
+    return Sentence.from_words([anyascii(word).strip() or word for word in sentence.words], sentence.tags)
+
+
 @cache
 def splits_of(corpus: str) -> Splits:
     """As the pipeline makes them."""
+    if corpus == _ROMANISED:
+        return {split: list(map(_romanised, sentences)) for split, sentences in splits_of("Slang sample").items()}
     splits = complete_splits({split: read_corpus(path).sentences for split, path in _FILES[corpus].items()}, Split())
     return splits | {"train": sample(splits["train"], _HINER_TRAIN if corpus == "HiNER" else None)}
 
@@ -87,7 +97,8 @@ def measure(work: Path, corpus: str, part: str, fit: Fit) -> dict[str, float]:
 def screened(work: Path, changes: Mapping[str, Any], seed: int) -> dict[str, dict[str, float]]:
     """Each seed holds out another third of train and dev. HiNER has dev sentences to spare, and is scored on those."""
     fit = Fit.model_validate(merge(PLAIN, nest({**changes, "seed": seed})))
-    return {corpus: measure(work, corpus, "dev" if corpus == "HiNER" else f"{seed}/3", fit) for corpus in _FILES}
+    parts = {corpus: "dev" if corpus == "HiNER" else f"{seed}/3" for corpus in (*_FILES, _ROMANISED)}
+    return {corpus: measure(work, corpus, part, fit) for corpus, part in parts.items()}
 
 
 def screening(bench: Bench) -> Table:
