@@ -9,8 +9,9 @@ from spanflow.version import __version__
 
 if TYPE_CHECKING:
     from spanflow.api import Tagger
+    from spanflow.api.training import train
 
-__all__ = ["Tagger", "__version__"]
+__all__ = ["Tagger", "__version__", "train"]
 
 switch_off_calls_home()
 let_idle_threads_sleep()
@@ -22,4 +23,8 @@ def __getattr__(name: str) -> Any:
         from spanflow.api import Tagger
 
         return Tagger
+    if name == "train":
+        from spanflow.api.training import train
+
+        return train
     raise AttributeError(f"module 'spanflow' has no attribute {name!r}")

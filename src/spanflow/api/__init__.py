@@ -1,16 +1,21 @@
 """`spanflow.Tagger`: the tagger, loaded by a model's folder, registered name or `models:/` URI."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Self
 
-from spanflow.corpus.sentence import Sentence
+from spanflow.api.inputs import Labelled, Reading, sentences_of
+from spanflow.corpus.record import Record
+from spanflow.corpus.sentence import Sentence, label_set
 from spanflow.corpus.store import load_sentences
-from spanflow.errors import InputError
+from spanflow.errors import InputError, Origin
 from spanflow.tagger import tagger
-from spanflow.tagger.folder import MANIFEST
+from spanflow.tagger.folder import MANIFEST, copy_model
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.models import find_model
+
+log = logging.getLogger(__name__)
 
 
 def model_folder(model: Path | str) -> Path:
@@ -41,3 +46,24 @@ class Tagger(tagger.Tagger):
     ) -> Self:
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
         return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
+
+    def evaluate(self, data: Labelled, *, against: tagger.Tagger | None = None, read: Reading = None) -> Record:
+        """What `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options."""
+        from spanflow.scoring.evaluation import evaluation
+
+        gold = sentences_of(data, "data", read, self.word_rules)
+        if unknown := [label for label in label_set(gold) if label[0] == "B" and label not in self.labels]:
+            known = [label for label in self.labels if label[0] == "B"]
+            log.warning(
+                "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",
+                *(", ".join(labels) for labels in (unknown, known)),
+            )
+        return evaluation(gold, list(self.stream(gold)), against and list(against.stream(gold)))
+
+    def save(self, folder: Path | str) -> Path:
+        """Write the model to a new or empty folder, which `load` and every `--model` accept."""
+        target = Path(folder).expanduser()
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise InputError("this already holds something. Name a new folder", Origin(str(target)))
+        copy_model(self._folder, target, decoder=self.decoder)
+        return target

@@ -1,5 +1,6 @@
 """A sentence as users receive it, in JSON Lines, from Python and from the served model."""
 
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +15,17 @@ class Record(dict[str, Any]):
             return self[name]
         except KeyError:
             raise AttributeError(name) from None
+
+
+def as_sentence(given: Sentence | Mapping[str, Any]) -> Sentence:
+    """The sentence that `to_record` made a record of."""
+    if isinstance(given, Sentence):
+        return given
+    text, offsets, end = given["text"], [], 0
+    for word in given["words"]:
+        start = text.index(word, end)
+        offsets.append((start, end := start + len(word)))
+    return Sentence(text, tuple(offsets), tuple(given["tags"]))
 
 
 def to_record(sentence: Sentence) -> Record:

@@ -1,24 +1,23 @@
 """The scores of one file of predictions, for a person or for a script."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.quality.findings import printable
-from spanflow.scoring.metrics import TITLES, score, score_by_type
+from spanflow.scoring.metrics import TITLES, scores_with_types
 
 
 def scorecard_json(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> str:
-    types = {
-        name: {"precision": hits.precision, "recall": hits.recall, "f1": hits.f1, **asdict(hits)}
-        for name, hits in score_by_type(gold, predicted).items()
-    }
-    return json.dumps({**score(gold, predicted), "types": types}, ensure_ascii=False, indent=2)
+    return json.dumps(scores_with_types(gold, predicted), ensure_ascii=False, indent=2)
 
 
 def scorecard_text(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> str:
-    scores = score(gold, predicted)
+    return scores_text(scores_with_types(gold, predicted))
+
+
+def scores_text(scores: Mapping[str, Any]) -> str:
     counts = {
         "exact_match": "{exact_sentences} of {sentences} sentences",
         "span_precision": "{correct_spans} of {predicted_spans} predicted spans",
@@ -29,11 +28,10 @@ def scorecard_text(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> s
         f"{title:<20}{scores[name]:>8.2%}  {counts.get(name, '').format(**scores)}".rstrip()
         for name, title in TITLES.items()
     ]
-    types = score_by_type(gold, predicted)
-    if len(types) > 1:
+    if len(scores["types"]) > 1:
         lines += ["", f"{'Precision':>9}{'Recall':>9}{'F1':>9}{'Gold':>8}  Type"]
         lines += [
-            f"{hits.precision:>9.2%}{hits.recall:>9.2%}{hits.f1:>9.2%}{hits.gold:>8}  {printable(name)}"
-            for name, hits in types.items()
+            "{precision:>9.2%}{recall:>9.2%}{f1:>9.2%}{gold:>8}  ".format(**hits) + printable(name)
+            for name, hits in scores["types"].items()
         ]
     return "\n".join(lines)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
+from spanflow.corpus.record import Record, as_sentence
 from spanflow.corpus.sentence import OUTSIDE, Sentence, may_follow
 from spanflow.scoring.pairs import Pair, pairs_of
 
@@ -77,15 +78,16 @@ class Tally:
         return Hits(self.correct.total(), self.gold.total(), self.predicted.total())
 
 
-def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
+def score(gold: Sequence[Sentence | Record], predicted: Sequence[Sentence | Record]) -> dict[str, float]:
     """The scores as fractions, then the counts behind them. A score with nothing to count is 0."""
     spans, tags, exact = Tally(), Tally(), 0
-    for pair in pairs_of(gold, predicted):
+    guesses = list(map(as_sentence, predicted))
+    for pair in pairs_of(list(map(as_sentence, gold)), guesses):
         spans.add_spans(pair)
         tags.add_tags(pair)
         exact += pair.exact
     found, labels = spans.total(), list(tags.by_class().values()) or [Hits(0, 0, 0)]
-    invalid = sum(not may_follow(*step) for sentence in predicted for step in pairwise(sentence.tags))
+    invalid = sum(not may_follow(*step) for sentence in guesses for step in pairwise(sentence.tags))
     return {
         "exact_match": ratio(exact, len(gold)),
         "span_precision": found.precision,
@@ -94,9 +96,9 @@ def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, 
         "macro_precision": fmean(label.precision for label in labels),
         "macro_recall": fmean(label.recall for label in labels),
         "macro_f1": fmean(label.f1 for label in labels),
-        "invalid_transition_rate": ratio(invalid, sum(len(sentence) - 1 for sentence in predicted if len(sentence))),
+        "invalid_transition_rate": ratio(invalid, sum(len(sentence) - 1 for sentence in guesses if len(sentence))),
         "invalid_transitions": invalid,
-        "invalid_starts": sum(not may_follow(OUTSIDE, sentence.tags[0]) for sentence in predicted if len(sentence)),
+        "invalid_starts": sum(not may_follow(OUTSIDE, sentence.tags[0]) for sentence in guesses if len(sentence)),
         "sentences": len(gold),
         "exact_sentences": exact,
         "gold_spans": found.gold,
@@ -105,9 +107,17 @@ def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, 
     }
 
 
-def score_by_type(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, Hits]:
+def score_by_type(gold: Sequence[Sentence | Record], predicted: Sequence[Sentence | Record]) -> dict[str, Hits]:
     """Strict span scores for each span type, in alphabetical order."""
     spans = Tally()
-    for pair in pairs_of(gold, predicted):
+    for pair in pairs_of(list(map(as_sentence, gold)), list(map(as_sentence, predicted))):
         spans.add_spans(pair)
     return spans.by_class()
+
+
+def scores_with_types(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Record:
+    types = {
+        name: {"precision": hits.precision, "recall": hits.recall, "f1": hits.f1, **asdict(hits)}
+        for name, hits in score_by_type(gold, predicted).items()
+    }
+    return Record(score(gold, predicted), types=types)

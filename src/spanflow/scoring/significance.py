@@ -54,6 +54,18 @@ def paired_bootstrap(
     return Comparison(float(new - old), ahead / resamples)
 
 
+def permutation_p_value(ours: Counts, theirs: Counts, *, resamples: int = 10_000, seed: int = 0) -> float:
+    """How often the models' scores lie this far apart, either way, if each sentence's two results swap at random."""
+    changes = (theirs - ours)[(ours != theirs).any(axis=(1, 2))].astype(np.float64)
+    first, second = ours.sum(axis=0), theirs.sum(axis=0)
+    gap = abs(metric_of(first) - metric_of(second)) - _ROUNDING
+    random, step, as_far = np.random.default_rng(seed), max(1, _DRAWS_AT_ONCE // max(len(changes), 1)), 0
+    for done in range(0, resamples, step):
+        moved = np.tensordot(random.integers(2, size=(min(step, resamples - done), len(changes))), changes, axes=1)
+        as_far += int(np.count_nonzero(abs(metric_of(first + moved) - metric_of(second - moved)) >= gap))
+    return (as_far + 1) / (resamples + 1)
+
+
 @cache
 def _variance_factors(freedom: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """How many times larger than its estimate a variance may be, with the weight of each factor.

@@ -86,13 +86,14 @@ class Tagger:
         """With `cached_states`, a model with a frozen encoder uses the cache that training fills, and adds to it."""
         self._manifest = manifest = Manifest.read(folder)
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
+        self._folder = folder.absolute()
         self.labels, self.word_rules = manifest.grammar.labels, manifest.word_rules
         self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
         self._context = None
         if manifest.context:
             self._context = _from_weights(folder / CONTEXT_WEIGHTS, partial(ContextReadout, manifest.context))
         self._splitter = load_splitter(folder, normalise=manifest.normalise)
-        load = partial(_load_encoder, folder.absolute(), manifest, device)
+        load = partial(_load_encoder, self._folder, manifest, device)
         self._encoder: Encoder
         if cached_states and manifest.pretrained and manifest.context and manifest.runtime == "torch":
             self._encoder = CachedEncoder(manifest.pretrained, manifest.context.layers or (), load)

@@ -1,0 +1,30 @@
+import json
+from typing import Annotated
+
+import typer
+
+from spanflow.cli.device import Device
+from spanflow.cli.reading import with_read_options
+from spanflow.settings.reading import ReadOptions
+
+
+@with_read_options
+def command(
+    model: Annotated[
+        str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
+    ],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A labelled corpus file.")],
+    options: ReadOptions,
+    against: Annotated[str | None, typer.Option(metavar="M2", help="A model to compare it with.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the scores as fractions.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Score a model on a labelled file and list its errors, or compare two models."""
+    from spanflow.api import Tagger
+    from spanflow.report.evaluation import evaluation_text
+
+    tagger = Tagger.load(model, device=device)
+    found = tagger.evaluate(
+        file, against=None if against is None else Tagger.load(against, device=device), read=options
+    )
+    print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else evaluation_text(found, model, against))
