@@ -12,6 +12,7 @@ from spanflow.workspace.create import create_workspace
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.missing import forget
 from spanflow.workspace.sources import locate
+from tests.support.workspaces import run_stages
 
 pytestmark = pytest.mark.slow
 
@@ -24,9 +25,12 @@ def git(folder, *arguments):
 
 
 @pytest.fixture
-def workspace(tmp_path, tiny_encoder):
+def workspace(tmp_path):
+    (tmp_path / "encoder").mkdir()  # a plan only hashes the encoder's files
+    (tmp_path / "encoder/config.json").write_text("{}")
     (tmp_path / "पहला batch.conll").write_text("पहला\tB-X\n")
-    return create_workspace(tmp_path / "ours", {"train": tmp_path / "पहला batch.conll"}, encoder=str(tiny_encoder))
+    files = {"train": tmp_path / "पहला batch.conll"}
+    return create_workspace(tmp_path / "ours", files, encoder=str(tmp_path / "encoder"))
 
 
 def share(workspace, name=None, text=None):
@@ -69,6 +73,8 @@ def test_a_clone_gets_the_whole_corpus_and_both_peoples_batches_join_it(workspac
     assert "left out" not in log.text
 
     (clone.root / TRAIN / "ours.conll").unlink()
+    with pytest.raises(InputError, match=r"ours\.conll: this source is gone.*spanflow forget"):
+        run_stages(clone, until="plan")
     forget(clone, [TRAIN])
     pull(clone)
     assert corpus(clone) == {"सुधरा", "उनका"}
