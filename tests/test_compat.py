@@ -1,9 +1,12 @@
-"""Every module, public name, method and argument of the first release. The lists are never regenerated."""
+"""Every module, public name, method, argument and flag of the first release. The lists are never regenerated."""
 
 import importlib
 import inspect
 from types import SimpleNamespace
 
+import typer
+
+from spanflow.cli.app import build_app
 from spanflow.corpus.notes import Notes
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import Origin
@@ -74,6 +77,12 @@ def test_the_first_releases_calls_are_still_accepted():
             except (AssertionError, AttributeError, ImportError, TypeError) as error:
                 refused.append(f"{module}.{entry}: {str(error).splitlines()[0]}")
     assert not refused, "\n".join(refused)
+
+
+def test_the_first_releases_commands_keep_their_flags():
+    commands = typer.main.get_command(build_app()).commands
+    for name, flags in listed("flags-0.1.txt"):
+        assert set(flags) <= {flag for each in commands[name].params for flag in each.opts + each.secondary_opts}, name
 
 
 def test_the_readers_earlier_helpers_answer_as_they_did():
