@@ -38,6 +38,7 @@ class Team:
     def __init__(self, folder, encoder, prefix, stack):
         self.folder, self.prefix, self.stack, self.prefect = folder, prefix, stack, PrefectApi()
         self.workspace = make_workspace(folder / "workspace", encoder, splits=SPLITS)
+        (self.workspace.root / "sources/train.conll").unlink()
         inbox = {"kind": "tag", "model": "mine", "source": f"{prefix}/inbox", "target": f"{prefix}/tagged"}
         edit_params(
             self.workspace,

@@ -23,6 +23,7 @@ stages:
   refused: {cmd: spanflow stage plan nothing}
   edited: {cmd: touch edited && spanflow stage plan nothing}
   quick: {cmd: touch made, outs: [made]}
+  other: {cmd: touch other, outs: [other]}
 """
 WAITER = """\
 from pathlib import Path
@@ -65,6 +66,15 @@ def test_a_stages_error_comes_back_as_its_own_kind_and_an_edited_command_runs_as
             run_stage(workspace, Stage("dvc.yaml", "broken"))
         assert [run_stage(workspace, Stage("dvc.yaml", "quick")) for _ in range(2)] == [True, False]
     assert (workspace.root / "edited").exists()
+
+
+def test_a_stage_that_another_job_has_run_is_not_run_again(workspace):
+    with only_run(workspace):
+        stages_to_run(workspace, [None])
+        assert run_stage(workspace, Stage("dvc.yaml", "other"))
+        assert run_stage(workspace, Stage("dvc.yaml", "quick"), variables={"JOB": "2"})
+        stages_to_run(workspace, [None])
+        assert not run_stage(workspace, Stage("dvc.yaml", "quick"))
 
 
 def hold_dvcs_lock(workspace, pid):

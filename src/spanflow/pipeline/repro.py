@@ -66,13 +66,13 @@ class Repository:
     def act(self, action: Action, address: str, overrides: Sequence[str]) -> bool:
         if action == "status":
             return bool(self.out_of_date([address]))
+        self._items = None  # other stage processes may now change dvc.lock too
         reply = self.workspace.state / f"error-{os.getpid()}.json"
         os.environ.update({OVERRIDES_VARIABLE: json.dumps(list(overrides)), REPLY_VARIABLE: str(reply)})
         try:
             with self._locked():
                 return self._commit(address) if action == "commit" else self._reproduce(address, bool(overrides))
         except BaseException:
-            self._items = None
             self._loaded.pop(address, None)
             if reply.is_file():  # an edited command has said more precisely what went wrong
                 raise error_from(read_json(reply)) from None
@@ -126,7 +126,6 @@ class Repository:
         is_new = stage.cmd_changed or to_lockfile(stage) != before
         if plans and overridden and own:
             # Left out of date, so that a bare `dvc repro` goes back to params.yaml.
-            self._items = None
             del self._loaded[address]
         elif is_new:
             self._record(stage)
