@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -60,6 +61,15 @@ def test_a_model_from_elsewhere_needs_labelled_dev_sentences(cli, model, tmp_pat
     assert "have no spans" in cli(*arguments, "--dev", tmp_path / "dev.conll").err
     write_corpus(DEV, tmp_path / "dev.conll")
     assert cli(*arguments, "--dev", tmp_path / "dev.conll").status == 0
+
+
+def test_raw_dev_text_is_split_by_an_earlier_models_word_rules(cli, tmp_path, monkeypatch):
+    checked = []
+    monkeypatch.setattr("spanflow.tagger.export.run.export", lambda _, __, sentences, **___: checked.extend(sentences))
+    (tmp_path / "dev.csv").write_text("text,phrase\nवाह :),वाह\n", encoding="utf-8")
+    earlier = Path(__file__).parents[1] / "fixtures" / "models-0.1" / "crf"
+    assert cli("export", "--model", earlier, tmp_path / "fast", "--dev", tmp_path / "dev.csv").status == 0
+    assert [sentence.words for sentence in checked] == [("वाह", ":", ")")]
 
 
 def test_a_loss_over_the_limit_writes_nothing(cli, model, tmp_path, monkeypatch):

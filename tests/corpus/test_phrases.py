@@ -19,6 +19,7 @@ import pytest
         ("मुंह की खाई।", "मुँह की खाई ।", "मुंह/B-SPAN की/I-SPAN खाई/I-SPAN ।", {}),
         ("आग बबूला हुआ", "आग–बबूला", "आग/B-SPAN बबूला/I-SPAN हुआ", {}),
         ("टाइम-पास है", "टाइमपास", "टाइम/B-SPAN -/I-SPAN पास/I-SPAN है", {}),
+        ("टाइमपास है", "टाइम पास", "टाइमपास/B-SPAN है", {}),
         ("यह #बकवास", "बकवास", "यह #बकवास/B-SPAN", {}),
         ("इन चमचों को", "चमच", "इन चमचों/B-SPAN को", {"inside-word": 1}),
         ("झकास 1/2 बिंदास", "झकास / बिंदास", "झकास/B-SPAN 1/2 बिंदास/B-SPAN", {"several-phrases": 1}),
@@ -45,6 +46,11 @@ def test_a_phrase_that_is_not_in_its_sentence_is_refused(files, phrase):
 )
 def test_a_word_within_another_is_only_the_nearest_match(files, sentence, phrase):
     files.refused("a.csv", f"sentence,phrase\n{sentence},{phrase}\n", 2, f"the nearest is '{sentence.split()[1]}'")
+
+
+@pytest.mark.parametrize(("word", "phrase"), [("कान", "का न"), ("कानून", "का न"), ("करना", "कर ना")])
+def test_a_word_of_one_letter_is_not_joined_to_its_neighbour(files, word, phrase):
+    files.refused("a.csv", f"sentence,phrase\nयह {word} है,{phrase}\n", 2, "is not in its sentence")
 
 
 def test_a_phrase_is_found_in_words_that_came_with_their_punctuation(files):

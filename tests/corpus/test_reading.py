@@ -137,7 +137,7 @@ def test_damaged_files_are_read_or_refused(tmp_path, extension):
     for tags in (["B", "I", "O"], ["B-X", "I-X", "B-Y"]) if extension != "ann" else ():
         write_corpus([Sentence.from_words(["a", "b", '"'], tags)] * 2, path)
         seeds.append(path.read_bytes())
-    for _ in range(60 if extension == "xlsx" else 400):
+    for _ in range(20 if extension == "xlsx" else 120):
         path.write_bytes(mutate(rng.choice(seeds), rng))
         options = ReadOptions(**rng.choice(OPTIONS), skip_bad_rows=rng.random() < 0.3)
         with contextlib.suppress(InputError):

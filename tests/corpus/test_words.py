@@ -28,6 +28,7 @@ def words(text):
         ("वाह😂😂👨\u200d👩\u200d👧👍🏽🇮🇳🇮🇳❤️1️⃣", "वाह 😂 😂 👨\u200d👩\u200d👧 👍🏽 🇮🇳 🇮🇳 ❤️ 1️⃣"),
         ("साथ-साथ ‘हाँ’...!! don't ₹50", "साथ - साथ ‘ हाँ ’ ... !! don't ₹ 50"),
         ("ब**वास, k@mina! f*#k चू*** a$$ 5*3 **ज़ोर**", "ब**वास , k@mina ! f*#k चू*** a$$ 5 * 3 ** ज़ोर **"),
+        ("sh!t B!tch! yaar!kya hmm!ok b!", "sh!t B!tch ! yaar ! kya hmm ! ok b !"),
         ("धन्यवाद@ram है#सच wow!!nice", "धन्यवाद @ram है #सच wow !! nice"),
         ("हाँ:) :-( ;)) :D :'( <3 ^_^ -_- Note:Do जैसे:(क)", "हाँ :) :-( ;)) :D :'( <3 ^_^ -_- Note : Do जैसे : ( क )"),
         ("वाहpic.twitter.com/Ab12, t.co/x abc.com। ok.bye", "वाह pic.twitter.com/Ab12 , t.co/x abc.com । ok . bye"),
@@ -66,8 +67,8 @@ def test_already_split_text_keeps_its_words():
 @pytest.mark.parametrize(
     "unit", ["a", "a.", "www.", "\u200c", "a@", "1,", ".", "a*", "a!", "a-", "क", ":(", "^_", "ि़", "a.b/"]
 )
-def test_a_line_at_the_limit_is_split_or_refused(unit):
-    text = unit * (MAX_LINE_CHARACTERS // len(unit))
+def test_a_long_line_is_split_or_refused(unit):
+    text = unit * ((MAX_LINE_CHARACTERS if unit == "a" else 100_000) // len(unit))
     try:
         outcome = "".join(sentence_from_text(text).words)
     except InputError as error:

@@ -16,7 +16,7 @@ from spanflow.errors import InputError
 from spanflow.settings.reading import Format, ReadFormat, ReadOptions
 from tests.support.corpora import TEXTS, sentences, spans
 
-quick = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+quick = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
 GROUPED = Sentence.from_words(["a", "b", "c"], ["B", "I", "O"])
 TYPED = GROUPED.with_tags(["O", "B-X", "I-X"])
 

@@ -72,6 +72,14 @@ def test_each_file_is_tagged_once(desk):
     assert desk.fire().tagged == ["b.txt"]
 
 
+def test_a_table_keeps_its_columns_and_an_earlier_model_its_word_rules(tmp_path):
+    desk = Desk(tmp_path, "", Path(__file__).parents[1] / "fixtures" / "models-0.1" / "flow-exported")
+    desk.drop("a.csv", "id,text\n007,\n008,ब**वास\n")
+    desk.fire()
+    records = map(json.loads, desk.output("a.csv.jsonl").splitlines())
+    assert [(record["id"], record["words"]) for record in records] == [("007", []), ("008", ["ब", "**", "वास"])]
+
+
 def test_the_output_follows_a_file_that_changes_and_changes_back(desk):
     for text in (ONE, OTHER, ONE):
         desk.drop("a.txt", text)

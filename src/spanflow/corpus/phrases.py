@@ -53,6 +53,11 @@ def _keys(text: str, spell: Callable[[str], str]) -> tuple[str, ...]:
     return tuple(key for start, end in split_words(text) if (key := spell(text[start:end])))
 
 
+def _may_be_joined(key: str) -> bool:
+    """A word of one letter makes another word of its neighbour: का न is not कान."""
+    return sum(map(str.isalpha, key)) != 1
+
+
 class _Line:
     """A sentence's words in one spelling, between spaces, or with `hyphens`, between hyphens where it has them."""
 
@@ -84,7 +89,8 @@ class _Line:
         """Words that the sentence may have joined or hyphenated, but never parted by a space, then a pattern."""
         if not all(key.replace("-", "") in self._unhyphenated for key in keys):  # cheaper than compiling a pattern
             return []
-        words = "[ -]?".join("-?".join(map(re.escape, key)) for key in keys)
+        joints = ["[ -]?" if all(map(_may_be_joined, pair)) else "[ -]" for pair in pairwise(keys)]
+        words = "".join("-?".join(map(re.escape, key)) + joint for key, joint in zip(keys, [*joints, ""], strict=False))
         return [self._place(*match.span()) for match in re.finditer(f"[ -]{words}{ending}(?=[ -])", self.text)]
 
 

@@ -27,6 +27,15 @@ def _those_of(gold: Sequence[Sentence], predicted: list[Sentence]) -> list[Sente
     return predicted if None in found else [each for each in found if each is not None]
 
 
+def _without_spacers(gold: Sequence[Sentence], predicted: list[Sentence]) -> list[Sentence]:
+    """`tag` answers every empty row, and most of those are no sentence of a gold table."""
+    kept: list[Sentence] = []
+    for sentence in predicted:
+        if sentence or (len(kept) < len(gold) and not gold[len(kept)]):
+            kept.append(sentence)
+    return kept if len(kept) == len(gold) else predicted
+
+
 def _splits_by_earlier_rules(gold: Sequence[Sentence], predicted: Sequence[Sentence], rules: int) -> bool:
     pairs = [(one, other) for one, other in zip(gold, predicted, strict=False) if one.offsets != other.offsets]
     return any(
@@ -45,6 +54,8 @@ def read_gold_and_predicted(
     predicted = read_corpus(predicted_file, options, "predicted").sentences
     if len(predicted) > len(gold) and any(note.rule in _FEWER_SENTENCES for note in corpus.notes):
         predicted = _those_of(gold, predicted)
+    if len(predicted) > len(gold):
+        predicted = _without_spacers(gold, predicted)
     for rules in range(1, WORD_RULES):
         if Path(gold_file).is_file() and _splits_by_earlier_rules(gold, predicted, rules):
             return read_corpus(gold_file, options, word_rules=rules).sentences, predicted

@@ -62,10 +62,12 @@ def _opened(
     name: str | None,
     word_rules: int,
     copies: dict[PurePath, Path] | None = None,
+    *,
+    keep_rows: bool = False,
 ) -> Iterator[tuple[Source, Iterator[Sentence]]]:
     """`copies` gives the path of each file that is read under another name."""
     with open_source(path, options, role, Notes(), name) as source:
-        source.word_rules = word_rules
+        source.word_rules, source.keeps_rows = word_rules, keep_rows
         named = PurePath(source.name)
         if str(path) != "-" and Path(path).name and named.name:
             ending = file_formats()[options.format].companion if options.format else None
@@ -91,10 +93,13 @@ def stream_corpus(
 
 
 def stream_batches(
-    path: Path | str, options: ReadOptions = _DEFAULTS, *, word_rules: int = WORD_RULES
+    path: Path | str, options: ReadOptions = _DEFAULTS, *, name: str | None = None, word_rules: int = WORD_RULES
 ) -> Iterator[Iterable[Sentence]]:
-    """Text to be tagged: from a pipe, what has come so far; from a file, all of it as one stream."""
-    with _opened(path, options, "text", None, word_rules) as (source, sentences):
+    """Text to be tagged: from a pipe, what has come so far; from a file, all of it as one stream.
+
+    Each row of a table and each JSON record gives one sentence, which keeps its columns.
+    """
+    with _opened(path, options, "text", name, word_rules, keep_rows=True) as (source, sentences):
         if source.pipe is None:
             yield sentences
             return

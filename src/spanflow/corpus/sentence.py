@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from spanflow.corpus.kept import Kept
 from spanflow.errors import Origin
 
 OUTSIDE = "O"
@@ -65,6 +66,8 @@ class Sentence:
     """A model's probability for each word's tag."""
     logits: Mapping[str, Sequence[float]] | None = field(default=None, compare=False)
     """For each label, a teacher's logit at each word."""
+    kept: Kept | None = field(default=None, compare=False)
+    """The row or record that the sentence was read from, if that is to be written again."""
 
     def __post_init__(self) -> None:
         if len(self.tags) != len(self.offsets) or (self.scores is not None and len(self.scores) != len(self.tags)):

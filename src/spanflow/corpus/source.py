@@ -35,6 +35,8 @@ class Source:
     def __init__(self, binary: BinaryIO, name: str, options: ReadOptions, role: Role, notes: Notes) -> None:
         self.binary, self.name, self.options, self.role, self.notes = binary, name, options, role, notes
         self.word_rules = WORD_RULES
+        self.keeps_rows = False
+        """Whether each row or record, even an empty one, is to give one sentence that holds its columns."""
         self.companion: tuple[Path, str] | None = None
         """The path and name of the file that a format such as brat reads with this one."""
         # Undecodable bytes become surrogates, so that the error can name their line.

@@ -46,6 +46,8 @@ _SOCIAL_MEDIA = r"""
               | (?<=\p{Latin}) [@\#$] (?=\p{Latin}) | (?<=\p{Devanagari}) [@$] (?=\p{Devanagari}) )
             [\p{L}\p{M}] [\p{L}\p{M}\p{N}\p{Cf}]*+
           | \*{2,}+ | \${2,}+ )++
+      # ! stands for a vowel only after opening consonants: elsewhere it ends a sentence.
+      | (?i:[b-df-hj-np-tv-z]{1,2}) ! (?=\p{Latin}) [\p{L}\p{M}\p{N}\p{Cf}]++
       # An emoticon.
       | [:;=] ['’]? -? (?: \)++ | (?: \(++ | D++ | [Pp]++ | [Oo/|*] ) (?![\p{L}\p{M}\p{N}/|*]) )
       | </?3++ (?![\p{N}\p{M}]) | \^_*+\^ | -_++-

@@ -15,7 +15,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from spanflow.corpus.reading import stream_corpus
+from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, write_versioned
@@ -103,8 +103,9 @@ class Batch:
             self._withdraw(name)
             try:
                 address = self.source.address(name)
-                sentences = stream_corpus(copy, self.settings.read, "text", name=address, word_rules=tagger.word_rules)
-                write_corpus(tagger.stream(sentences), output, self.settings.to, labels=tagger.labels)
+                batches = stream_batches(copy, self.settings.read, name=address, word_rules=tagger.word_rules)
+                tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
+                write_corpus(tagged, output, self.settings.to, labels=tagger.labels)
             except InputError as error:
                 self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))
                 raise

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from spanflow.corpus.formats import workbooks
-from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MIB
+from spanflow.corpus.limits import MIB
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
@@ -51,10 +51,11 @@ def test_a_sentence_too_long_for_a_cell_is_refused_not_cut(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path):
+def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("spanflow.corpus.formats.workbooks.MAX_DOCUMENT_BYTES", 2 * MIB)
     path = tmp_path / "a.xlsx"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open("x", "w") as member:
-        for _ in range(MAX_DOCUMENT_BYTES // MIB + 1):
+        for _ in range(3):
             member.write(bytes(MIB))
     with pytest.raises(InputError, match="unpacked"):
         read_corpus(path)

@@ -13,7 +13,8 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.errors import Origin
 
-TableRows = Iterable[tuple[Sequence[str], Origin | None]]
+Cell = str | int | float
+TableRows = Iterable[tuple[Sequence[Cell], Origin | None]]
 
 
 @dataclass(frozen=True)

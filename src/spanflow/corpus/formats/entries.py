@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from spanflow.corpus.formats.annotators import Answer, answer_in
 from spanflow.corpus.formats.cells import parse_words
 from spanflow.corpus.formats.fields import CONTENT, Fields, is_other_layer
+from spanflow.corpus.kept import Kept
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import counts_words
@@ -34,6 +35,7 @@ class Entry(NamedTuple):
     answer: Answer | None = None
     fault: RowError | None = None
     """It is raised once the row's sentence is known, so that all of that sentence can be left out."""
+    kept: Kept | None = None
 
     @classmethod
     def pick(cls, names: Sequence[str], cells: Sequence[Any], fields: Fields, origin: Origin) -> "Entry":

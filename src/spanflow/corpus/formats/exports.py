@@ -62,7 +62,7 @@ class Export:
 
     def plain(self, record: Json, origin: Origin) -> Iterator[Json]:
         """A task becomes a record for each annotator, as in JSON-MIN."""
-        if is_task(record):
+        if is_task(record) and not (self._source.role == "text" and "text" in record):
             yield from self._of_task(record, origin)
         elif self._source.role == "text":
             yield record

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import regex
 
+from spanflow.corpus.kept import own_columns
 from spanflow.corpus.notes import quote
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin
@@ -106,10 +107,32 @@ def listing(names: Sequence[str]) -> str:
     return ", ".join(map(quote, names[:12])) + (", …" if len(names) > 12 else "")
 
 
+def names_to_read(names: Sequence[str], source: Source, origin: Origin) -> Sequence[str]:
+    """In the output of `tag`, its input's columns are left blank, lest their labels be taken for the model's.
+
+    Naming one of them has all of them read, except in predictions: there the name is meant for the gold file.
+    """
+    if not (own := own_columns(tuple(names))) or len(own) == len(names):
+        return names
+    named = [column for column in named_columns(source.options).values() if column not in own]
+    if named and source.role != "predicted":
+        return names
+    known = recognise(tuple(names))
+    unread = [names[index] for field in LABELS for index in known.get(field, ()) if names[index] not in own]
+    if unread := named or (unread if source.role in ("gold", "optional") else []):
+        message = f"as in the output of tag, only {listing(own)} are read, and {quote(unread[0])} is not"
+        source.notes.add("kept-column", origin, message)
+    ids = {index for field in ("id", "document", "number") for index in known.get(field, ())}
+    return [name if name in own or index in ids else "" for index, name in enumerate(names)]
+
+
 def choose_fields(names: Sequence[str], source: Source, origin: Origin, guessed: Fields | None = None) -> Fields:
     """The recognised columns, overruled by those that the options name."""
     chosen: Fields = {}
+    own = own_columns(tuple(names)) if source.role == "predicted" else ()
     for field, column in named_columns(source.options).items():
+        if own and column not in own:
+            continue
         if (index := find_column(column, names)) is not None:
             chosen[field] = [index]
         elif source.role != "text" or field in ("words", "text"):
@@ -127,6 +150,10 @@ def choose_fields(names: Sequence[str], source: Source, origin: Origin, guessed:
         if field not in overruled and (free := [index for index in indices if index not in used]):
             chosen[field] = free
     return chosen
+
+
+def sentence_column(fields: Fields) -> int:
+    return next(fields[field][0] for field in CONTENT if field in fields)
 
 
 def check_fields(fields: Fields, names: Sequence[str], source: Source, origin: Origin) -> None:

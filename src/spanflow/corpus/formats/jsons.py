@@ -9,10 +9,19 @@ from typing import Any, TextIO
 from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.formats.entries import Entry
 from spanflow.corpus.formats.exports import BAD_RECORD, Export, Json, has_labels, is_flat_task, is_task
-from spanflow.corpus.formats.fields import CONTENT, LABELS, check_fields, choose_fields, recognise
+from spanflow.corpus.formats.fields import (
+    CONTENT,
+    LABELS,
+    check_fields,
+    choose_fields,
+    names_to_read,
+    recognise,
+    sentence_column,
+)
 from spanflow.corpus.formats.json_values import read_values
 from spanflow.corpus.formats.records import read_entries
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
+from spanflow.corpus.kept import Kept, is_null
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.record import to_record
 from spanflow.corpus.schemes import Tagged
@@ -21,8 +30,8 @@ from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag
 from spanflow.errors import InputError, Origin, RowError
 
-# Other programs' readers end a line at these, though JSON allows them within a string.
-_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+# Other programs' readers end a line at the first three, though JSON allows them. UTF-8 can't hold a surrogate.
+_TO_ESCAPE = re.compile(r"[\x85\u2028\u2029\ud800-\udfff]")
 
 
 def _frame_rows(value: Any) -> list[Any] | None:
@@ -70,28 +79,41 @@ def _as_record(value: Any, origin: Origin) -> Json:
     raise RowError(f"{quote(value)} is no record. {advice}", origin, BAD_RECORD)
 
 
-def _records(source: Source) -> Iterator[tuple[Json, Origin]]:
+def _records(source: Source) -> Iterator[tuple[Json, Json, Origin]]:
+    """What is to be read of each record, and the whole of it."""
     for value, origin in read_values(source):
         for item in _frame_rows(value) or [value]:
             with source.row([item]):
-                yield _as_record(item, origin), origin
+                record = {} if item is None and source.keeps_rows else _as_record(item, origin)
+                names = names_to_read(keys := list(record), source, origin)
+                yield record if names is keys else {name: record[name] for name in names if name}, record, origin
 
 
-def _plain_records(source: Source) -> Iterator[tuple[Json, Origin]]:
+def _plain_records(source: Source) -> Iterator[tuple[Json, Json, Origin]]:
     """Only the whole of a Label Studio export shows what a record without labels means."""
     records = _records(source)
     head = [] if source.role == "text" else source.ahead(records)
-    if any(is_task(record) or is_flat_task(record) or not has_labels(record, source) for record, _ in head):
+    if any(is_task(record) or is_flat_task(record) or not has_labels(record, source) for record, *_ in head):
         head += records
-    export = Export([record for record, _ in head], source)
-    for record, origin in chain(head, records):
+    export = Export([record for record, *_ in head], source)
+    for record, whole, origin in chain(head, records):
         with source.row([record]):
-            yield from [(each, origin) for each in export.plain(record, origin)]
+            yield from [(each, whole, origin) for each in export.plain(record, origin)]
+
+
+def _keeping(entry: Entry, kept: Kept) -> Entry:
+    """A null sentence is an empty one."""
+    content = [field for field in CONTENT if field in entry.values]
+    blanks = dict.fromkeys(content, "") if all(is_null(entry.values[field]) for field in content) else {}
+    return entry._replace(values=entry.values | blanks, kept=kept)
 
 
 def _entries(source: Source) -> Iterator[Entry]:
     first_labelled: bool | None = None
-    for record, origin in _plain_records(source):
+    for record, whole, origin in _plain_records(source):
+        if source.keeps_rows and not whole:
+            yield Entry({"text": ""}, origin, kept=Kept({}))
+            continue
         with source.row([record]):
             names = list(record)
             try:
@@ -113,6 +135,9 @@ def _entries(source: Source) -> Iterator[Entry]:
             entry = Entry.pick(names, list(record.values()), fields, origin)
             if isinstance(entry.values.get("text"), list) and "words" not in fields:
                 entry.values["words"] = entry.values.pop("text")
+            if source.keeps_rows:
+                name = names[sentence_column(fields)]
+                entry = _keeping(entry, Kept(whole, name if whole.get(name) is record[name] else None))
             yield entry
 
 
@@ -131,19 +156,26 @@ def read_json(source: Source) -> Iterator[Sentence | Tagged]:
 
 
 def to_json(value: Any) -> str:
-    return _LINE_BREAKS.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+    return _TO_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def write_objects(records: Iterable[Json], out: TextIO, *, as_list: bool) -> None:
+    if as_list:
+        out.write("[")
+        for index, record in enumerate(records):
+            out.write((",\n" if index else "\n") + to_json(record))
+        out.write("\n]\n")
+    else:
+        for record in records:
+            out.write(to_json(record) + "\n")
 
 
 def write_jsonl(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
-    for sentence in sentences:
-        out.write(to_json(to_record(sentence)) + "\n")
+    write_objects(map(to_record, sentences), out, as_list=False)
 
 
 def write_json(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
-    out.write("[")
-    for index, sentence in enumerate(sentences):
-        out.write((",\n" if index else "\n") + to_json(to_record(sentence)))
-    out.write("\n]\n")
+    write_objects(map(to_record, sentences), out, as_list=True)
 
 
 FORMATS = (

@@ -46,20 +46,20 @@ def note_what_groups_lose(sentence: Sentence, notes: Notes) -> None:
             notes.add("type-lost", sentence.origin, f"grouped text does not keep a span's type, here {span.label}")
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return re.sub(r"\r\n?|\n", " ", text) + "\n"
 
 
 def write_grouped(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
     for sentence in sentences:
         note_what_groups_lose(sentence, notes)
-        out.write(_one_line(grouped_line(sentence)))
+        out.write(one_line(grouped_line(sentence)))
 
 
 def write_text(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
     for sentence in sentences:
         notes.add("spans-lost", sentence.origin, "plain text does not keep spans", len(sentence.spans))
-        out.write(_one_line(sentence.text))
+        out.write(one_line(sentence.text))
 
 
 FORMATS = (

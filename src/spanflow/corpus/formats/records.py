@@ -1,6 +1,7 @@
 """A table's rows or JSON records, with their fields recognised, as sentences."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from spanflow.compat import earlier_names
 from spanflow.corpus.bad_rows import each_of
@@ -16,7 +17,8 @@ from spanflow.corpus.source import Source
 __getattr__ = earlier_names(__name__)
 
 
-def _read(entry: Entry, source: Source) -> Sentence | Tagged:
+def _sentence(entry: Entry, source: Source) -> Sentence:
+    """With its groups, if it has any, but without other labels."""
     if entry.fault:
         raise entry.fault
     if "grouped" in entry.values:
@@ -25,10 +27,14 @@ def _read(entry: Entry, source: Source) -> Sentence | Tagged:
             return parse_grouped(grouped, entry.origin, strict=source.role in ("gold", "optional"))
         return read_pair(entry.text, grouped, entry.origin, source)
     sentence = unlabelled(entry, source)
-    if source.role == "text":
-        count = tag_count(entry)
-        return fit_to_tags(sentence, entry, count) if count > 1 else sentence
-    return read_labels(sentence, entry, source)
+    if source.role == "text" and (count := tag_count(entry)) > 1:
+        return fit_to_tags(sentence, entry, count)
+    return sentence
+
+
+def _read(entry: Entry, source: Source) -> Sentence | Tagged:
+    sentence = _sentence(entry, source)
+    return sentence if source.role == "text" or "grouped" in entry.values else read_labels(sentence, entry, source)
 
 
 def _by_sentence(entries: Iterable[Entry], source: Source) -> Iterator[list[Entry]]:
@@ -50,6 +56,11 @@ def _by_sentence(entries: Iterable[Entry], source: Source) -> Iterator[list[Entr
 
 
 def read_entries(entries: Iterable[Entry], source: Source) -> Iterator[Sentence | Tagged]:
+    if source.keeps_rows:
+        for entry in entries:
+            with source.row([entry.content]):
+                yield replace(_sentence(entry, source), kept=entry.kept)
+        return
     merger = Merger(source)
     for group in _by_sentence(entries, source):
         first = group[0]

@@ -2,18 +2,31 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
+from typing import Any
 
 from spanflow.corpus.columns import Row
+from spanflow.corpus.formats import TableRows
 from spanflow.corpus.formats.entries import Entry
-from spanflow.corpus.formats.fields import CONTENT, LABELS, NAME_THEM, Fields, check_fields, choose_fields, listing
+from spanflow.corpus.formats.fields import (
+    CONTENT,
+    LABELS,
+    NAME_THEM,
+    Fields,
+    check_fields,
+    choose_fields,
+    listing,
+    names_to_read,
+    sentence_column,
+)
 from spanflow.corpus.formats.headers import Layout
-from spanflow.corpus.formats.jsons import to_json
 from spanflow.corpus.formats.lines import note_what_groups_lose
 from spanflow.corpus.formats.marked_rows import says_no
+from spanflow.corpus.formats.output_rows import Results, table_of
 from spanflow.corpus.formats.records import read_entries
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.groups import JOIN, grouped_pair
+from spanflow.corpus.kept import GROUP_COLUMNS, TAG_COLUMNS, Kept, distinct_names
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
@@ -29,6 +42,8 @@ class Converted(str):
     """A cell that a spreadsheet has stored as something other than text."""
 
     kind: str
+    value: Any
+    number_format: str
 
 
 class Misquoted(str):
@@ -55,7 +70,7 @@ def _checked(entry: Entry, cells: Sequence[str], source: Source) -> Entry:
     if not (lost := [cell for cell in cells if _is_lost(cell, entry.origin, source)]):
         return entry
     cause = f"a spreadsheet has turned a cell into {quote(str(lost[0]))}, and what was typed is lost"
-    if source.role != "text":
+    if source.role != "text" and entry.values.get("words") != "[]":  # as `tag` writes such a row
         advice = "Format the column as text and type it again"
         return entry._replace(fault=RowError(f"{cause}. {advice}", entry.origin, "cell lost by a spreadsheet"))
     source.notes.add("lost-cell", entry.origin, f"{cause}; the cell gives no words")
@@ -75,15 +90,20 @@ def _beside_table(entry: Entry, row: Row, width: int, cut: bool, source: Source)
                 message = f"the cell {quote(cell)} has no header, but is part of the sentence"
                 advice = "Move it to the phrases' column, or give its column a header"
                 return RowError(f"{message}. {advice}", row.origin, "phrase outside its column")
-    if extra:
+    if extra and not source.keeps_rows:
         source.notes.add("stray-cell", row.origin, f"the cell {quote(extra[0])} has no header, and is not read")
     return None
 
 
 def _entries(
-    rows: Iterable[Row], names: Sequence[str], fields: Fields, source: Source, delimiter_in_text: bool
-) -> Iterator[Entry]:
-    """An entry for each row. An empty row has just the value `empty`, which is false for a line with no cells."""
+    rows: Iterable[Row],
+    names: Sequence[str],
+    read: Sequence[str],
+    fields: Fields,
+    source: Source,
+    delimiter_in_text: bool,
+) -> Iterator[tuple[Entry, Sequence[str]]]:
+    """Each row's entry and cells. An empty row has just the value `empty`, which is false for a line with no cells."""
     width = max((index + 1 for index, name in enumerate(names) if name.strip()), default=len(names))
     width = max(width, *(indices[0] + 1 for indices in fields.values()))
     checked = [fields[field][0] for field in (*CONTENT, "phrase") if field in fields][
@@ -95,23 +115,37 @@ def _entries(
     for row in rows:
         cells = row.cells
         if _is_empty(row):
-            yield Entry({"empty": bool(cells)}, row.origin)
+            yield Entry({"empty": bool(cells)}, row.origin), cells
         elif len(header) > 1 and [cell.strip(BOM + " ") for cell in cells] == header:
             source.notes.add("repeated-header", row.origin, "the header is repeated here, and is skipped")
         else:
             cells = cells + [""] * (len(names) - len(cells))
             if padded:
                 cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
-            entry = Entry.pick(header, cells, fields, row.origin)
+            entry = Entry.pick(read, cells, fields, row.origin)
             if isinstance(cells[0], Misquoted):
-                yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes"))
+                yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes")), cells
             elif fault := _beside_table(entry, row, width, delimiter_in_text and len(cells) > len(names), source):
-                yield entry._replace(fault=fault)
+                yield entry._replace(fault=fault), cells
             elif any(cells[index].strip() for index in used):
-                yield _checked(entry, [cells[index] for index in checked], source)
+                yield _checked(entry, [cells[index] for index in checked], source), cells
             else:
-                source.notes.add("no-sentence", row.origin, "a row with neither sentence nor labels counts as empty")
-                yield Entry({"empty": True}, row.origin)
+                message = "a row with neither sentence nor labels counts as empty"
+                source.notes.add("no-sentence", row.origin, message, not source.keeps_rows)
+                yield Entry({"empty": True}, row.origin), cells
+
+
+def _with_their_cells(
+    rows: Iterable[tuple[Entry, Sequence[str]]], header: Sequence[str], width: int, fields: Fields, blank_is_row: bool
+) -> Iterator[Entry]:
+    columns, index = distinct_names(header, width), sentence_column(fields)
+    for entry, cells in rows:
+        names = distinct_names(header, len(cells)) if any(cells[width:]) else columns
+        kept = Kept(dict(zip_longest(names, cells[: len(names)], fillvalue="")), names[index], from_table=True)
+        if "empty" not in entry.values:
+            yield entry._replace(kept=kept)
+        elif cells or blank_is_row:
+            yield Entry({"text": kept.cells[names[index]]}, entry.origin, kept=kept)
 
 
 def _without_spacers(entries: Iterable[Entry], fields: Fields, source: Source) -> Iterator[Entry]:
@@ -165,7 +199,7 @@ def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
 
 
 def read_table(
-    rows: Iterator[Row], layout: Layout, source: Source, *, delimiter_in_text: bool = False
+    rows: Iterator[Row], layout: Layout, source: Source, *, delimiter_in_text: bool = False, is_sheet: bool = False
 ) -> Iterator[Sentence | Tagged]:
     head = source.ahead(rows)
     filled = [row for row in head if not _is_empty(row)]
@@ -180,12 +214,15 @@ def read_table(
             if not _is_empty(row):
                 source.notes.add("title-row", row.origin, f"a row above the header (line {origin.line}) is skipped")
         head = head[len(above) + 1 :]
-        fields = choose_fields(names, source, origin)
+        header = [name.strip() for name in names]
+        read = names_to_read(header, source, origin)
+        fields = choose_fields(names if read is header else read, source, origin)
         check_fields(fields, names, source, origin)
     else:
         guessed = _lone_column(filled, source) if layout.guessed is None else layout.guessed
         width = max([len(filled[0].cells), *(index + 1 for (index,) in guessed.values())])
         names, origin = [""] * width, filled[0].origin
+        header, read = [], names
         fields = choose_fields(names, source, origin, guessed)
         check_fields(fields, names, source, origin)
         if source.options.header_line is None:
@@ -195,22 +232,41 @@ def read_table(
             )
     if "phrase" in fields and source.role != "text":
         _note_unread_verdicts(head, names, fields, source)
-    entries = _entries(chain(head, rows), names, fields, source, delimiter_in_text)
-    first = list(islice(entries, max(len(head), 1)))
+    rest = _entries(chain(head, rows), names, read, fields, source, delimiter_in_text)
+    ahead = list(islice(rest, max(len(head), 1)))
+    first, entries = [entry for entry, _ in ahead], (entry for entry, _ in rest)
     if has_a_word_per_row(first):
         yield from read_word_rows(first, entries, source)
+    elif source.keeps_rows:
+        width = max(
+            len(names), sentence_column(fields) + 1, *(len(cells) for _, cells in ahead if any(cells[len(names) :]))
+        )
+        # A spreadsheet saves a lone empty cell as a blank line, which pandas and the shared task's scorer skip.
+        blank_is_row = is_sheet or (len(names) == 1 and "input" not in fields)
+        yield from read_entries(_with_their_cells(chain(ahead, rest), header, width, fields, blank_is_row), source)
     else:
         yield from read_entries(_without_spacers(chain(first, entries), fields, source), source)
 
 
-def table_rows(
-    sentences: Iterable[Sentence], grouped: bool, notes: Notes
-) -> Iterator[tuple[Sequence[str], Origin | None]]:
-    """The header and the rows to write, each with the origin of its sentence."""
-    yield ("Input Sentence", "Output Sentence") if grouped else ("text", "words", "tags"), None
+def _grouped(sentences: Iterable[Sentence], notes: Notes) -> Results:
+    """The shared task's own table stays a submission, which has no third column."""
     for sentence in sentences:
-        if grouped:
-            note_what_groups_lose(sentence, notes)
-            yield grouped_pair(sentence), sentence.origin
-        else:
-            yield (sentence.text, to_json(sentence.words), to_json(sentence.tags)), sentence.origin
+        note_what_groups_lose(sentence, notes)
+        kept = sentence.kept
+        is_task = kept and kept.from_table and tuple(kept.cells) in (GROUP_COLUMNS, GROUP_COLUMNS[:1])
+        yield None if is_task else kept, [grouped_pair(sentence)], sentence.origin
+
+
+def _tagged(sentences: Iterable[Sentence]) -> Results:
+    for sentence in sentences:
+        kept, text = sentence.kept, sentence.text
+        if kept and kept.read == "text" and not sentence.offsets:  # a date, say, gives no words but is not lost
+            text = kept.cells["text"]
+        yield kept, [(text, list(sentence.words), list(sentence.tags))], sentence.origin
+
+
+def table_rows(sentences: Iterable[Sentence], grouped: bool, notes: Notes) -> TableRows:
+    """The header and the rows to write, each with the origin of its sentence."""
+    if grouped:
+        return table_of(GROUP_COLUMNS, _grouped(sentences, notes), notes)
+    return table_of(TAG_COLUMNS, _tagged(sentences), notes)

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, TextIO
 
 from spanflow.corpus.columns import Row
-from spanflow.corpus.formats import FileFormat, TableRows
+from spanflow.corpus.formats import Cell, FileFormat, TableRows
 from spanflow.corpus.formats.fields import listing
 from spanflow.corpus.formats.headers import Layout, find_layout
 from spanflow.corpus.formats.tables import Converted, read_table
@@ -23,6 +23,7 @@ from spanflow.corpus.source import HEAD_LINES, Source
 from spanflow.errors import InputError
 
 _MAX_CELL_UNITS = 32_767
+_EXACT_BELOW = 10**15
 # A workbook spells a character that XML can't hold as _x000D_, and the underscore of such text as _x005F_.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -58,6 +59,14 @@ def _open(source: Source) -> Any:
         return openpyxl.load_workbook(binary, read_only=True, keep_links=False)
 
 
+def _number(value: float, number_format: str) -> str:
+    if "%" in number_format:
+        return f"{value * 100:.15g}%"
+    if isinstance(value, int):  # the format 000 shows 7 as 007
+        return str(value).zfill(0 if number_format.strip("0") else len(number_format))
+    return f"{value:.15g}"
+
+
 def _text(cell: Any) -> str:
     value = cell.value
     if value is None:
@@ -69,11 +78,11 @@ def _text(cell: Any) -> str:
     elif isinstance(value, bool):
         text, kind = str(value).upper(), "boolean"
     elif isinstance(value, int | float):
-        text, kind = f"{value * 100:.15g}%" if "%" in cell.number_format else f"{value:.15g}", "number"
+        text, kind = _number(value, cell.number_format), "number"
     else:
         text, kind = str(getattr(value, "text", value)), "formula"
     converted = Converted(text)
-    converted.kind = kind
+    converted.kind, converted.value, converted.number_format = kind, value, cell.number_format
     return converted
 
 
@@ -130,25 +139,36 @@ def _choose_sheet(book: Any, source: Source) -> tuple[Any, Layout]:
 def read_workbook(source: Source) -> Iterator[Sentence | Tagged]:
     with closing(_open(source)) as book:
         sheet, layout = _choose_sheet(book, source)
-        yield from read_table(_rows(sheet, source), layout, source)
+        yield from read_table(_rows(sheet, source), layout, source, is_sheet=True)
+
+
+def _stored(cell: Cell) -> tuple[Any, str]:
+    """A cell's value and format. What came as a number or a date stays one, unless a sheet would round it."""
+    value, number_format = cell, "General"
+    if isinstance(cell, Converted) and cell.kind != "formula":
+        value, number_format = cell.value, cell.number_format
+    if isinstance(value, str) or (isinstance(value, int | float) and not abs(value) < _EXACT_BELOW):
+        return _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", str(cell)), "@"
+    return value, number_format
 
 
 def write_workbook(rows: TableRows, out: TextIO) -> None:
-    """Every cell is stored as text, so that one starting with = is no formula."""
+    """Text is stored as text, so that 007 keeps its zeros and a cell starting with = is no formula."""
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("corpus")
     try:
-        for number, (texts, origin) in enumerate(rows, 1):
-            texts = [_TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text) for text in texts]
+        for number, (row, origin) in enumerate(rows, 1):
+            stored = list(map(_stored, row))
+            texts = [value for value, _ in stored if isinstance(value, str)]
             if number > MAX_SHEET_ROWS or any(len(text.encode("utf-16-le")) > 2 * _MAX_CELL_UNITS for text in texts):
                 limits = f"{MAX_SHEET_ROWS:,} rows and {_MAX_CELL_UNITS:,} characters in a cell"
                 raise InputError(f"xlsx holds at most {limits}. Write csv or jsonl instead", origin)
-            cells = [WriteOnlyCell(sheet, text) for text in texts]
-            for cell in cells:
-                cell.data_type, cell.number_format = "s", "@"
+            cells = [WriteOnlyCell(sheet, value) for value, _ in stored]
+            for cell, (value, number_format) in zip(cells, stored, strict=True):
+                cell.data_type, cell.number_format = "s" if isinstance(value, str) else cell.data_type, number_format
             sheet.append(cells)
         sheet.close()
     except BaseException:
