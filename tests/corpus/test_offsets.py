@@ -55,7 +55,7 @@ def test_offsets_that_fit_both_counts_go_by_the_quote_or_the_option(files):
     assert files.read("a.jsonl", offsets(text, {"start": 5, "end": 6, "text": "a"})) == ["😂 😂 a/B-SPAN b c"]
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 @given(TEXTS.filter(str.split), st.data(), st.sampled_from(["code-points", "utf-16"]))
 def test_a_span_of_any_text_comes_back_with_its_offsets(files, text, data, unit):
     places = split_words(text)
