@@ -110,8 +110,7 @@ def test_versions_of_a_frozen_encoder_cost_little_disk_until_they_are_pruned(cli
         run_stages(workspace)
         return disk(workspace.root)
 
-    with only_run(workspace):
-        one, two, three = run(1), run(2), run(3)
+    one, two, three = run(1), run(2), run(3)
     assert three + 7 * max(two - one, three - two) < 1.3 * one
     assert aliases(workspace.state, "mine") == {"challenger": 3}
     assert "would do nothing" in cli("status").out
