@@ -143,11 +143,8 @@ class Frozen(Settings):
 
     layers: Annotated[tuple[Positive, ...], Field(min_length=1)] | None = None
     """The layers whose states are read. By default the last one kept, and those at a half and three quarters of it."""
-    learned_mix: bool = False
-    ends: bool = False
     spelling: Annotated[Count, Field(le=256)] = 0
-    """The width of the features of a word's own spelling; 0 for none."""
-    spelling_dropout: Annotated[Share, Field(lt=1)] = 0.3
+    """The width of a word's spelling features; 0 for none."""
     width: Annotated[Positive, Field(le=4096)] = 256
     """The width of the context layers."""
     context: Annotated[tuple[Positive, ...], Field(max_length=32)] = (1, 1)

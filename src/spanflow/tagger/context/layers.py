@@ -14,6 +14,10 @@ from spanflow.tagger.devices import to_device
 from spanflow.tagger.encoder.packed import Dropout
 from spanflow.tagger.encoder.subwords import starts_of
 
+_SPELLING_DROPOUT = 0.6
+_FEWEST_USES = 4
+"""A rarer spelling feature is not learned: it would only hold one word's label, right or wrong."""
+
 
 def _uniform(inputs: int, *shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-1, 1) / inputs**0.5)
@@ -22,6 +26,7 @@ def _uniform(inputs: int, *shape: int) -> nn.Parameter:
 class Context(nn.Module):
     centre: Tensor
     scale: Tensor
+    learned: Tensor
 
     def __init__(self, settings: Frozen, layers: int, state_width: int) -> None:
         """A piece's state is that of `layers` layers, side by side, each `state_width` wide."""
@@ -30,9 +35,7 @@ class Context(nn.Module):
         members, width, inputs = settings.members, settings.width, state_width + settings.spelling
         self.register_buffer("centre", torch.zeros(layers, state_width))
         self.register_buffer("scale", torch.ones(layers, state_width))
-        shares = torch.zeros(3 if settings.ends else 1, layers, state_width)  # the mean, the first piece, the last
-        shares[0] = 1 / layers
-        self.shares = nn.Parameter(shares.flatten(), requires_grad=settings.learned_mix or settings.ends)
+        self.register_buffer("learned", torch.ones(ROWS, dtype=torch.bool))
         self.spelling = nn.Parameter(torch.zeros(ROWS, settings.spelling), requires_grad=settings.spelling > 0)
         self.entry = _uniform(inputs, members, inputs, width)
         self.entry_bias = nn.Parameter(torch.zeros(members * width))
@@ -45,29 +48,25 @@ class Context(nn.Module):
 
     @torch.no_grad()
     def standardise(self, batches: Iterable[tuple[Tensor, Words]]) -> None:
-        """Give each layer's dimensions a mean of 0 and a variance of 1 over these words."""
+        """Give each layer's dimensions a mean of 0 and a variance of 1 over these words, and count their spellings."""
+        uses = np.zeros(ROWS, dtype=np.int64)
         count, sums = 0, torch.zeros(2, *self.centre.shape, dtype=torch.float64)
         for states, words in batches:
             means = self._means(states, words).cpu().double()
             count += len(means)
+            np.add.at(uses, words.spelling, 1)
             sums += torch.stack([means.sum(0), means.square().sum(0)])
+        self.learned.copy_(torch.from_numpy(uses >= _FEWEST_USES))
         mean, square = sums / count
         self.centre.copy_(mean)
         self.scale.copy_(((square - mean.square()).clamp(min=0) + 1e-5).rsqrt())
 
     def _inputs(self, states: Tensor, words: Words, drop: Dropout) -> Tensor:
-        views = [self._means(states, words)]
-        if self.settings.ends:
-            first = starts_of(words.pieces)
-            ends = (to_device(each, states.device) for each in (first, first + words.pieces - 1))
-            views += [states[rows].unflatten(1, self.centre.shape) for rows in ends]
-        gains = self.shares.view(-1, *self.scale.shape) * self.scale
-        mixed = torch.stack([(view * gain).sum(1) for view, gain in zip(views, gains, strict=True)]).sum(0)
-        mixed = mixed - (gains * self.centre).sum((0, 1))
+        mixed = ((self._means(states, words) - self.centre) * self.scale).mean(1)
         if not self.settings.spelling:
             return mixed
         rows = to_device(words.spelling, states.device)
-        kept = drop(torch.ones(rows.shape, device=states.device), self.settings.spelling_dropout)
+        kept = drop(self.learned[rows].float(), _SPELLING_DROPOUT)
         return torch.cat([mixed, functional.embedding_bag(rows, self.spelling, mode="sum", per_sample_weights=kept)], 1)
 
     def forward(self, states: Tensor, words: Words) -> Tensor:

@@ -21,9 +21,8 @@ def _gelu(values: Floats) -> Floats:
 
 class ContextReadout:
     def __init__(self, settings: Frozen, weights: Mapping[str, Floats]) -> None:
-        self._settings, centre = settings, weights["centre"]
-        self._gains = weights["shares"].reshape(-1, *centre.shape) * weights["scale"]
-        self._offset, self._spelling = (self._gains * centre).sum((0, 1)), weights["spelling"]
+        self._settings, self._spelling = settings, weights["spelling"]
+        self._centre, self._scale = weights["centre"], weights["scale"]
         names = [("entry", "entry_bias"), *((f"kernels.{n}", f"biases.{n}") for n in range(len(settings.context)))]
         self._entry, *self._kernels = (
             (weights[matrix], weights[bias].reshape(settings.members, 1, -1)) for matrix, bias in names
@@ -31,12 +30,9 @@ class ContextReadout:
 
     def __call__(self, states: NDArray[np.floating], words: Words) -> Floats:
         """(words, width): the members' mean, on which a linear head gives the mean of their logits."""
-        states = states.astype(np.float32).reshape(len(states), *self._gains.shape[1:])
-        first = starts_of(words.pieces)
-        views = [np.add.reduceat(states, first) / words.pieces.astype(np.float32)[:, None, None]]
-        if self._settings.ends:
-            views += [states[first], states[first + words.pieces - 1]]
-        mixed = sum((view * gain).sum(1) for view, gain in zip(views, self._gains, strict=True)) - self._offset
+        states = states.astype(np.float32).reshape(len(states), *self._centre.shape)
+        means = np.add.reduceat(states, starts_of(words.pieces)) / words.pieces.astype(np.float32)[:, None, None]
+        mixed = ((means - self._centre) * self._scale).mean(1)
         hidden = _gelu(np.hstack([mixed, self._spelling[words.spelling].sum(1)]) @ self._entry[0] + self._entry[1])
         for distance, (kernel, bias) in zip(self._settings.context, self._kernels, strict=True):
             before, after = words.neighbours(distance)
