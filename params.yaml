@@ -11,8 +11,8 @@ recipes:
   default:  # the encoder reads each sentence once, and small layers learn on its cached states
     encoder: xlm-r
     frozen: {fine_tune: gpu}  # whether the encoder then learns too: gpu, always or never
-    decoder: viterbi
-    training: {epochs: 10, batch_size: 8, learning_rate: 2e-3, weight_decay: 0.05, keep_last: 1}
+    head: {kind: crf}
+    training: {epochs: 8, batch_size: 8, learning_rate: 2e-3, weight_decay: 0.05, keep_last: 1}
 
   minilm:  # a small encoder, fine-tuned whole
     encoder: minilm

@@ -45,7 +45,15 @@ PLAIN: dict[str, Any] = {
     "frozen": {"members": 1, "width": 256, "context": [1, 1], "spelling": 0, "dropout": 0.3, "fine_tune": "never"},
     "training": {"epochs": 8, "learning_rate": 2e-3, "weight_decay": 0.05, "keep_last": 1},
 }
-IDEAS: dict[str, dict[str, Any]] = {"plain": {}}
+_THREE = {"frozen.members": 3, "frozen.width": 128}
+_CRF = _THREE | {"head": {"kind": "crf"}}
+IDEAS: dict[str, dict[str, Any]] = {
+    "One member, softmax": {},
+    "Three narrower members": _THREE,
+    "Three members, CRF": _CRF,
+    "Three members, CRF, 12 epochs, dropout 0.4": _CRF | {"training.epochs": 12, "frozen.dropout": 0.4},
+    "Three members, CRF, spelling (the default)": _CRF | {"frozen.spelling": 16},
+}
 
 
 def _romanised(sentence: Sentence) -> Sentence:

@@ -143,13 +143,13 @@ class Frozen(Settings):
 
     layers: Annotated[tuple[Positive, ...], Field(min_length=1)] | None = None
     """The layers whose states are read. By default the last one kept, and those at a half and three quarters of it."""
-    spelling: Annotated[Count, Field(le=256)] = 0
+    spelling: Annotated[Count, Field(le=256)] = 16
     """The width of a word's spelling features; 0 for none."""
-    width: Annotated[Positive, Field(le=4096)] = 256
+    width: Annotated[Positive, Field(le=4096)] = 128
     """The width of the context layers."""
     context: Annotated[tuple[Positive, ...], Field(max_length=32)] = (1, 1)
     """For each convolution, how many words away it looks on either side."""
-    members: Annotated[Positive, Field(le=32)] = 1
+    members: Annotated[Positive, Field(le=32)] = 3
     """How many sets of context layers are trained and averaged."""
     dropout: Annotated[Share, Field(lt=1)] = 0.3
     """Of the context layers."""
