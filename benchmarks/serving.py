@@ -1,4 +1,4 @@
-"""Throughput and latency of `mlflow models serve`: `python -m benchmarks.serving --model M`."""
+"""`spanflow serve` beside `mlflow models serve`: `python -m benchmarks.serving --model M [--export DIR]`."""
 
 import argparse
 import json
@@ -12,11 +12,11 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from importlib.resources import files
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,10 @@ from spanflow.workspace.layout import Workspace
 
 HOST = "127.0.0.1"
 _START_SECONDS = 600
-_HEAD = "| Clients | Texts each | Requests | Requests/s | Texts/s | p50 ms | p95 ms | p99 ms | Errors | Wrong |"
-_LOADS = ((1, 1), (16, 1), (1, 32), (16, 32))
-"""Clients, and texts in each request."""
+_HEAD = (
+    "| Server | Clients | Texts each | Requests | Requests/s | Texts/s | p50 ms | p95 ms | p99 ms | Errors | Wrong |"
+)
+_CLIENTS = (1, 16)
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,25 @@ class Answer:
         return self.status == 200 and [record["text"] for record in self.body["predictions"]] == list(texts)
 
 
-@contextmanager
 def serve(
     uri: str, log: Path, environment: Mapping[str, str] | None = None, python: str = sys.executable
-) -> Iterator[int]:
-    """Serve a model with the packages that `python` has, and yield the port."""
+) -> AbstractContextManager[int]:
+    """Serve a model through MLflow, with the packages that `python` has, and yield the port."""
+    command = [python, "-m", "mlflow", "models", "serve", "-m", uri, "--env-manager=local", "-h", HOST]
+    path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
+    return _running(command, log, {"PATH": path, **(environment or {})})
+
+
+def serve_with_spanflow(folder: Path, log: Path) -> AbstractContextManager[int]:
+    command = [sys.executable, "-m", "spanflow", "serve", "--model", str(folder.resolve())]
+    return _running(command, log, {"SPANFLOW_TOKEN": ""})
+
+
+@contextmanager
+def _running(command: list[str], log: Path, environment: Mapping[str, str]) -> Iterator[int]:
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
-    command = [python, "-m", "mlflow", "models", "serve", "-m", uri, "--env-manager=local", "-h", HOST, "-p", str(port)]
-    path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = {**os.environ, "PATH": path, **(environment or {})}
+    command, variables = [*command, "--port", str(port)], {**os.environ, **environment}
     with log.open("wb") as file:
         server = subprocess.Popen(command, env=variables, cwd=log.parent, stdout=file, stderr=file, process_group=0)
     try:
@@ -119,6 +129,8 @@ def _package(model: str, scratch: Path) -> Path:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, help="a model folder, a models:/ URI or a registered name")
+    parser.add_argument("--export", type=Path, help="the model's export, to be measured under spanflow serve too")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1, 32], help="texts in each request")
     parser.add_argument("--texts", type=Path, help="a corpus file; the default is the bundled slang sample")
     parser.add_argument("--requests", type=int, default=200, help="requests for each row")
     parser.add_argument("--out", type=Path, help="also write the table to this file")
@@ -127,9 +139,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     texts = [sentence.text for sentence in read_corpus(source, role="text").sentences if sentence]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        with serve(str(_package(options.model, scratch)), scratch / "server.log") as port:
-            measure(port, texts, 1, 4, 5)
-            rows, faults = zip(*(measure(port, texts, *load, options.requests) for load in _LOADS), strict=True)
+        package, log = _package(options.model, scratch), scratch / "server.log"
+        servers = {"mlflow models serve": serve(str(package), log), "spanflow serve": serve_with_spanflow(package, log)}
+        if options.export:
+            servers["spanflow serve, exported"] = serve_with_spanflow(options.export, log)
+        rows, faults = [], 0
+        for name, server in servers.items():
+            with server as port:
+                measure(port, texts, 1, 4, 5)
+                for size, clients in product(options.sizes, _CLIENTS):
+                    row, failed = measure(port, texts, clients, size, options.requests)
+                    rows.append(f"| {name} {row}")
+                    faults += failed
     method = (
         f"`{options.model}`, one server worker, texts of {np.mean([len(text.split()) for text in texts]):.0f} words "
         f"on average. Cores shared by server and clients: {len(os.sched_getaffinity(0))}."
@@ -138,7 +159,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     print(table, end="")
     if options.out:
         write_text(options.out, table)
-    return int(any(faults))
+    return int(faults > 0)
 
 
 if __name__ == "__main__":

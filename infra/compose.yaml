@@ -131,6 +131,26 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
 
+  # `--profile serve` adds the tagging server. It restarts until SPANFLOW_MODEL has a champion.
+  tagger:
+    <<: *image
+    profiles: [serve]
+    command: [spanflow, serve, --host, 0.0.0.0, --model, "${SPANFLOW_MODEL:-set-SPANFLOW_MODEL}"]
+    stop_grace_period: 1m
+    environment:
+      <<: *s3-client
+      MLFLOW_TRACKING_URI: http://mlflow:5000
+      MLFLOW_TRACKING_USERNAME:
+      MLFLOW_TRACKING_PASSWORD:
+      SPANFLOW_TOKEN:
+    ports: ["127.0.0.1:8000:8000"]
+    volumes: ["tagger:/home/spanflow"]  # the versions that it has downloaded
+    healthcheck:
+      <<: *patience
+      test: python -c "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health')"
+    depends_on:
+      mlflow: {condition: service_healthy}
+
   # `--profile cpu` or `--profile cuda` chooses the worker.
   worker:
     <<: *worker
@@ -154,4 +174,5 @@ volumes:
   mlflow:
   postgres:
   s3:
+  tagger:
   worker:

@@ -64,6 +64,14 @@ def test_the_cuda_worker_gets_the_cuda_image_and_the_gpus(config):
     assert found["worker-cuda"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
 
 
+def test_the_tagging_server_follows_the_stacks_registry(config):
+    tagger = services(config({**REQUIRED, "SPANFLOW_MODEL": "slang", "SPANFLOW_TOKEN": "secret"}, "serve"))["tagger"]
+    assert tagger["command"] == ["spanflow", "serve", "--host", "0.0.0.0", "--model", "slang"]
+    assert [(port["host_ip"], port["target"]) for port in tagger["ports"]] == [("127.0.0.1", 8000)]
+    assert tagger["environment"]["MLFLOW_TRACKING_URI"] == "http://mlflow:5000"
+    assert tagger["environment"]["SPANFLOW_TOKEN"] == "secret"
+
+
 def test_authentication_is_on_only_when_its_variables_are_set(config):
     off = services(config(REQUIRED))
     assert "basic-auth" not in off["mlflow"]["command"]

@@ -17,9 +17,6 @@ FLAGS = (
 
 def ask_chromium(page, script, folder, width=1200):
     """The JSON value that `script` returns. It runs outside the page, which it sees as `page`, a document."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("no chromium on PATH")
     harness = folder / "harness.html"
     harness.write_text(
         f"<meta charset=utf-8><output></output><script>function ask(page) {{ {script} }}</script>"
@@ -28,7 +25,15 @@ def ask_chromium(page, script, folder, width=1200):
         f'" srcdoc="{html.escape(page)}"></iframe>',
         encoding="utf-8",
     )
+    return output_of(harness.as_uri(), folder)
+
+
+def output_of(address, folder, *flags):
+    """The JSON value that the page at `address` puts in its first `output` element."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("no chromium on PATH")
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [chromium, *FLAGS.split(), *as_root, f"--user-data-dir={folder / 'profile'}", harness.as_uri()]
+    command = [chromium, *FLAGS.split(), *flags, *as_root, f"--user-data-dir={folder / 'profile'}", address]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=300).stdout
     return json.loads(html.unescape(re.search("<output>(.*?)</output>", shown, re.DOTALL)[1]))

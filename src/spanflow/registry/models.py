@@ -10,7 +10,7 @@ from filelock import FileLock
 from spanflow.cache import cache_folder
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest
-from spanflow.registry.store import Store, open_store
+from spanflow.registry.store import Store, open_reader, open_store
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
 from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version, fingerprint_of, unknown_name
 
@@ -65,6 +65,17 @@ def fetch(store: Store, version: Version) -> Path:
             if not folder.is_dir():
                 _download(store, version, folder)
     return folder
+
+
+def look_up(model: str, state: Path | None) -> tuple[Catalogue, Version]:
+    """The version that a registered name or a `models:/` URI means now, and the catalogue that it is in."""
+    if (reference := _REFERENCE.fullmatch(model)) is None:
+        raise InputError(f"{model!r} is neither a registered name nor a models:/ URI")
+    with open_reader(state) as reader:
+        catalogue = reader.catalogue(reference["name"])
+        if not catalogue.versions:
+            raise unknown_name(catalogue.name, reader.names(), reader.place)
+    return catalogue, _choose(catalogue, reference)
 
 
 def numbered(model: str) -> tuple[str, int] | None:

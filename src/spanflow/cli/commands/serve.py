@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+from spanflow.cli.device import Device
+
+
+def command(
+    model: Annotated[
+        str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
+    ],
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes a free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address. Beyond loopback, set SPANFLOW_TOKEN.")] = "127.0.0.1",
+    device: Device = "auto",
+) -> None:
+    """Serve a model over HTTP, and follow its promotions and rollbacks."""
+    from spanflow.serving.server import serve
+
+    serve(model, host=host, port=port, device=device)

@@ -1,0 +1,91 @@
+"""What `/tag` takes, and what the server answers. These classes are also its OpenAPI description."""
+
+import codecs
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from spanflow.corpus.record import Record, to_record
+from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.errors import InputError
+from spanflow.serving.invocations import check_texts
+
+_VERSION = "A registered version's number, or a hash of a model folder."
+
+
+class TagRequest(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
+
+    texts: Annotated[list[str], Field(fail_fast=True)]
+    ids: Annotated[list[str | int], Field(fail_fast=True)] | None = Field(
+        None, description="One for each text, returned as `id`."
+    )
+    threshold: float = Field(0, ge=0, le=1, allow_inf_nan=False, description="Spans that score less are left out.")
+    challenger: bool = Field(False, description="Tag with the challenger instead.")
+
+    @classmethod
+    def parse(cls, body: bytes) -> Self:
+        try:
+            request = cls.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            where = ".".join(map(str, first["loc"][:2])) or "the request"
+            raise InputError(f'{where:.60}: {first["msg"]}. Send JSON such as {{"texts": ["a sentence"]}}') from error
+        check_texts(request.texts)
+        if request.ids is not None and len(request.ids) != len(request.texts):
+            raise InputError(f"there are {len(request.ids)} ids for {len(request.texts)} texts; give one for each")
+        return request
+
+    def records(self, tagged: Sequence[Sentence]) -> list[Record]:
+        records = [_confident(sentence, self.threshold) for sentence in tagged]
+        if self.ids is None:
+            return records
+        return [Record(id=given, **record) for given, record in zip(self.ids, records, strict=True)]
+
+
+def _confident(sentence: Sentence, threshold: float) -> Record:
+    """The record without the spans that score under `threshold`, whose words are tagged `O`."""
+    record = to_record(sentence)
+    for span, found in zip(sentence.spans, record.spans, strict=True):
+        if found.score < threshold:
+            record.tags[span.start : span.end] = [OUTSIDE] * len(span)
+    return Record(record, spans=[found for found in record.spans if found.score >= threshold])
+
+
+class FoundSpan(BaseModel):
+    """`start` and `end` count code points."""
+
+    start: int
+    end: int
+    label: str
+    text: str
+    score: float
+
+
+class TaggedText(BaseModel):
+    id: str | int | None = None
+    text: str
+    words: list[str]
+    tags: list[str]
+    spans: list[FoundSpan]
+
+
+class TagAnswer(BaseModel):
+    version: int | str = Field(description=_VERSION)
+    records: list[TaggedText]
+
+
+class Predictions(BaseModel):
+    predictions: list[TaggedText]
+
+
+class Health(BaseModel):
+    model: str
+    version: int | str = Field(description=_VERSION)
+    problem: str | None = Field(description="Why that version may be out of date.")
+
+
+class Refusal(BaseModel):
+    error_code: str
+    message: str
