@@ -1,4 +1,4 @@
-"""Models saved by release 0.1 must give their recorded output in every later release. Never regenerate them."""
+"""Models of each released format must give their recorded output in every later release. Never regenerate them."""
 
 from pathlib import Path
 
@@ -7,14 +7,18 @@ import pytest
 import spanflow
 from spanflow.files import read_json
 
-RELEASED = Path(__file__).parent.parent / "fixtures" / "models-0.1"
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+OF_FORMAT_1 = ["models-0.1/flow", "models-0.1/crf", "models-0.1/flow-exported"]
+OF_FORMAT_2 = ["models-format-2/frozen", "models-format-2/frozen-exported"]
 
 
-# Integer kernels round differently on other processors.
-@pytest.mark.parametrize(("name", "tolerance"), [("flow", 2e-4), ("crf", 2e-4), ("flow-exported", 0.01)])
-def test_a_released_model_gives_its_recorded_output(name, tolerance):
-    recorded = read_json(RELEASED / "recorded.json")[name]
-    found = spanflow.Tagger.load(RELEASED / name).tag([record["text"] for record in recorded])
+@pytest.mark.parametrize("name", OF_FORMAT_1 + OF_FORMAT_2)
+def test_a_released_model_gives_its_recorded_output(name):
+    folder = FIXTURES / name
+    recorded = read_json(folder.parent / "recorded.json")[folder.name]
+    found = spanflow.Tagger.load(folder).tag([record["text"] for record in recorded])
+    # Other processors round differently: in integer kernels, and where a frozen encoder's states become float16.
+    tolerance = 0.01 if name.endswith("exported") else 1e-3 if name in OF_FORMAT_2 else 2e-4
     for span in (span for record in recorded for span in record["spans"]):
         span["score"] = pytest.approx(span["score"], abs=tolerance)
     assert found == recorded
