@@ -58,7 +58,7 @@ class Tagger(tagger.Tagger):
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",
                 *(", ".join(labels) for labels in (unknown, known)),
             )
-        return evaluation(gold, list(self.stream(gold)), against and list(against.stream(gold)))
+        return evaluation(gold, list(self.stream(gold)), list(against.stream(gold)) if against else None)
 
     def save(self, folder: Path | str) -> Path:
         """Write the model to a new or empty folder, which `load` and every `--model` accept."""

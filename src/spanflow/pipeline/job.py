@@ -24,6 +24,13 @@ class TrainingJob:
     def run(self, out: Path, checkpoints: Path, on_epoch: "Callable[[Epoch, str], None] | None" = None) -> None:
         from spanflow.training.run import train
 
-        options = {"keep_weights": self.keep_weights, "teacher": self.teacher, "on_epoch": on_epoch}
-        train(self.prepared, self.fit, out, checkpoints, **options)
+        train(
+            self.prepared,
+            self.fit,
+            out,
+            checkpoints,
+            keep_weights=self.keep_weights,
+            teacher=self.teacher,
+            on_epoch=on_epoch,
+        )
         gc.collect()  # the process lives on, and the network is held in cycles

@@ -28,7 +28,7 @@ _SERVER_DEFAULTS = {
 
 def _setting(path: Path, *keys: str) -> Any:
     try:
-        tree = tomllib.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+        tree: Any = tomllib.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
     except ValueError as error:
         raise InputError(f"not valid TOML: {error}", Origin(str(path))) from error
     return reduce(lambda node, key: node.get(key) if isinstance(node, dict) else None, keys, tree)

@@ -45,7 +45,8 @@ def plan_pruning(
     """`rollbacks` is how many rollbacks in a row must stay possible; by default, all. `keep` holds `models:/` URIs."""
     if rollbacks is not None and rollbacks < 1:
         raise InputError("at least one rollback must stay possible")
-    versions, downloads, kept, uploaded = [], [], {}, 0
+    downloads: list[Path] = []
+    versions, kept, uploaded = [], {}, 0
     with open_reader(state) as reader:
         sources = Counter(version.source for each in catalogues_of(reader, None) for version in each.versions.values())
         named, copied = set(map(numbered, keep)), set(map(numbered, sources))

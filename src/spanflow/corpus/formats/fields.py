@@ -119,8 +119,8 @@ def names_to_read(names: Sequence[str], source: Source, origin: Origin) -> Seque
         return names
     known = recognise(tuple(names))
     unread = [names[index] for field in LABELS for index in known.get(field, ()) if names[index] not in own]
-    if unread := named or (unread if source.role in ("gold", "optional") else []):
-        message = f"as in the output of tag, only {listing(own)} are read, and {quote(unread[0])} is not"
+    if ignored := named or (unread if source.role in ("gold", "optional") else []):
+        message = f"as in the output of tag, only {listing(own)} are read, and {quote(ignored[0])} is not"
         source.notes.add("kept-column", origin, message)
     ids = {index for field in ("id", "document", "number") for index in known.get(field, ())}
     return [name if name in own or index in ids else "" for index, name in enumerate(names)]

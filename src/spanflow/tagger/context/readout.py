@@ -9,13 +9,13 @@ from spanflow.settings.model import Frozen
 from spanflow.tagger.context.words import Words
 from spanflow.tagger.encoder.subwords import Floats, starts_of
 
-_ERF = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0)
+_ERF = np.array([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0], dtype=np.float32)
 """Abramowitz and Stegun's formula 7.1.26, which is as exact as float32."""
 
 
 def _gelu(values: Floats) -> Floats:
     size = np.abs(values)
-    tail = np.polyval(np.float32(_ERF), 1 / (1 + 0.3275911 * 0.5**0.5 * size)) * np.exp(-size * size / 2)
+    tail = np.polyval(_ERF, 1 / (1 + 0.3275911 * 0.5**0.5 * size)) * np.exp(-size * size / 2)
     return (values + size * (1 - tail)) / 2
 
 
