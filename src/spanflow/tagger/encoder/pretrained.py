@@ -76,7 +76,7 @@ class TorchEncoder(nn.Module):
         self.model = load_pretrained(folder)
         depth = self.model.config.num_hidden_layers
         if layers is not None and layers < depth:
-            log.info("Using the lowest %d of the encoder's %d layers (training.layers)", layers, depth)
+            log.info("Using the lowest %d of the encoder's %d layers", layers, depth)
             self._cut(layers)
         self.lower = tuple(lower)
         self.parts = parts_of(self.model) if packed else None
