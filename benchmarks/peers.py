@@ -1,4 +1,4 @@
-"""spaCy's CPU tagger on IndicWG, and the tagging speed of each kind of spanflow model beside it.
+"""The default recipe on IndicWG, beside spaCy's CPU tagger and fine-tuned encoders.
 
 spaCy is not a dependency. `SPACY_PYTHON` names a Python that has it; by default this one.
 """
@@ -7,16 +7,20 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.bench import ROOT, Bench
+from benchmarks.bench import ROOT, Bench, Splits
 from benchmarks.tables import Table
 from benchmarks.workers import once, timed
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.metrics import score
 from spanflow.settings.loading import load_params
+from spanflow.settings.model import Fit
+from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.tagger import Tagger
+from spanflow.training.prepare import prepare
 
 
 def _spacy(bench: Bench) -> dict[str, float]:
@@ -40,24 +44,41 @@ def _speed(model: Path, samples: list[list[Sentence]]) -> float:
     )
 
 
+def _trained(folder: Path, splits: Splits, fit: Fit) -> dict[str, float]:
+    """From the sentences to the saved model, with an empty cache of states."""
+    os.environ["SPANFLOW_CACHE"] = str(folder / "cache")
+    from spanflow.training.run import train
+
+    start, out = time.perf_counter(), folder / "trained"
+    prepare(splits, fit.encoder, fit.subwords, folder / "prepared")
+    train(folder / "prepared", fit, out, folder / "checkpoints")
+    seconds, test = time.perf_counter() - start, splits["test"]
+    return {"exact_match": score(test, decode_saved(out, "test", test, "viterbi"))["exact_match"], "seconds": seconds}
+
+
 def side_by_side(bench: Bench) -> Table:
-    few, default = bench.splits["train"][:4], load_params(ROOT / "params.yaml").recipes["default"].fit
-    frozen = bench.fit("xlm-r", epochs=1, learning_rate=2e-3).model_copy(update={"frozen": default.frozen})
-    models = {"The default": bench.trained("step-default", frozen, {"train": few, "dev": few}) / "model"}
-    models["The default, exported"] = bench.exported(models["The default"], few)
-    for name, encoder in (("Fine-tuned MiniLM", "minilm"), ("Fine-tuned XLM-R", "xlm-r")):
-        models[name] = (
-            bench.trained(f"step-{encoder}", bench.fit(encoder, epochs=1), {"train": few, "dev": few}) / "model"
-        )
+    recipes, few = load_params(ROOT / "params.yaml").recipes, bench.splits["train"][:4]
+    found, models = {"spaCy": _spacy(bench)}, {}
+    for name in ("default", "quick"):
+        found[name] = once(_trained, bench.work / f"peer-{name}", bench.splits, recipes[name].fit)
+        models[name] = bench.work / f"peer-{name}" / "trained" / "model"
+    models["default, exported"] = bench.exported(models["default"], bench.splits["dev"])
+    models["XLM-R"] = bench.trained("step-xlm-r", bench.fit("xlm-r", epochs=1), {"train": few, "dev": few}) / "model"
     samples = [bench.sample(bench.splits["train"], seed) for seed in range(bench.runs)]
-    spacy = _spacy(bench)
-    speeds = {name: once(_speed, model, samples) for name, model in models.items()}
-    speeds["spaCy"] = spacy["sentences_per_second"]
+    for name, model in models.items():
+        found.setdefault(name, {})["sentences_per_second"] = once(_speed, model, samples)
+    rows = [
+        {
+            "Model": name,
+            "Test exact match": f"{100 * each['exact_match']:.1f}" if "exact_match" in each else "",
+            "Minutes to train": f"{each['seconds'] / 60:.1f}" if "seconds" in each else "",
+            "Sentences/s": f"{each['sentences_per_second']:.0f}",
+        }
+        for name, each in found.items()
+    ]
     method = (
-        f"Sentences of {bench.corpus_name} tagged in a second; medians of {bench.runs} samples of {bench.sentences}. "
-        "spanflow's models have had one step, since speed does not depend on the weights' values. spaCy's default "
-        f"`ner`, the best of 15 epochs on dev, takes {spacy['seconds']:.0f} s and scores {spacy['exact_match']:.1%} "
-        "exact match on test, on which it is timed."
+        f"One seed on {bench.corpus_name}. spaCy is its default `ner`, the best of 15 epochs on dev, timed on test. "
+        f"The others' speeds are medians of {bench.runs} samples of {bench.sentences} sentences. XLM-R has had one "
+        "step, since its speed does not depend on the weights' values."
     )
-    rows = [{"Model": name, "Sentences/s": f"{speed:.1f}"} for name, speed in speeds.items()]
-    return Table("Beside spaCy", method, rows, {"speeds": speeds, "spacy": spacy})
+    return Table("Beside spaCy", method, rows, found)
