@@ -1,4 +1,4 @@
-# Every setting of this workspace. docs/settings.md in the spanflow repository describes the keys.
+# Every setting of this workspace. docs/reference.md in the spanflow repository lists the keys.
 format: 1
 
 # What `spanflow run` and `dvc repro` run. Run any other experiment by name: `spanflow run NAME`.
@@ -260,7 +260,7 @@ sweeps:
         plain: {augment.use: none, training.schedule: linear, training.keep_last: 1}
         both: {}
 
-# Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md has the keys.
+# Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md says how.
 operations:
   retries: 3  # for a server that is down; bad data is never tried again
   retry_seconds: 10

@@ -20,7 +20,10 @@ from spanflow.settings.validation import Grades
 
 PAGE = Path(__file__).with_suffix(".md")
 _DESCRIBED_ELSEWHERE = (ReadOptions, Grades)
-_INTRODUCTION = "# Reference\n\n`make reference` generates this page. Defaults are in bold."
+_INTRODUCTION = (
+    "# Reference\n\n`make reference` generates this page. Bold values hold where a key is left out, so a recipe may "
+    "have others. Without a `frozen` block, the encoder is fine-tuned."
+)
 
 
 def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

@@ -39,6 +39,6 @@ def test_a_model_does_not_differ_from_itself(cli, gold):
 
 
 def test_types_that_the_model_lacks_are_named_and_plain_text_is_refused(cli, gold, tmp_path):
-    assert "never gives B-OTHER" in cli("evaluate", "--model", MODEL, gold, "--one-type", "OTHER").err
+    assert "never gives OTHER" in cli("evaluate", "--model", MODEL, gold, "--one-type", "OTHER").err
     (tmp_path / "posts.txt").write_text("वह घर जा रहा है।\nराम ने कहा।\n")
     assert cli("evaluate", "--model", MODEL, tmp_path / "posts.txt").status == 2

@@ -27,4 +27,4 @@ def test_typed_spans_are_compared_by_span_f1_and_only_disputed_spans_are_listed(
     gold, other = tagged("B-X O B-Y", "a b c"), tagged("B-X O O", "a b c")
     found = evaluation([gold], [gold], [other])
     assert (found.against.metric, found.against.difference) == ("span_f1", pytest.approx(1 / 3))
-    assert "a b c\n    gold: [c Y]\n    new: [c Y]\n    old: -\n" in evaluation_text(found, "new", "old")
+    assert "a b c\n    gold: [c Y]\n    predicted: [c Y]\n    against: -\n" in evaluation_text(found, "new", "old")

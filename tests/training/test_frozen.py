@@ -86,9 +86,12 @@ def test_settings_that_cannot_work_are_refused_before_any_encoding(tiny_encoder,
     assert not encoded
 
 
-def test_a_rate_meant_for_fine_tuning_gets_a_warning(tiny_encoder, tmp_path, log):
+def test_a_rate_meant_for_the_other_way_of_training_gets_a_warning(tiny_encoder, tmp_path, log):
     train_tiny_model(tmp_path, tiny_encoder, SMALL, frozen={}, epochs=1, learning_rate=5e-5)
     assert "Set frozen.fine_tune_rate instead" in log.text
+    assert "undo its pretraining" not in log.text
+    train_tiny_model(tmp_path, tiny_encoder, SMALL, epochs=1, learning_rate=2e-3)
+    assert "rate of 0.002, which would undo its pretraining" in log.text
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,9 @@ def test_a_short_file_can_name_the_papers_recipes_and_sweeps(cli, tmp_path, monk
     monkeypatch.chdir("new")
     listed = cli("sweep", "heads", "--list", "--set", "recipe=hi-semflow")
     assert listed.out.startswith("dataset=mine encoder=muril head.kind=softmax")
+    assert "idea=plain" in cli("sweep", "confirmation", "--list").out
+    more = Configuration.load(tmp_path / "new/params.yaml", ["built_in=[recipes, datasets]", "augment.use=first"])
+    assert more.experiment("mine").datasets == ["mine", "ltrc"]
     assert "built_in" in edit_and_fail(cli, tmp_path / "new/params.yaml", "[recipes, sweeps]", "[recipes, swoops]")
     assert "no sweep 'heads'" in edit_and_fail(cli, tmp_path / "new/params.yaml", "[recipes, swoops]", "[recipes]")
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from spanflow.api.inputs import Labelled, Reading, sentences_of
 from spanflow.corpus.record import Record
-from spanflow.corpus.sentence import Sentence, label_set
+from spanflow.corpus.sentence import Sentence, spans_of
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, Origin
 from spanflow.tagger import tagger
@@ -52,11 +52,11 @@ class Tagger(tagger.Tagger):
         from spanflow.scoring.evaluation import evaluation
 
         gold = sentences_of(data, "data", read, self.word_rules)
-        if unknown := [label for label in label_set(gold) if label[0] == "B" and label not in self.labels]:
-            known = [label for label in self.labels if label[0] == "B"]
+        known = {span.label for span in spans_of(self.labels)}
+        if unknown := {span.label for sentence in gold for span in sentence.spans} - known:
             log.warning(
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",
-                *(", ".join(labels) for labels in (unknown, known)),
+                *(", ".join(sorted(labels)) for labels in (unknown, known)),
             )
         return evaluation(gold, list(self.stream(gold)), list(against.stream(gold)) if against else None)
 

@@ -17,9 +17,9 @@ def evaluation_text(found: Record, model: str, against: str | None) -> str:
     if against is None:
         kinds = Counter(kind for row in found.errors for kind in row.kinds)
         counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
-        lines += _listing("Wrong sentences", found.errors, {"gold": "gold", "predicted": model})
+        lines += _listing("Wrong sentences", found.errors, ("gold", "predicted"))
         return "\n".join([*lines, *(["", f"Mistakes: {counts}"] if counts else [])])
-    other, sides = found.against, {"gold": "gold", "predicted": model, "against": against}
+    other, sides = found.against, ("gold", "predicted", "against")
     verdict = (
         ("better than" if other.difference > 0 else "worse than") if other.differs else "not detectably different from"
     )
@@ -34,12 +34,12 @@ def evaluation_text(found: Record, model: str, against: str | None) -> str:
     return "\n".join(lines)
 
 
-def _listing(title: str, rows: Sequence[Record], sides: dict[str, str]) -> Iterator[str]:
+def _listing(title: str, rows: Sequence[Record], sides: Sequence[str]) -> Iterator[str]:
     """Under each sentence, for each side, the spans on which the sides don't all agree."""
     yield f"{title}: {len(rows)}" + (f" (the first {_SHOWN}; --json lists all)" if len(rows) > _SHOWN else "")
     for row in rows[:_SHOWN]:
         yield printable(f"{Origin(row.file, row.line)}: {row.text}" if row.file else row.text)
         spans = {side: {(each.start, each.end, each.label): each for each in row[side]} for side in sides}
-        for side, name in sides.items():
+        for side in sides:
             own = [each for key, each in spans[side].items() if not all(key in others for others in spans.values())]
-            yield printable(f"    {name}: " + (" ".join(f"[{each.text} {each.label}]" for each in own) or "-"))
+            yield printable(f"    {side}: " + (" ".join(f"[{each.text} {each.label}]" for each in own) or "-"))

@@ -29,12 +29,12 @@ def with_built_in(tree: Tree, shipped: Tree) -> Tree:
 def on_own_experiment(sweep: Tree, experiments: Collection[str]) -> Tree:
     """The sweep, moved to the first of the experiments if its base is none of them.
 
-    It then loses the variants that set augmentation, whose rules and corpus are for word groups.
+    It then loses the variants that use augmentation, whose rules and corpus are for word groups.
     """
     if sweep["base"] in experiments:
         return sweep
     grid = {
-        key: {name: each for name, each in axis.items() if "augment.use" not in each}
+        key: {name: each for name, each in axis.items() if each.get("augment.use", "none") == "none"}
         if isinstance(axis, dict)
         else axis
         for key, axis in sweep["grid"].items()

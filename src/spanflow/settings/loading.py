@@ -80,9 +80,11 @@ class Configuration:
     @classmethod
     def load(cls, path: Path, overrides: Sequence[str] = ()) -> "Configuration":
         text, tree = _read(path)
+        parsed = parse_overrides(overrides)
+        if "built_in" in parsed:
+            tree = tree | {"built_in": parsed["built_in"]}
         if "built_in" in tree:
             tree = with_built_in(tree, _read(TEMPLATE / "params.yaml")[1])
-        parsed = parse_overrides(overrides)
         configuration = cls(path.name, text, merge(tree, nest(_to_sections(parsed))), parsed)
         configuration.params  # noqa: B018  (a bad setting anywhere in the file is refused now)
         return configuration

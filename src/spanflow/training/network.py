@@ -18,6 +18,8 @@ from spanflow.training.learner import Learner
 
 log = logging.getLogger(__name__)
 
+_HIGHEST_ENCODER_RATE = 1e-3
+
 
 class Network(Learner):
     encoder: TorchEncoder
@@ -32,6 +34,11 @@ class Network(Learner):
             self.encoder = load_encoder(folder, fit.frozen, packed=packed)
         else:
             self.encoder = TorchEncoder(folder, packed=packed, layers=training.layers)
+        if training.learning_rate > _HIGHEST_ENCODER_RATE:
+            log.warning(
+                "the encoder learns at a rate of %g, which would undo its pretraining; fine-tuning wants about 5e-5",
+                training.learning_rate,
+            )
         self.pads = self.encoder.parts is None
         self.add_heads(fit, self.encoder.width, labels, first_labels, device)
         self.dropout = nn.Dropout(0 if fit.frozen else getattr(self.encoder.model.config, "hidden_dropout_prob", 0.1))
