@@ -26,10 +26,10 @@ BIN = Path(sys.executable).parent
 _HELD = ExitStack()
 _AUTHOR = {"NAME": "test", "EMAIL": "test@example.com"}
 TOY_SETTINGS = {
-    "recipes.default": {"frozen": None, "training": {**QUICK, "keep_last": None}},
+    "recipes.default": {"frozen": None, "head": {"kind": "softmax"}, "training": {**QUICK, "keep_last": None}},
     "validation.min_sentences": 5,
 }
-FROZEN = {"recipes.default.frozen": SMALL_CONTEXT}
+FROZEN = {"recipes.default.frozen": SMALL_CONTEXT, "recipes.default.head.kind": "crf"}
 
 
 def make_workspace(folder, encoder, name="mine", splits=None):
