@@ -17,7 +17,7 @@ from spanflow.workspace.experiments import Outcome
 from tests.support.models import toy_splits
 from tests.support.operations import Connections, PrefectApi
 from tests.support.stack import wait_for
-from tests.support.workspaces import command, edit_params, make_workspace, run_in_process
+from tests.support.workspaces import command, edit_params, make_workspace, run_in_process, run_stages
 
 pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
@@ -95,6 +95,7 @@ class Team:
             subprocess.run(["git", *author, *arguments], cwd=self.workspace.root, check=True, capture_output=True)
 
         clone = self.folder / "clone"
+        run_stages(self.workspace, until="plan")  # params.yaml has lost its schedule since the last run
         git("add", "--all")
         git("commit", "--message", "Retrain")
         git("clone", ".", clone)

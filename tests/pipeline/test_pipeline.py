@@ -141,7 +141,7 @@ def test_with_nothing_to_do_no_server_starts_and_no_promotion_is_claimed(copy):
     done = command(copy.root, "spanflow", "run", PYTHONPROFILEIMPORTTIME="1")
     assert (trained_at(copy), Outcome.load(copy, "mine"), (copy.report / "index.html").stat().st_mtime_ns) == before
     assert "mine version 1, already champion" in done.stdout
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert imported & {"dvc", "prefect", "mlflow", "torch", "great_expectations"} == {"dvc"}
 
 

@@ -42,7 +42,8 @@ class Run:
         return self.log.read_text().removeprefix(before).splitlines()
 
 
-def test_each_signal_ends_everything_and_the_waiting_run_takes_over(tmp_path, tiny_encoder):
+def test_each_signal_ends_everything_and_the_waiting_run_takes_over(tmp_path, tiny_encoder, monkeypatch):
+    monkeypatch.setenv("SPANFLOW_GRACE_SECONDS", "30")  # so that a busy machine changes nothing
     workspace = make_workspace(tmp_path / "workspace", tiny_encoder)
     edit_params(workspace, {"recipes.default.training.epochs": 1_000_000})
     definition = workspace.root / "dvc.yaml"

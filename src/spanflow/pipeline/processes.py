@@ -23,7 +23,7 @@ from spanflow.pipeline.console import log_to_stderr
 
 T = TypeVar("T")
 
-GRACE_SECONDS = 1.5
+GRACE_SECONDS = float(os.environ.get("SPANFLOW_GRACE_SECONDS") or 1.5)
 """Between SIGTERM and SIGKILL: enough to remove drafts, and to tell MLflow that a training was stopped."""
 
 uninterrupted = threading.Lock()

@@ -1,14 +1,18 @@
 """The model, its learning curves and its word scores on dev and test."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from spanflow.pipeline.job import TrainingJob
 from spanflow.pipeline.plan import Plan, Planner, Subject, planned_encoder
+from spanflow.pipeline.processes import uninterrupted
 from spanflow.pipeline.stages.register import RegisterPlan, split_hashes
 from spanflow.pipeline.teachers import planned_teacher
 from spanflow.settings.base import unless_default
 from spanflow.settings.model import Fit
 from spanflow.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from spanflow.training.history import Epoch
 
 SLOW_IMPORTS = ("torch", "spanflow.training.run", "mlflow", "transformers.modeling_utils")
 
@@ -73,5 +77,10 @@ def run(workspace: Workspace, name: str) -> None:
         dataset=settings["dataset"],
         data_hashes=split_hashes(workspace.data(plan.data)),
         history=folder.history,
-    ) as on_epoch:
+    ) as log_epoch:
+
+        def on_epoch(epoch: "Epoch", phase: str) -> None:
+            with uninterrupted:  # a write that is cut short could keep the run from being marked as killed
+                log_epoch(epoch, phase)
+
         job.run(folder.trained, workspace.checkpoints(name), on_epoch)
