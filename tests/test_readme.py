@@ -1,0 +1,37 @@
+"""The README's scores are those of the files in results/."""
+
+import re
+from statistics import fmean
+
+from spanflow.files import read_json
+from tests.conftest import ROOT
+
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def measured(part):
+    return read_json(ROOT / "results" / "recipe" / f"{part}.json")["measurements"]
+
+
+def exact_match(sweep, split, variant):
+    runs = read_json(ROOT / "results" / "sweeps" / f"{sweep}.json")["runs"]
+    chosen = [run for run in runs if variant in run["variant"].values()]
+    return 100 * fmean(run["splits"][split]["metrics"]["exact_match"] for run in chosen)
+
+
+def test_the_table_of_models_has_the_stored_scores():
+    peers = {name: 100 * each.get("exact_match", 0) for name, each in measured("peers").items()}
+    wanted = {
+        "The default": [fmean(measured("default")["IndicWG"]), peers["default"]],
+        "spaCy": [peers["spaCy"]],
+        "Six layers of MiniLM": [exact_match("screening", "cv", "plain"), peers["quick"]],
+        "XLM-R": [exact_match("confirmation", "cv", "plain"), exact_match("grouping-fa96a3", "test", "class-weights")],
+    }
+    for name, scores in wanted.items():
+        row = next(line for line in README.splitlines() if line.startswith(f"| {name}"))
+        assert re.findall(r"([\d.]+)%", row) == [f"{each:.1f}" for each in scores]
+
+
+def test_the_defaults_other_scores_are_the_stored_ones():
+    for corpus in ("PARSEME", "HiNER", "Slang sample"):
+        assert re.search(rf"{fmean(measured('default')[corpus]):.1f}% on (the )?{corpus}", README, re.IGNORECASE)
