@@ -33,5 +33,6 @@ def test_the_table_of_models_has_the_stored_scores():
 
 
 def test_the_defaults_other_scores_are_the_stored_ones():
+    prose = " ".join(README.split())
     for corpus in ("PARSEME", "HiNER", "Slang sample"):
-        assert re.search(rf"{fmean(measured('default')[corpus]):.1f}% on (the )?{corpus}", README, re.IGNORECASE)
+        assert re.search(rf"{fmean(measured('default')[corpus]):.1f}% on (the )?{corpus}", prose, re.IGNORECASE)
