@@ -4,7 +4,7 @@ import logging
 
 import typer
 
-from spanflow.cli.device import Device
+from spanflow.cli.options import Device
 
 
 def command(device: Device = "auto") -> None:

@@ -3,16 +3,14 @@ from typing import Annotated
 
 import typer
 
-from spanflow.cli.device import Device
+from spanflow.cli.options import Device, Model
 from spanflow.cli.reading import with_read_options
 from spanflow.settings.reading import ReadOptions
 
 
 @with_read_options
 def command(
-    model: Annotated[
-        str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
-    ],
+    model: Model,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A labelled corpus file.")],
     options: ReadOptions,
     against: Annotated[str | None, typer.Option(metavar="M2", help="A model to compare it with.")] = None,

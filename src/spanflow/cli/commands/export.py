@@ -4,16 +4,14 @@ from typing import Annotated
 
 import typer
 
-from spanflow.cli.device import Device
+from spanflow.cli.options import Device, Model
 from spanflow.cli.reading import with_read_options
 from spanflow.settings.reading import ReadOptions
 
 
 @with_read_options
 def command(
-    model: Annotated[
-        str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
-    ],
+    model: Model,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier export to replace.")],
     options: ReadOptions,
     dev: Annotated[

@@ -2,13 +2,11 @@ from typing import Annotated
 
 import typer
 
-from spanflow.cli.device import Device
+from spanflow.cli.options import Device, Model
 
 
 def command(
-    model: Annotated[
-        str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
-    ],
+    model: Model,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes a free one.")] = 8000,
     host: Annotated[str, typer.Option(help="The address. Beyond loopback, set SPANFLOW_TOKEN.")] = "127.0.0.1",
     device: Device = "auto",

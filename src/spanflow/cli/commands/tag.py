@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from spanflow.cli.device import Device
+from spanflow.cli.options import Device, Model
 from spanflow.cli.reading import with_read_options
 from spanflow.errors import InputError
 from spanflow.settings.model import Decoder
@@ -16,9 +16,7 @@ Output = Literal[Format, "html", "spans", "masked"]
 
 @with_read_options
 def command(
-    model: Annotated[
-        str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
-    ],
+    model: Model,
     options: ReadOptions,
     file: Annotated[
         str, typer.Argument(metavar="[FILE]", help="Plain text, a sentence a line, or any corpus file.")
