@@ -1,0 +1,1 @@
+"""What to do about the data: label errors, the texts to label next, and drift."""
