@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    audit,
     ceiling,
     default_recipe,
     growth,
@@ -46,6 +47,7 @@ PARTS = TIMED | {
     "peers": peers.side_by_side,
     "quantisers": quantisers.against_onnx_runtime,
     "ceiling": ceiling.of_exact_match,
+    "audit": audit.of_spoiled_labels,
 }
 
 log = logging.getLogger("benchmarks")

@@ -1,17 +1,33 @@
 """Span tagging for Hindi: `spanflow.Tagger.load(model).tag(texts)`."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from spanflow.compat import keep_earlier_imports
+from spanflow.errors import InputError, SpanflowError
 from spanflow.privacy import switch_off_calls_home
 from spanflow.threads import let_idle_threads_sleep
 from spanflow.version import __version__
 
 if TYPE_CHECKING:
     from spanflow.api import Tagger
+    from spanflow.api.audit import audit
+    from spanflow.api.corpora import read, score, write
     from spanflow.api.training import train
+    from spanflow.api.workspace import Workspace
 
-__all__ = ["Tagger", "__version__", "train"]
+__all__ = ["InputError", "SpanflowError", "Tagger", "Workspace", "__version__", "audit", "read", "score", "train", "write"]
+
+_EXPORTS = {
+    "Tagger": "spanflow.api",
+    "Workspace": "spanflow.api.workspace",
+    "audit": "spanflow.api.audit",
+    "read": "spanflow.api.corpora",
+    "score": "spanflow.api.corpora",
+    "train": "spanflow.api.training",
+    "write": "spanflow.api.corpora",
+}
+"""Each is imported when it is first used."""
 
 switch_off_calls_home()
 let_idle_threads_sleep()
@@ -19,12 +35,10 @@ keep_earlier_imports()
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Tagger":
-        from spanflow.api import Tagger
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'spanflow' has no attribute {name!r}")
+    return getattr(importlib.import_module(_EXPORTS[name]), name)
 
-        return Tagger
-    if name == "train":
-        from spanflow.api.training import train
 
-        return train
-    raise AttributeError(f"module 'spanflow' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

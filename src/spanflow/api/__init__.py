@@ -3,9 +3,10 @@
 import logging
 import re
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from spanflow.api.inputs import Labelled, Reading, sentences_of
+from spanflow.api.notebook import Records
 from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import Sentence, spans_of
 from spanflow.corpus.store import load_sentences
@@ -47,6 +48,9 @@ class Tagger(tagger.Tagger):
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
         return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
 
+    def tag(self, texts: Any) -> Records:
+        return Records(super().tag(texts))
+
     def evaluate(self, data: Labelled, *, against: tagger.Tagger | None = None, read: Reading = None) -> Record:
         """What `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options."""
         from spanflow.scoring.evaluation import evaluation
@@ -58,7 +62,10 @@ class Tagger(tagger.Tagger):
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",
                 *(", ".join(sorted(labels)) for labels in (unknown, known)),
             )
-        return evaluation(gold, list(self.stream(gold)), list(against.stream(gold)) if against else None)
+        found = evaluation(gold, list(self.stream(gold)), list(against.stream(gold)) if against else None)        found["errors"] = Records(found.errors)
+        if against:
+            found.against.update(fixed=Records(found.against.fixed), broken=Records(found.against.broken))
+        return found
 
     def save(self, folder: Path | str) -> Path:
         """Write the model to a new or empty folder, which `load` and every `--model` accept."""

@@ -3,17 +3,21 @@
 import json
 import tempfile
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from spanflow.corpus.reading import read_corpora, read_corpus
+from spanflow.corpus.reading import Role, read_corpora, read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import WORD_RULES
-from spanflow.errors import InputError
+from spanflow.errors import InputError, Origin
 from spanflow.settings.base import Settings
+from spanflow.settings.built_in import TEMPLATE
+from spanflow.settings.model import Fit
 from spanflow.settings.problems import SettingError, typed
 from spanflow.settings.reading import ReadOptions
+from spanflow.settings.tree import merge, nest
 
 Labelled = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Mapping[str, Any]] | Iterable[Sentence]
 """A corpus file, several of them, records with the keys that a line of JSON Lines may have, or sentences."""
@@ -28,25 +32,44 @@ def settings_of(model: type[S], values: Any, *under: str) -> S:
         raise InputError(str(error)) from None
 
 
-def sentences_of(data: Labelled, name: str, read: Reading, word_rules: int = WORD_RULES) -> list[Sentence]:
-    """Messages call the records `name`, and count them from 1."""
-    options = settings_of(ReadOptions, read or {}, "read")
+def default_fit(settings: Mapping[str, Any]) -> Fit:
+    """The default recipe, changed by nested or dotted settings."""
+    from spanflow.settings.loading import Configuration
+
+    default = Configuration.load(TEMPLATE / "params.yaml").tree["recipes"]["default"]
+    return settings_of(Fit, merge({key: default[key] for key in default.keys() & Fit.model_fields}, nest(settings)))
+
+
+def items_of(data: Any, name: str) -> list[Any]:
+    """A file or a record alone is one item."""
     if hasattr(data, "columns"):
         raise InputError(f'{name} is a table; give its rows, as with {name}.to_dict("records")')
-    items: list[Any] = list(data) if isinstance(data, Iterable) and not isinstance(data, str | Mapping) else [data]
+    return list(data) if isinstance(data, Iterable) and not isinstance(data, str | Mapping) else [data]
+
+
+def sentences_of(
+    data: Labelled, name: str, read: Reading, word_rules: int = WORD_RULES, *, role: Role = "gold"
+) -> list[Sentence]:
+    """Messages call the records `name`, and count them from 1."""
+    options, items = settings_of(ReadOptions, read or {}, "read"), items_of(data, name)
     if not items:
         raise InputError(f"{name} is empty")
     if all(isinstance(each, Sentence) for each in items):
-        return items
+        return [each if each.origin else replace(each, origin=Origin(name, n)) for n, each in enumerate(items, 1)]
     if all(isinstance(each, str | PathLike) for each in items):
-        corpora = read_corpora([Path(each).expanduser() for each in items], options, word_rules=word_rules)
+        corpora = read_corpora([Path(each).expanduser() for each in items], options, role, word_rules=word_rules)
         return [sentence for corpus in corpora for sentence in corpus.sentences]
     if not all(isinstance(each, Mapping) for each in items):
         raise InputError(f'{name} must be a file, or a list of records such as {{"sentence": ..., "phrase": ...}}')
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "records.jsonl"
-        path.write_text("".join(json.dumps(dict(each), default=_plain) + "\n" for each in items))
-        return read_corpus(path, options, name=name, word_rules=word_rules).sentences
+        path.write_text("".join(as_json(dict(each)) + "\n" for each in items))
+        options = options.model_copy(update={"format": None, "encoding": "utf-8"})
+        return read_corpus(path, options, role, name=name, word_rules=word_rules).sentences
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, default=_plain)
 
 
 def _plain(value: Any) -> Any:

@@ -8,13 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from spanflow.api import Tagger
-from spanflow.api.inputs import Labelled, Reading, sentences_of, settings_of
+from spanflow.api.inputs import Labelled, Reading, default_fit, sentences_of
 from spanflow.corpus.splitting import complete_splits
-from spanflow.settings.built_in import TEMPLATE
 from spanflow.settings.data import Split
-from spanflow.settings.loading import Configuration
-from spanflow.settings.model import Fit
-from spanflow.settings.tree import merge, nest
 from spanflow.training.prepare import prepare
 
 log = logging.getLogger(__name__)
@@ -25,8 +21,7 @@ def train(train: Labelled, dev: Labelled | None = None, *, read: Reading = None,
 
     Without `dev`, a tenth of `train` is held out. The model's files are deleted with the tagger, so `save` it.
     """
-    default = Configuration.load(TEMPLATE / "params.yaml").tree["recipes"]["default"]
-    fit = settings_of(Fit, merge({key: default[key] for key in default.keys() & Fit.model_fields}, nest(settings)))
+    fit = default_fit(settings)
     splits = {"train": sentences_of(train, "train", read)}
     if dev is None:
         splits = complete_splits(splits | {"test": []}, Split())

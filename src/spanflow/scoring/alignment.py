@@ -20,7 +20,12 @@ def read_aligned(gold_file: str, predicted_file: str, options: ReadOptions) -> t
     if gold_file == predicted_file == "-":
         raise InputError("only one of the two files can be standard input. Give a path for the other")
     gold, predicted = read_gold_and_predicted(gold_file, predicted_file, options)
-    _check_alignment(gold, predicted)
+    check_aligned(gold, predicted)
+    return gold, predicted
+
+
+def check_aligned(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> None:
+    _check_rows(gold, predicted)
     wanted, given = ({span.label for each in corpus for span in each.spans} for corpus in (gold, predicted))
     if wanted and given and not wanted & given:
         log.warning(
@@ -29,10 +34,9 @@ def read_aligned(gold_file: str, predicted_file: str, options: ReadOptions) -> t
             ", ".join(sorted(wanted)),
             ", ".join(sorted(given)),
         )
-    return gold, predicted
 
 
-def _check_alignment(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> None:
+def _check_rows(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> None:
     if len(gold) != len(predicted):
         raise _different_lengths(gold, predicted)
     pairs = list(pairs_of(gold, predicted))

@@ -8,7 +8,7 @@ import typer
 
 from spanflow.cli.overrides import Overrides
 from spanflow.pipeline.stopping import stopping_on_signals
-from spanflow.workspace.layout import Workspace
+from spanflow.workspace import layout
 
 
 def command(
@@ -23,9 +23,11 @@ def command(
 ) -> None:
     """Run the pipeline, from the raw corpus to a registered model. Only what has changed runs again."""
     with stopping_on_signals("Stopped. The same command goes on from the last finished stage or epoch."):
-        from spanflow.pipeline.start import run_pipeline
+        from spanflow.api.workspace import Workspace
         from spanflow.pipeline.summary import as_text
 
-        workspace = Workspace.find()
-        summary = run_pipeline(workspace, experiments or [], overrides or [], skip_unavailable, promote=not no_promote)
+        workspace = layout.Workspace.find()
+        summary = Workspace(workspace.root).run(
+            *experiments or (), overrides=overrides or (), skip_unavailable=skip_unavailable, promote=not no_promote, in_process=True
+        )
         print(f"\n{as_text(workspace, summary, 'spanflow' if shutil.which('spanflow') else sys.argv[0])}", flush=True)

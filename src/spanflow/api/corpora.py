@@ -1,0 +1,80 @@
+"""`spanflow.read`, `write` and `score`: records from files, to files, and against each other."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from spanflow.api.inputs import Labelled, Reading, as_json, items_of, sentences_of, settings_of
+from spanflow.api.notebook import Records
+from spanflow.corpus.kept import Kept
+from spanflow.corpus.record import Record, to_record
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.writing import open_output, write_corpus
+from spanflow.scoring.alignment import check_aligned, read_aligned
+from spanflow.scoring.metrics import scores_with_types
+from spanflow.settings.reading import ReadOptions
+
+_OWN_KEYS = ("text", "words", "tags", "spans")
+
+
+def read(data: Labelled, *, read: Reading = None) -> Records:
+    """The records that `spanflow convert FILE -` prints. `read` has the keys of a dataset's reading options."""
+    return Records(map(to_record, sentences_of(data, "data", read, role="optional")))
+
+
+def write(data: Labelled, file: str | PathLike[str], *, to: str | None = None, read: Reading = None) -> Path:
+    """Write in the format of the extension, or in `to`: any of `spanflow tag --to`. Records keep their other keys."""
+    from spanflow.corpus.views import write_masked, write_spans
+
+    items, out = items_of(data, "data"), Path(file).expanduser()
+    inputs = [Path(each).expanduser() for each in items if isinstance(each, str | PathLike)]
+    if all(isinstance(each, Mapping) and all(key in each for key in _OWN_KEYS) for each in items):
+        sentences = _with_all_keys(items, read)
+    else:
+        sentences = sentences_of(items, "data", read, role="optional")
+    if to == "html" or (to is None and out.suffix.lower() in (".html", ".htm")):
+        from spanflow.report.highlight import write_tagged_html
+
+        with open_output(out, inputs) as page:
+            write_tagged_html(sentences, page)
+    elif to in ("spans", "masked"):
+        (write_spans if to == "spans" else write_masked)(sentences, out, inputs=inputs)
+    else:
+        write_corpus(sentences, out, to, inputs=inputs)
+    return out
+
+
+def _with_all_keys(records: list[Mapping[str, Any]], read: Reading) -> list[Sentence]:
+    """The readers check the labels, which may have been edited, but keep neither scores nor other keys."""
+    own = [{key: record[key] for key in _OWN_KEYS} for record in records]
+    sentences = []
+    for sentence in sentences_of(own, "data", read, role="optional") if own else ():
+        assert sentence.origin and sentence.origin.line
+        record = records[sentence.origin.line - 1]
+        others = {key: value for key, value in json.loads(as_json(record)).items() if key not in _OWN_KEYS[1:]}
+        sentences.append(replace(sentence, kept=Kept(others, "text"), scores=_scores(sentence, record)))
+    return sentences
+
+
+def _scores(sentence: Sentence, record: Mapping[str, Any]) -> tuple[float, ...] | None:
+    """Each word of a span gets the span's score."""
+    given = {(span.get("start"), span.get("end")): span.get("score") for span in record["spans"] if isinstance(span, Mapping)}
+    scores = [1.0] * len(sentence)
+    for span in sentence.spans:
+        if not isinstance(score := given.get(sentence.extent(span)), int | float):
+            return None
+        scores[span.start : span.end] = [score] * len(span)
+    return tuple(scores)
+
+
+def score(gold: Labelled, predicted: Labelled, *, read: Reading = None) -> Record:
+    """What `spanflow score --json` prints. Either side is a file or records, with the same sentences in order."""
+    if isinstance(gold, str | PathLike) and isinstance(predicted, str | PathLike):
+        gold, predicted = (str(Path(each).expanduser()) for each in (gold, predicted))
+        return scores_with_types(*read_aligned(gold, predicted, settings_of(ReadOptions, read or {}, "read")))
+    wanted, found = sentences_of(gold, "gold", read), sentences_of(predicted, "predicted", read, role="predicted")
+    check_aligned(wanted, found)
+    return scores_with_types(wanted, found)

@@ -1,0 +1,88 @@
+"""`spanflow.Workspace`: making and running a workspace from Python."""
+
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Self
+
+from spanflow.api import Tagger
+from spanflow.api.inputs import Reading, as_json, settings_of
+from spanflow.errors import InputError, Origin
+from spanflow.pipeline.processes import Child
+from spanflow.pipeline.run import Summary
+from spanflow.pipeline.start import run_pipeline
+from spanflow.settings.reading import ReadOptions
+from spanflow.workspace import layout
+from spanflow.workspace.models import find_model
+
+AnyPath = str | PathLike[str]
+
+
+class Workspace:
+    """It can stand wherever a path can."""
+
+    def __init__(self, folder: AnyPath | None = None) -> None:
+        """By default, the workspace that holds the current folder."""
+        self.root = layout.Workspace.find().root if folder is None else Path(folder).expanduser().resolve()
+        if not all((self.root / name).is_file() for name in ("params.yaml", "dvc.yaml")):
+            raise InputError(
+                "this is no workspace (a folder with params.yaml and dvc.yaml). Make one with Workspace.create",
+                Origin(fspath(folder or self.root)),
+            )
+
+    def __fspath__(self) -> str:
+        return str(self.root)
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.root)!r})"
+
+    @classmethod
+    def create(
+        cls,
+        folder: AnyPath,
+        train: AnyPath | None = None,
+        dev: AnyPath | None = None,
+        test: AnyPath | None = None,
+        *,
+        name: str | None = None,
+        encoder: str | None = None,
+        read: Reading = None,
+    ) -> Self:
+        """What `spanflow init` makes. A workspace versions files, so `spanflow.write` records to one first."""
+        from spanflow.workspace.create import create_workspace
+
+        given = {split: file for split, file in (("train", train), ("dev", dev), ("test", test)) if file is not None}
+        for split, file in given.items():
+            if not isinstance(file, str | PathLike):
+                raise InputError(f"{split} must be a file. For records, give spanflow.write(records, '{split}.jsonl')")
+        files = {split: Path(file).expanduser() for split, file in given.items()}
+        options, root = settings_of(ReadOptions, read or {}, "read"), Path(folder).expanduser()
+        return cls(create_workspace(root, files, name=name, encoder=encoder, options=options, papers=False).root)
+
+    def run(
+        self,
+        *experiments: str,
+        overrides: Sequence[str] = (),
+        skip_unavailable: bool = False,
+        promote: bool = True,
+        in_process: bool = False,
+        **settings: Any,
+    ) -> Summary:
+        """`spanflow run`. `settings` are as for `spanflow.train`, and `overrides` as for `--set`.
+
+        A run changes its process's folder and environment, so it gets a process of its own unless `in_process`.
+        """
+        if not all(isinstance(name, str) for name in experiments):
+            raise InputError('name each experiment by a string of its own, as in run("slang", "groups")')
+        changes = [overrides] if isinstance(overrides, str) else [*overrides]
+        changes += [f"{key}={as_json(value)}" for key, value in settings.items()]
+        work = partial(run_pipeline, layout.Workspace(self.root), experiments, changes, skip_unavailable, promote=promote)
+        if in_process:
+            return work()
+        with Child(self.root) as child:
+            return child.call("the run", work)
+
+    def load(self, model: str, *, decoder: str | None = None, device: str = "auto") -> Tagger:
+        """A model of this workspace's registry, by its name for the champion or by a `models:/` URI."""
+        return Tagger(find_model(model, layout.Workspace(self.root), self.root), decoder=decoder, device=device)

@@ -1,0 +1,94 @@
+"""Probable label errors: the sentences that a model which has not seen them most firmly reads otherwise."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.schemes import tags_of
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.splitting import into_folds
+from spanflow.curation.cross_validation import Folds, evidence
+from spanflow.curation.weighing import weigh
+from spanflow.errors import InputError, Origin
+from spanflow.progress import Meter
+from spanflow.settings.model import Fit
+from spanflow.tagger.chains import best_paths
+from spanflow.tagger.decoders import Grammar, Scores
+from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
+
+log = logging.getLogger(__name__)
+
+FOLDS = 10
+MOST_TYPES = 50
+PART_WORDS = 50_000
+"""A larger corpus is dealt into parts that are audited apart, which bounds the memory."""
+_FEW_SPANS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    given: Sentence
+    suggested: Sentence
+    log_odds: float
+    """How much likelier the model finds its own reading than the given one."""
+
+
+def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
+    """Every sentence for which the model has another reading, the likeliest errors first."""
+    worded = [each.with_tags(tags_of(each.spans, len(each))) for each in sentences if each]
+    grammar, distinct = Grammar.of(worded), len(set(map(sentence_key, worded)))
+    _check(worded, grammar, distinct)
+    from spanflow.curation.word_states import WordStates
+
+    count = min(math.ceil(sum(map(len, worded)) / PART_WORDS), distinct // FOLDS)
+    dealt, states_of, suspects = into_folds(worded, count * FOLDS), WordStates(fit), []
+    for part in range(count):
+        which = f", part {part + 1} of {count}" if count > 1 else ""
+        folds = Folds.of(dealt[part::count], grammar.labels)
+        states = states_of(folds.sentences)
+        log.info("Cross-validating %s sentences in %d folds%s", f"{len(folds.sentences):,}", FOLDS, which)
+        with Meter(FOLDS + 1).showing("Cross-validating") as advance:
+            suspects += _suspects(folds, out_of_fold(folds, states, grammar, advance), grammar)
+    return sorted(suspects, key=lambda each: -each.log_odds)
+
+
+def _check(sentences: Sequence[Sentence], grammar: Grammar, distinct: int) -> None:
+    files = {each.origin and each.origin.file for each in sentences}
+    origin = Origin(name) if len(files) == 1 and (name := files.pop()) else None
+    spans, types = sum(len(each.spans) for each in sentences), len(grammar.labels) // 2
+    if not spans:
+        raise InputError("no sentence has a span, so there are no labels to audit", origin)
+    if distinct < FOLDS:
+        raise InputError(f"an audit needs at least {FOLDS} different sentences, but there are {distinct}", origin)
+    if types > MOST_TYPES:
+        advice = "Merge some with --relabel, or audit the boundaries alone with --one-type SPAN"
+        raise InputError(f"there are {types} span types, and an audit takes at most {MOST_TYPES}. {advice}", origin)
+    if spans < _FEW_SPANS:
+        log.warning("with only %d spans to learn from, the audit will miss errors and doubt right labels", spans)
+
+
+def out_of_fold(folds: Folds, states: Floats, grammar: Grammar, advance: Callable[[int], None]) -> Scores:
+    return weigh(evidence(folds, states, advance), folds.targets, folds.lengths, grammar)
+
+
+def _path_scores(scores: Scores, path: Indices) -> Floats:
+    """What each word adds to the score of its sentence's path."""
+    assert scores.chain
+    found, later = scores.logits[np.arange(len(path)), path], scores.later_words()
+    found[later] += scores.chain.transitions[path[later - 1], path[later]]
+    return found
+
+
+def _suspects(folds: Folds, scores: Scores, grammar: Grammar) -> Iterator[Suspect]:
+    assert scores.chain
+    given, best = folds.targets.argmax(1), best_paths(scores.logits, scores.lengths, scores.chain)
+    starts = starts_of(scores.lengths)
+    gains = np.add.reduceat(_path_scores(scores, best) - _path_scores(scores, given), starts)
+    for sentence, path, gain in zip(folds.sentences, np.split(best, starts[1:]), gains.tolist(), strict=True):
+        suggested = sentence.with_tags([grammar.labels[label] for label in path])
+        if suggested.tags != sentence.tags:
+            yield Suspect(sentence, suggested, gain)
