@@ -16,7 +16,18 @@ if TYPE_CHECKING:
     from spanflow.api.training import train
     from spanflow.api.workspace import Workspace
 
-__all__ = ["InputError", "SpanflowError", "Tagger", "Workspace", "__version__", "audit", "read", "score", "train", "write"]
+__all__ = [
+    "InputError",
+    "SpanflowError",
+    "Tagger",
+    "Workspace",
+    "__version__",
+    "audit",
+    "read",
+    "score",
+    "train",
+    "write",
+]
 
 _EXPORTS = {
     "Tagger": "spanflow.api",

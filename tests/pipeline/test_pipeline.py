@@ -1,16 +1,19 @@
 """The real pipeline, with nothing configured. It runs once, and a test that changes anything has a copy."""
 
 import json
+import os
 import socket
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
 from mlflow import MlflowClient
 
+import spanflow
 from spanflow.corpus.writing import write_corpus
 from spanflow.files import read_json
 from spanflow.pipeline.graph import read_stages
@@ -143,6 +146,14 @@ def test_with_nothing_to_do_no_server_starts_and_no_promotion_is_claimed(copy):
     assert "mine version 1, already champion" in done.stdout
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert imported & {"dvc", "prefect", "mlflow", "torch", "great_expectations"} == {"dvc"}
+
+
+def test_a_run_from_python_gives_a_summary_and_leaves_the_process_as_it_was(copy):
+    before, workspace = (Path.cwd(), dict(os.environ)), spanflow.Workspace(copy.root)
+    summary = workspace.run("mine")
+    assert (summary.trained, summary.outcomes[0].scores) == ([], Outcome.load(copy, "mine").scores)
+    assert (Path.cwd(), dict(os.environ)) == before
+    assert [span.text for span in workspace.load("mine").tag("आज राम ने देख रहा है।")[0].spans] == ["राम ने", "देख रहा है"]
 
 
 def test_what_would_run_next_is_found_without_a_change(copy):

@@ -62,7 +62,8 @@ class Tagger(tagger.Tagger):
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",
                 *(", ".join(sorted(labels)) for labels in (unknown, known)),
             )
-        found = evaluation(gold, list(self.stream(gold)), list(against.stream(gold)) if against else None)        found["errors"] = Records(found.errors)
+        found = evaluation(gold, list(self.stream(gold)), list(against.stream(gold)) if against else None)
+        found["errors"] = Records(found.errors)
         if against:
             found.against.update(fixed=Records(found.against.fixed), broken=Records(found.against.broken))
         return found

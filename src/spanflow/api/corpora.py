@@ -52,7 +52,8 @@ def _with_all_keys(records: list[Mapping[str, Any]], read: Reading) -> list[Sent
     own = [{key: record[key] for key in _OWN_KEYS} for record in records]
     sentences = []
     for sentence in sentences_of(own, "data", read, role="optional") if own else ():
-        assert sentence.origin and sentence.origin.line
+        assert sentence.origin
+        assert sentence.origin.line
         record = records[sentence.origin.line - 1]
         others = {key: value for key, value in json.loads(as_json(record)).items() if key not in _OWN_KEYS[1:]}
         sentences.append(replace(sentence, kept=Kept(others, "text"), scores=_scores(sentence, record)))
@@ -61,7 +62,9 @@ def _with_all_keys(records: list[Mapping[str, Any]], read: Reading) -> list[Sent
 
 def _scores(sentence: Sentence, record: Mapping[str, Any]) -> tuple[float, ...] | None:
     """Each word of a span gets the span's score."""
-    given = {(span.get("start"), span.get("end")): span.get("score") for span in record["spans"] if isinstance(span, Mapping)}
+    given = {
+        (span.get("start"), span.get("end")): span.get("score") for span in record["spans"] if isinstance(span, Mapping)
+    }
     scores = [1.0] * len(sentence)
     for span in sentence.spans:
         if not isinstance(score := given.get(sentence.extent(span)), int | float):

@@ -13,11 +13,9 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import InputError, Origin
 from spanflow.settings.base import Settings
-from spanflow.settings.built_in import TEMPLATE
 from spanflow.settings.model import Fit
 from spanflow.settings.problems import SettingError, typed
 from spanflow.settings.reading import ReadOptions
-from spanflow.settings.tree import merge, nest
 
 Labelled = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Mapping[str, Any]] | Iterable[Sentence]
 """A corpus file, several of them, records with the keys that a line of JSON Lines may have, or sentences."""
@@ -34,7 +32,9 @@ def settings_of(model: type[S], values: Any, *under: str) -> S:
 
 def default_fit(settings: Mapping[str, Any]) -> Fit:
     """The default recipe, changed by nested or dotted settings."""
+    from spanflow.settings.built_in import TEMPLATE
     from spanflow.settings.loading import Configuration
+    from spanflow.settings.tree import merge, nest
 
     default = Configuration.load(TEMPLATE / "params.yaml").tree["recipes"]["default"]
     return settings_of(Fit, merge({key: default[key] for key in default.keys() & Fit.model_fields}, nest(settings)))

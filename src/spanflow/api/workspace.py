@@ -77,7 +77,9 @@ class Workspace:
             raise InputError('name each experiment by a string of its own, as in run("slang", "groups")')
         changes = [overrides] if isinstance(overrides, str) else [*overrides]
         changes += [f"{key}={as_json(value)}" for key, value in settings.items()]
-        work = partial(run_pipeline, layout.Workspace(self.root), experiments, changes, skip_unavailable, promote=promote)
+        work = partial(
+            run_pipeline, layout.Workspace(self.root), experiments, changes, skip_unavailable, promote=promote
+        )
         if in_process:
             return work()
         with Child(self.root) as child:

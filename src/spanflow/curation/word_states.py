@@ -20,7 +20,8 @@ class WordStates:
     def __init__(self, fit: Fit) -> None:
         folder, device = locate_encoder(fit.encoder), pick_device(fit.training.device)
         frozen = with_layers(fit, folder).frozen
-        assert frozen and frozen.layers
+        assert frozen
+        assert frozen.layers
         self._layers = len(frozen.layers)
         self._splitter, self._frame = open_encoder(fit.encoder, fit.subwords)
         self._encoder = CachedEncoder(

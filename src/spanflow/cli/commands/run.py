@@ -28,6 +28,10 @@ def command(
 
         workspace = layout.Workspace.find()
         summary = Workspace(workspace.root).run(
-            *experiments or (), overrides=overrides or (), skip_unavailable=skip_unavailable, promote=not no_promote, in_process=True
+            *experiments or (),
+            overrides=overrides or (),
+            skip_unavailable=skip_unavailable,
+            promote=not no_promote,
+            in_process=True,
         )
         print(f"\n{as_text(workspace, summary, 'spanflow' if shutil.which('spanflow') else sys.argv[0])}", flush=True)
