@@ -40,6 +40,7 @@ class Suspect:
 def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
     """Every sentence for which the model has another reading, the likeliest errors first."""
     worded = [each.with_tags(tags_of(each.spans, len(each))) for each in sentences if each]
+    worded.sort(key=sentence_key)  # so that the order of the rows changes nothing
     grammar, distinct = Grammar.of(worded), len(set(map(sentence_key, worded)))
     _check(worded, grammar, distinct)
     from spanflow.curation.word_states import WordStates
