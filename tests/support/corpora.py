@@ -96,3 +96,13 @@ def spans(draw, length, labels=("INF", "NP", "A-B", "GROUP"), shortest=1):
 def sentences(draw, **kinds):
     words = draw(st.lists(WORDS, min_size=1, max_size=6))
     return Sentence.from_words(words, tags_of(draw(spans(len(words), **kinds)), len(words)))
+
+
+def edit_sheet(path, edits):
+    """Type into a workbook's cells. `edits` has, for each row's number, the new values by column name."""
+    book = openpyxl.load_workbook(path)
+    header = [cell.value for cell in book.active[1]]
+    for row, cells in edits.items():
+        for name, value in cells.items():
+            book.active.cell(row, header.index(name) + 1).value = value
+    book.save(path)

@@ -33,6 +33,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "one_type": (str, "TYPE", "Give every span this type."),
     "inflected_verbs": (bool, None, "Match a phrase in dictionary form to its inflected verb, and list the matches."),
     "skip_bad_rows": (bool, None, "Go on without the rows that would be refused."),
+    "accept_unchanged": (bool, None, "Take suggestions as gold that were neither corrected nor marked."),
 }
 _PREFIX = "reading_"
 

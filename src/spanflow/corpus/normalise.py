@@ -2,13 +2,15 @@
 
 import hashlib
 import unicodedata
+from itertools import accumulate
 from typing import Literal
 
 import regex
 
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, Span
 
 _INVISIBLE = regex.compile(r"[\p{Cf}\s]+")
+_PUNCTUATION = regex.compile(r"\p{P}")
 _REPEATED_PUNCTUATION = regex.compile(r"(\p{P})\1+")
 _MANY_MARKS = regex.compile(r"([\p{M}\uFF9E\uFF9F]{64})")
 
@@ -29,3 +31,13 @@ def sentence_key(sentence: Sentence) -> str:
     """A hash shared by sentences that differ only in Unicode form, spacing, word splitting or letter case."""
     text = normalise_word("".join(sentence.words)).casefold()
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:24]
+
+
+def labelling(sentence: Sentence) -> dict[tuple[int, str, str], Span]:
+    """The spans, under keys that are the same however the sentence is spelt or split into words."""
+    words = [normalise_word(word).casefold() for word in sentence.words]
+    starts = [0, *accumulate(len(_PUNCTUATION.sub("", word)) for word in words)]
+    return {
+        (starts[span.start], normalise_word("".join(words[span.start : span.end])), span.label): span
+        for span in sentence.spans
+    }

@@ -19,7 +19,8 @@ def _finish(source: Source, count: int, with_spans: int) -> None:
     if rows and not (source.options.skip_bad_rows and count):
         raise BadRowsError(rows, ending="No other row is left" if source.options.skip_bad_rows else None)
     if not count and source.role != "text":
-        causes = "".join(f"; {note.message}" for note in source.notes.all())
+        notes = source.notes.all()
+        causes = "".join(f"; {note.message}" + f" ({note.count:,} cases)" * (note.count > 1) for note in notes)
         raise InputError(f"there is no sentence in this file{causes}", source.at())
     broken = next((note for note in source.notes.all() if note.rule == "broken-tag"), None)
     if broken and not with_spans:

@@ -99,7 +99,7 @@ def _loose_keys(phrase: str) -> list[str]:
     return [key for key in keys if key != "-"]
 
 
-class _Finder:
+class Finder:
     def __init__(self, sentence: Sentence) -> None:
         self.sentence, self._exact = sentence, _Line(sentence.words, _plain)
 
@@ -163,7 +163,7 @@ def _in_order(pieces: Sequence[Sequence[Place]]) -> list[list[Place]]:
     return found
 
 
-def _occurrences(text: str, finder: _Finder, last: Callable[[str], list[Place]]) -> list[list[Place]]:
+def _occurrences(text: str, finder: Finder, last: Callable[[str], list[Place]]) -> list[list[Place]]:
     """`last` finds the phrase, or the piece after its last gap."""
     pieces = [piece for piece in _GAP.split(text, MAX_SENTENCE_PHRASES) if piece.strip()]
     found = [[place] for place in last(text)]
@@ -172,9 +172,9 @@ def _occurrences(text: str, finder: _Finder, last: Callable[[str], list[Place]])
     return _in_order([*map(finder.whole_words, pieces[:-1]), last(pieces[-1])])
 
 
-def _spans(phrase: Phrase, finder: _Finder, source: Source) -> list[Span]:
+def _spans(phrase: Phrase, finder: Finder, source: Source) -> list[Span]:
     (text, label, origin), name = phrase, f"the phrase {quote(phrase.text)}"
-    if _means_none(text, finder.sentence):
+    if means_none(text, finder.sentence):
         source.notes.add("no-phrase", origin, f"{name} is taken to mean that there is none")
         return []
     found = _occurrences(text, finder, finder.whole_words)
@@ -198,15 +198,15 @@ def _spans(phrase: Phrase, finder: _Finder, source: Source) -> list[Span]:
     return [span for each in words for span in spans_over(each, label, origin, source)]
 
 
-def _means_none(text: str, sentence: Sentence) -> bool:
+def means_none(text: str, sentence: Sentence) -> bool:
     text = text.strip()
     return text.casefold() in _NO_PHRASE and not (text.isalpha() and text in sentence.words)
 
 
-def _parted(phrase: Phrase, separators: str, finder: _Finder) -> list[Phrase]:
+def _parted(phrase: Phrase, separators: str, finder: Finder) -> list[Phrase]:
     """A cell that is no one phrase of the sentence may be several."""
     parts = [part.strip() for part in re.split(separators, phrase.text) if part.strip()]
-    if len(parts) < 2 or _means_none(phrase.text, finder.sentence) or finder.whole_words(phrase.text):
+    if len(parts) < 2 or means_none(phrase.text, finder.sentence) or finder.whole_words(phrase.text):
         return [phrase]
     return [phrase._replace(text=part) for part in parts]
 
@@ -222,7 +222,7 @@ def with_phrases(sentence: Sentence, cells: Sequence[Phrase], origin: Origin, so
     """Tag every occurrence of each phrase."""
     if not cells:
         return sentence
-    finder, phrases = _Finder(sentence), _within_limit(cells)
+    finder, phrases = Finder(sentence), _within_limit(cells)
     for separators in _SEPARATORS:
         phrases = _within_limit([part for phrase in phrases for part in _parted(phrase, separators, finder)])
     if len(phrases) > len(cells):

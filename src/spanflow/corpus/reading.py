@@ -1,7 +1,7 @@
 """The one way in: any corpus file, as sentences with IOB2 tags."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -46,6 +46,8 @@ class Corpus:
     notes: list[Note]
     bad_rows: list[BadRow] = field(default_factory=list)
     """Those that `skip_bad_rows` left out."""
+    has_scores: bool = False
+    """Whether it holds the scored spans of a model, with nothing to show if a person has checked them."""
 
 
 def companions(path: AnyPath) -> list[AnyPath]:
@@ -94,7 +96,7 @@ def stream_corpus(
 
 def stream_batches(
     path: Path | str, options: ReadOptions = _DEFAULTS, *, name: str | None = None, word_rules: int = WORD_RULES
-) -> Iterator[Iterable[Sentence]]:
+) -> Generator[Iterable[Sentence], None, None]:
     """Text to be tagged: from a pipe, what has come so far; from a file, all of it as one stream.
 
     Each row of a table and each JSON record gives one sentence, which keeps its columns.
@@ -141,7 +143,7 @@ def read_corpora(
             continue
         try:
             with _opened(path, options, role, name, word_rules, copies) as (source, sentences):
-                corpora.append(Corpus(list(sentences), source.notes.all(), source.bad_rows))
+                corpora.append(Corpus(list(sentences), source.notes.all(), source.bad_rows, source.has_scores))
         except BadRowsError as error:
             refusals.append(error)
     if refusals:

@@ -68,6 +68,8 @@ class Sentence:
     """For each label, a teacher's logit at each word."""
     kept: Kept | None = field(default=None, compare=False)
     """The row or record that the sentence was read from, if that is to be written again."""
+    suggested: bool = field(default=False, compare=False)
+    """Whether a model picked it for labelling, which makes it no fair sample for dev or test."""
 
     def __post_init__(self) -> None:
         if len(self.tags) != len(self.offsets) or (self.scores is not None and len(self.scores) != len(self.tags)):

@@ -44,6 +44,7 @@ class Source:
         self.pipe = Pipe.of(binary, options.encoding) if role == "text" else None
         """Set for text that is to be answered as it comes."""
         self.bad_rows: list[BadRow] = []
+        self.has_scores = False
         self.plain_tags: set[str] = set()
         """The cells met so far that are tags just as they stand."""
         self.evidence: Counter[str] = Counter()

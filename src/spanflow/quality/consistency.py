@@ -1,12 +1,9 @@
 """Places where a corpus disagrees with itself."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
-import regex
-
-from spanflow.corpus.normalise import normalise_word
-from spanflow.corpus.sentence import Sentence, Span
+from spanflow.corpus.normalise import labelling
+from spanflow.corpus.sentence import Sentence
 from spanflow.quality.findings import Example, Finding
 from spanflow.quality.grading import graded
 from spanflow.quality.tables import SentenceRow, Tables
@@ -14,29 +11,17 @@ from spanflow.quality.wording import bracketed, counted, other_place, place, sho
 from spanflow.scoring.errors import InconsistentPhrase, inconsistent_phrases
 from spanflow.settings.validation import Validation
 
-_PUNCTUATION = regex.compile(r"\p{P}")
-
 
 def conflicting_duplicates(tables: Tables, settings: Validation) -> list[Finding]:
     repeats = (row for row in tables.sentences if row.sentence is not row.first)
-    conflicts = [row for row in repeats if _labelling(row.sentence).keys() != _labelling(row.first).keys()]
+    conflicts = [row for row in repeats if labelling(row.sentence).keys() != labelling(row.first).keys()]
     message = f"{counted(len(conflicts), 'sentence')} repeated with other spans. Keep the copy that is right"
     return graded("conflicting_duplicates", settings, message, conflicts, _conflict)
 
 
-def _labelling(sentence: Sentence) -> dict[tuple[int, str, str], Span]:
-    """The spans, under keys that are the same however the sentence is spelt or split into words."""
-    words = [normalise_word(word).casefold() for word in sentence.words]
-    starts = [0, *accumulate(len(_PUNCTUATION.sub("", word)) for word in words)]
-    return {
-        (starts[span.start], normalise_word("".join(words[span.start : span.end])), span.label): span
-        for span in sentence.spans
-    }
-
-
 def _spans_only_in(sentence: Sentence, other: Sentence) -> str:
-    words, shared = sentence.words, _labelling(other)
-    own = [span for key, span in _labelling(sentence).items() if key not in shared]
+    words, shared = sentence.words, labelling(other)
+    own = [span for key, span in labelling(sentence).items() if key not in shared]
     return shorten(" ".join(bracketed(words, [span], span.start, span.end) for span in own)) or "no span"
 
 

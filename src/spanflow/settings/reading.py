@@ -78,3 +78,4 @@ class ReadOptions(Settings):
     one_type: TypeName | None = None
     inflected_verbs: bool = unless_default(False)
     skip_bad_rows: bool = unless_default(False)
+    accept_unchanged: bool = unless_default(False)

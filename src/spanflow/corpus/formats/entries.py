@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from spanflow.corpus.formats.annotators import Answer, answer_in
 from spanflow.corpus.formats.cells import parse_words
 from spanflow.corpus.formats.fields import CONTENT, Fields, is_other_layer
+from spanflow.corpus.formats.verdicts import Suggestion, suggestion_in
 from spanflow.corpus.kept import Kept
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.notes import quote
@@ -36,6 +37,7 @@ class Entry(NamedTuple):
     fault: RowError | None = None
     """It is raised once the row's sentence is known, so that all of that sentence can be left out."""
     kept: Kept | None = None
+    suggestion: Suggestion | None = None
 
     @classmethod
     def pick(cls, names: Sequence[str], cells: Sequence[Any], fields: Fields, origin: Origin) -> "Entry":
@@ -49,7 +51,7 @@ class Entry(NamedTuple):
             if not (rank and is_other_layer(names[index]))
         ]
         record = {name.lower().replace(" ", "_"): cell for name, cell in zip(names, cells, strict=False)}
-        return cls(values, origin, labels, answer_in(record))
+        return cls(values, origin, labels, answer_in(record), suggestion=suggestion_in(record))
 
     def string(self, field: str) -> str | None:
         value = self.values.get(field)

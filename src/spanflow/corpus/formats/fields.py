@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import regex
 
+from spanflow.corpus.formats.verdicts import ACCEPT, MARK
 from spanflow.corpus.kept import own_columns
 from spanflow.corpus.notes import quote
 from spanflow.corpus.source import Source
@@ -123,7 +124,8 @@ def names_to_read(names: Sequence[str], source: Source, origin: Origin) -> Seque
         message = f"as in the output of tag, only {listing(own)} are read, and {quote(ignored[0])} is not"
         source.notes.add("kept-column", origin, message)
     ids = {index for field in ("id", "document", "number") for index in known.get(field, ())}
-    return [name if name in own or index in ids else "" for index, name in enumerate(names)]
+    wanted = (*own, ACCEPT, MARK) if MARK in names else own
+    return [name if name in wanted or index in ids else "" for index, name in enumerate(names)]
 
 
 def choose_fields(names: Sequence[str], source: Source, origin: Origin, guessed: Fields | None = None) -> Fields:

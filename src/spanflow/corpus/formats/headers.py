@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from spanflow.corpus.columns import Row
 from spanflow.corpus.formats.fields import CONTENT, LABELS, Fields, find_column, named_columns, recognise
+from spanflow.corpus.formats.phrase_cells import sheet_fields
 from spanflow.corpus.groups import JOIN
 from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.settings.reading import ReadOptions
 
 _HEADER_ROWS = 30
+_SURE = 100
 _ID = re.compile(r"[A-Za-z_#:. -]*[0-9][0-9_.-]*")
 
 
@@ -76,6 +78,8 @@ def _guess(rows: Sequence[list[str]], options: ReadOptions) -> Fields | None:
 
 def find_layout(head: Sequence[Row], options: ReadOptions) -> Layout:
     filled = [row for row in head if any(cell.strip() for cell in row.cells)]
+    if header := next((row for row in filled[:_HEADER_ROWS] if sheet_fields(row.cells)), None):
+        return Layout(_SURE, header)
     if not filled:
         return Layout(-1, None)
     if options.header_line:

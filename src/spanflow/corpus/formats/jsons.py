@@ -108,6 +108,11 @@ def _keeping(entry: Entry, kept: Kept) -> Entry:
     return entry._replace(values=entry.values | blanks, kept=kept)
 
 
+def _has_scores(record: Json) -> bool:
+    spans = record.get("spans")
+    return isinstance(spans, list) and any(isinstance(span, dict) and "score" in span for span in spans)
+
+
 def _entries(source: Source) -> Iterator[Entry]:
     first_labelled: bool | None = None
     for record, whole, origin in _plain_records(source):
@@ -133,6 +138,8 @@ def _entries(source: Source) -> Iterator[Entry]:
                 raise
             first_labelled = first_labelled or labelled
             entry = Entry.pick(names, list(record.values()), fields, origin)
+            if _has_scores(record) and not (entry.suggestion or entry.answer):
+                source.has_scores = True
             if isinstance(entry.values.get("text"), list) and "words" not in fields:
                 entry.values["words"] = entry.values.pop("text")
             if source.keeps_rows:

@@ -16,7 +16,7 @@ Results = Iterable[tuple[Kept | None, Sequence[Sequence[Any]], Origin | None]]
 """For each sentence, its input row, and the values of spanflow's own columns in each row that it gives."""
 
 
-def _cell(value: Any) -> Cell:
+def cell_of(value: Any) -> Cell:
     if isinstance(value, str):
         try:
             value.encode()
@@ -35,10 +35,10 @@ def _streamed(own: Sequence[str], first: Kept | None, results: Results, notes: N
     header = beside(first, dict.fromkeys(own) | {name: first.cells.get(name) for name in own[:1] if first})
     yield list(header), None
     for row, origin in objects(own, results):
-        late = [_cell(value) for name, value in row.items() if name not in header and value != ""]
+        late = [cell_of(value) for name, value in row.items() if name not in header and value != ""]
         if late:
             notes.add("late-cell", origin, f"the cell {quote(late[0])} has no column, and is put beside the table")
-        yield [*(_cell(row.get(name)) for name in header), *[""] * bool(late), *late], origin
+        yield [*(cell_of(row.get(name)) for name in header), *[""] * bool(late), *late], origin
 
 
 def _spooled(own: Sequence[str], results: Results) -> TableRows:
@@ -54,11 +54,11 @@ def _spooled(own: Sequence[str], results: Results) -> TableRows:
                 pickle.dump((row, origin), spool)
                 count += 1
         header = given | dict.fromkeys(own) | written
-        yield list(map(_cell, header)), None
+        yield list(map(cell_of, header)), None
         spool.seek(0)
         for _ in range(count):
             row, origin = pickle.load(spool)
-            yield [_cell(row.get(name)) for name in header], origin
+            yield [cell_of(row.get(name)) for name in header], origin
 
 
 def table_of(own: Sequence[str], results: Results, notes: Notes) -> TableRows:

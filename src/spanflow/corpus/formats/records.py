@@ -1,7 +1,8 @@
 """A table's rows or JSON records, with their fields recognised, as sentences."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from spanflow.compat import earlier_names
 from spanflow.corpus.bad_rows import each_of
@@ -9,8 +10,10 @@ from spanflow.corpus.formats.annotators import Merger
 from spanflow.corpus.formats.entries import Entry, unlabelled
 from spanflow.corpus.formats.labellings import fit_to_tags, read_labels
 from spanflow.corpus.formats.marked_rows import adjacent, marks_one_span, read_marked, tag_count
+from spanflow.corpus.formats.phrase_cells import read_cells
+from spanflow.corpus.formats.verdicts import ACCEPT, MARK, Suggestion, if_accepted, is_corrected
 from spanflow.corpus.groups import parse_grouped, read_pair
-from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.schemes import Tagged, tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 
@@ -55,6 +58,32 @@ def _by_sentence(entries: Iterable[Entry], source: Source) -> Iterator[list[Entr
     yield from held.values()
 
 
+def _resolved(item: Sentence | Tagged, source: Source) -> Sentence:
+    if isinstance(item, Sentence):
+        return item
+    if (tags := tags_of(item.spans, len(item.tags))) != item.tags:
+        source.notes.add("repaired", item.sentence.origin, "the tags are not IOB2; each run of them is read as a span")
+    return item.sentence.with_tags(tags)
+
+
+def _read_suggestion(entry: Entry, suggestion: Suggestion, source: Source) -> Sentence:
+    """A record has both tags and spans, and a person need correct only one of them."""
+    if [each.name for each in entry.labels] == ["tags", "spans"]:
+        both = [_resolved(_read(entry._replace(labels=[each]), source), source) for each in entry.labels]
+        if len(corrected := [each for each in both if is_corrected(each, suggestion)]) == 1:
+            return corrected[0]
+    return _resolved(_read(entry, source), source)
+
+
+def _read_group(group: Sequence[Entry], merger: Merger, source: Source) -> Sentence | Tagged:
+    if marks_one_span(group[0], source):
+        return read_marked(group, source)
+    if len(group) == 1:
+        return _read(group[0], source)
+    items = each_of(lambda entry: _read(entry, source), group)
+    return merger.merge([entry.answer for entry in group if entry.answer], items, group[0].origin)
+
+
 def read_entries(entries: Iterable[Entry], source: Source) -> Iterator[Sentence | Tagged]:
     if source.keeps_rows:
         for entry in entries:
@@ -65,11 +94,29 @@ def read_entries(entries: Iterable[Entry], source: Source) -> Iterator[Sentence 
     for group in _by_sentence(entries, source):
         first = group[0]
         with source.row([first.content]):
-            if marks_one_span(first, source):
-                yield read_marked(group, source)
-            elif len(group) == 1:
-                yield _read(first, source)
+            if first.suggestion is None or source.role in ("text", "predicted"):
+                yield _read_group(group, merger, source)
+            elif first.answer:  # submitting it in an annotation tool accepts it
+                yield replace(_resolved(_read_group(group, merger, source), source), suggested=True)
             else:
-                items = each_of(lambda entry: _read(entry, source), group)
-                yield merger.merge([entry.answer for entry in group if entry.answer], items, first.origin)
+                read = partial(_read_suggestion, first, first.suggestion, source)
+                yield from if_accepted(first.suggestion, read, first.origin, source)
     merger.note_agreement()
+
+
+def read_sheet_of_suggestions(entries: Iterable[Entry], types: Sequence[str], source: Source) -> Iterator[Sentence]:
+    """`types` are those of the columns of phrases."""
+
+    def read(entry: Entry) -> Sentence:
+        cells = list(zip(types, entry.values["phrase"], strict=True))
+        return read_cells(_sentence(entry, source), cells, entry.origin, source)
+
+    for entry in entries:
+        if "empty" in entry.values:
+            continue
+        with source.row([entry.content]):
+            if source.role == "predicted":
+                yield read(entry)
+            else:
+                suggestion = Suggestion(entry.values.get(MARK), entry.values.get(ACCEPT))
+                yield from if_accepted(suggestion, partial(read, entry), entry.origin, source)

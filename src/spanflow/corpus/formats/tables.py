@@ -23,7 +23,8 @@ from spanflow.corpus.formats.headers import Layout
 from spanflow.corpus.formats.lines import note_what_groups_lose
 from spanflow.corpus.formats.marked_rows import says_no
 from spanflow.corpus.formats.output_rows import Results, table_of
-from spanflow.corpus.formats.records import read_entries
+from spanflow.corpus.formats.phrase_cells import sheet_fields, type_of
+from spanflow.corpus.formats.records import read_entries, read_sheet_of_suggestions
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.groups import JOIN, grouped_pair
 from spanflow.corpus.kept import GROUP_COLUMNS, TAG_COLUMNS, Kept, distinct_names
@@ -215,6 +216,11 @@ def read_table(
                 source.notes.add("title-row", row.origin, f"a row above the header (line {origin.line}) is skipped")
         head = head[len(above) + 1 :]
         header = [name.strip() for name in names]
+        if source.role != "text" and (own := sheet_fields(header)):
+            checked = _entries(chain(head, rows), names, header, own, source, delimiter_in_text)
+            types = [type_of(header[index]) or "" for index in own["phrase"]]
+            yield from read_sheet_of_suggestions((entry for entry, _ in checked), types, source)
+            return
         read = names_to_read(header, source, origin)
         fields = choose_fields(names if read is header else read, source, origin)
         check_fields(fields, names, source, origin)

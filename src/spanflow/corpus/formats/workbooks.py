@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from typing import Any, TextIO
@@ -152,13 +152,21 @@ def _stored(cell: Cell) -> tuple[Any, str]:
     return value, number_format
 
 
-def write_workbook(rows: TableRows, out: TextIO) -> None:
-    """Text is stored as text, so that 007 keeps its zeros and a cell starting with = is no formula."""
+def write_workbook(
+    rows: TableRows, out: TextIO, lay_out: Callable[[Any], None] | None = None, *, wrapped: int = 0
+) -> None:
+    """Text is stored as text, so that 007 keeps its zeros and a cell starting with = is no formula.
+
+    `lay_out` is given the empty sheet. The first `wrapped` columns show long text on several lines.
+    """
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("corpus")
+    if lay_out:
+        lay_out(sheet)
     try:
         for number, (row, origin) in enumerate(rows, 1):
             stored = list(map(_stored, row))
@@ -169,6 +177,8 @@ def write_workbook(rows: TableRows, out: TextIO) -> None:
             cells = [WriteOnlyCell(sheet, value) for value, _ in stored]
             for cell, (value, number_format) in zip(cells, stored, strict=True):
                 cell.data_type, cell.number_format = "s" if isinstance(value, str) else cell.data_type, number_format
+            for cell in cells[:wrapped]:
+                cell.alignment = Alignment(wrap_text=True, vertical="top")
             sheet.append(cells)
         sheet.close()
     except BaseException:
