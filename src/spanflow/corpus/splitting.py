@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
@@ -55,6 +55,12 @@ def complete_splits(given: Mapping[str, Sequence[Sentence]], settings: Split) ->
         splits[name] = [sentence for draw, sentence in drawn if draw <= limit]
         splits["train"] = [sentence for draw, sentence in drawn if draw > limit]
     return splits
+
+
+def split_of(sentence: Sentence, settings: Split, given: Collection[str]) -> str:
+    """Where `complete_splits` puts a sentence of train, if the splits `given` have files of their own."""
+    shares = {name: share for name, share in (("test", settings.test), ("dev", settings.dev)) if name not in given}
+    return next((name for name in shares if _draw(sentence, f"{settings.seed} {name}") <= shares[name]), "train")
 
 
 def choose_shares(given: Mapping[str, Sequence[Sentence]]) -> Split:

@@ -20,6 +20,7 @@ from spanflow.settings.data import Dataset, Fold
 from spanflow.settings.params import Experiment, Params
 from spanflow.settings.tree import Tree, nest
 from spanflow.version import __version__
+from spanflow.workspace.additions import added_folder, locate_added
 from spanflow.workspace.layout import DataFolder, StageFolder, Workspace
 from spanflow.workspace.sources import SourceFile, locate
 
@@ -136,6 +137,11 @@ class Planner:
         if dataset not in self._files:
             self._files[dataset] = locate(self.workspace, self.params.datasets[dataset])
         return self._files[dataset]
+
+    def added_files(self, dataset: str) -> list[SourceFile]:
+        if (folder := added_folder(dataset)) not in self._files:
+            self._files[folder] = locate_added(self.workspace, dataset)
+        return self._files[folder]
 
     def teacher_files(self, teacher: str) -> str:
         if teacher not in self._teachers:

@@ -7,6 +7,7 @@ import shutil
 import urllib.error
 import urllib.request
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
 from spanflow.corpus.bad_rows import SUFFIX as BAD_ROWS
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 FOLDER = "sources"
+ADDED_SUFFIX = ".added"
+"""Ends the name of a folder that `spanflow add` fills, and that is read without being listed."""
 DOWNLOAD_TIMEOUT_SECONDS = 30
 _SAMPLE, _S3 = "sample:", "s3://"
 
@@ -86,7 +89,10 @@ def unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> list[str]
     return sorted(
         name
         for name, path in found.items()
-        if path.is_file() and is_corpus_name(name) and not any(map(path.resolve().is_relative_to, listed))
+        if path.is_file()
+        and is_corpus_name(name)
+        and not _was_added(name)
+        and not any(map(path.resolve().is_relative_to, listed))
     )
 
 
@@ -150,7 +156,7 @@ def _corpus_files(source: str, names: list[str]) -> list[str]:
     if names == [source]:
         return names
     kept = []
-    for name in names:
+    for name in filterfalse(_was_added, names):
         inner = PurePosixPath(name.removeprefix(source.rstrip("/") + "/"))
         if is_corpus_name(str(inner)):
             kept.append(name)
@@ -159,6 +165,11 @@ def _corpus_files(source: str, names: list[str]) -> list[str]:
     if not kept:
         raise UnavailableError(f"{source}: holds no file that ends in {', '.join(sorted(EXTENSIONS))}.")
     return kept
+
+
+def _was_added(name: str) -> bool:
+    path = PurePosixPath(name)
+    return path.suffix == ".jsonl" and path.parent.suffix == ADDED_SUFFIX and path.parent.parent.name == FOLDER
 
 
 def _is_hidden(path: PurePosixPath) -> bool:

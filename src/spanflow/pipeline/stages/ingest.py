@@ -5,15 +5,14 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from spanflow.corpus.reading import Note, read_corpora
-from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.splitting import complete_splits
+from spanflow.corpus.reading import Note
 from spanflow.corpus.store import save_sentences
 from spanflow.errors import UnavailableError
 from spanflow.files import digest, write_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.settings.data import Split
 from spanflow.settings.reading import ReadOptions
+from spanflow.workspace.additions import read_splits
 from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
 from spanflow.workspace.sources import SourceFile, fetch_all
 
@@ -33,10 +32,10 @@ class IngestPlan(QuickPlan):
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:
-        dataset = planner.dataset(subject)
+        name, dataset = subject.experiment.dataset, planner.dataset(subject)
         sources = digest(dataset.model_dump(mode="json", include={*SPLITS, "files"}))
         try:
-            files = planner.files(subject.experiment.dataset)
+            files = planner.files(name) + planner.added_files(name)
         except UnavailableError as error:
             files = _files_as_ingested(subject.earlier, sources, error)
         return cls(sources=sources, files=files, mirror=planner.params.mirror, read=dataset.read, split=dataset.split)
@@ -55,14 +54,8 @@ def _files_as_ingested(earlier: DataFolder | None, sources: str, error: Unavaila
 def run(workspace: Workspace, name: str) -> None:
     data = workspace.data(name)
     plan = IngestPlan.load(data)
-    given: dict[str, list[Sentence]] = {"train": []}
-    notes: list[Note] = []
-    paths, names = fetch_all(workspace, plan.files, plan.mirror, data.raw), [file.name for file in plan.files]
-    corpora = read_corpora(paths, plan.read, names=names, bad_rows_folder=workspace.home)
-    for file, corpus in zip(plan.files, corpora, strict=True):
-        given.setdefault(file.split, []).extend(corpus.sentences)
-        notes += corpus.notes
-    splits = complete_splits(given, plan.split)
+    paths = fetch_all(workspace, plan.files, plan.mirror, data.raw)
+    splits, notes = read_splits(plan.files, paths, plan.read, plan.split, workspace.home)
     for split, sentences in splits.items():
         save_sentences(data.corpus(split), sentences)
     write_versioned(data.notes, {"notes": TypeAdapter(list[Note]).dump_python(notes, mode="json")})
