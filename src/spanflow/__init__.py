@@ -11,6 +11,7 @@ from spanflow.version import __version__
 
 if TYPE_CHECKING:
     from spanflow.api import Tagger
+    from spanflow.api.add import add
     from spanflow.api.audit import audit
     from spanflow.api.corpora import read, score, write
     from spanflow.api.training import train
@@ -22,6 +23,7 @@ __all__ = [
     "Tagger",
     "Workspace",
     "__version__",
+    "add",
     "audit",
     "read",
     "score",
@@ -32,6 +34,7 @@ __all__ = [
 _EXPORTS = {
     "Tagger": "spanflow.api",
     "Workspace": "spanflow.api.workspace",
+    "add": "spanflow.api.add",
     "audit": "spanflow.api.audit",
     "read": "spanflow.api.corpora",
     "score": "spanflow.api.corpora",

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from spanflow.corpus.reading import Role, read_corpora, read_corpus
+from spanflow.corpus.reading import Corpus, Role, read_corpora, read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import InputError, Origin
@@ -50,22 +50,32 @@ def items_of(data: Any, name: str) -> list[Any]:
 def sentences_of(
     data: Labelled, name: str, read: Reading, word_rules: int = WORD_RULES, *, role: Role = "gold"
 ) -> list[Sentence]:
+    return corpus_of(data, name, read, word_rules, role=role).sentences
+
+
+def corpus_of(data: Labelled, name: str, read: Reading, word_rules: int = WORD_RULES, *, role: Role = "gold") -> Corpus:
     """Messages call the records `name`, and count them from 1."""
     options, items = settings_of(ReadOptions, read or {}, "read"), items_of(data, name)
     if not items:
         raise InputError(f"{name} is empty")
     if all(isinstance(each, Sentence) for each in items):
-        return [each if each.origin else replace(each, origin=Origin(name, n)) for n, each in enumerate(items, 1)]
+        placed = [each if each.origin else replace(each, origin=Origin(name, n)) for n, each in enumerate(items, 1)]
+        return Corpus(placed, [], has_scores=any(each.scores is not None for each in items))
     if all(isinstance(each, str | PathLike) for each in items):
         corpora = read_corpora([Path(each).expanduser() for each in items], options, role, word_rules=word_rules)
-        return [sentence for corpus in corpora for sentence in corpus.sentences]
+        return Corpus(
+            [sentence for corpus in corpora for sentence in corpus.sentences],
+            [note for corpus in corpora for note in corpus.notes],
+            [row for corpus in corpora for row in corpus.bad_rows],
+            any(corpus.has_scores for corpus in corpora),
+        )
     if not all(isinstance(each, Mapping) for each in items):
         raise InputError(f'{name} must be a file, or a list of records such as {{"sentence": ..., "phrase": ...}}')
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "records.jsonl"
         path.write_text("".join(as_json(dict(each)) + "\n" for each in items))
         options = options.model_copy(update={"format": None, "encoding": "utf-8"})
-        return read_corpus(path, options, role, name=name, word_rules=word_rules).sentences
+        return read_corpus(path, options, role, name=name, word_rules=word_rules)
 
 
 def as_json(value: Any) -> str:

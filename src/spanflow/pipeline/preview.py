@@ -13,7 +13,7 @@ from spanflow.workspace.layout import Workspace
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """The plan stage gives the same warnings."""
     logging.disable(logging.WARNING)
     try:
@@ -27,7 +27,7 @@ def changed_plans(workspace: Workspace, configuration: Configuration, names: Seq
     planner, changed = Planner(workspace, configuration.params, pins=False), set()
     for name in names:
         try:
-            with _quietly():
+            with quietly():
                 plans = planner.plans(name, configuration.experiment(name))
         except (SpanflowError, OSError):
             changed.add(f"plan@{name}")
