@@ -15,7 +15,7 @@ class Echo:
     def __init__(self):
         self.batches, self.started, self.go = [], threading.Event(), threading.Event()
 
-    def stream(self, sentences):
+    def stream(self, sentences, min_score):
         self.batches.append([sentence.text for sentence in sentences])
         self.started.set()
         assert self.go.wait(60)

@@ -41,6 +41,20 @@ def toy_splits(task="groups", *, train=96, dev=24, test=24, seed=0):
     return {"train": sentences[:train], "dev": sentences[train : train + dev], "test": sentences[train + dev :]}
 
 
+def with_doubtful_spans(splits):
+    """Word groups in which half of the groups that end in को or से are not marked, so that no model can be sure."""
+    chance = random.Random(0)
+
+    def doubtful(sentence):
+        tags = list(sentence.tags)
+        for span in sentence.spans:
+            if sentence.words[span.end - 1] in ("को", "से") and chance.random() < 0.5:
+                tags[span.start : span.end] = "O" * len(span)
+        return sentence.with_tags(tags)
+
+    return {split: list(map(doubtful, sentences)) for split, sentences in splits.items()}
+
+
 def chunked_text():
     """A file of words with their parts of speech and chunks, as augmentation reads it."""
     chance = random.Random(0)

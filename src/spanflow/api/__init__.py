@@ -48,11 +48,21 @@ class Tagger(tagger.Tagger):
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
         return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
 
-    def tag(self, texts: Any) -> Records:
-        return Records(super().tag(texts))
+    def tag(self, texts: Any, *, min_score: float | None = None) -> Records:
+        return Records(super().tag(texts, min_score=min_score))
 
-    def evaluate(self, data: Labelled, *, against: tagger.Tagger | None = None, read: Reading = None) -> Record:
-        """What `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options."""
+    def evaluate(
+        self,
+        data: Labelled,
+        *,
+        against: tagger.Tagger | None = None,
+        read: Reading = None,
+        min_score: float | None = None,
+    ) -> Record:
+        """What `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options.
+
+        Each model has its own threshold, unless `min_score` is given for both.
+        """
         from spanflow.scoring.evaluation import evaluation
 
         gold = sentences_of(data, "data", read, self.word_rules)
@@ -62,7 +72,11 @@ class Tagger(tagger.Tagger):
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",
                 *(", ".join(sorted(labels)) for labels in (unknown, known)),
             )
-        found = evaluation(gold, list(self.stream(gold)), list(against.stream(gold)) if against else None)
+        models = [self, against] if against else [self]
+        found = evaluation(gold, *(list(each.stream(gold, min_score=min_score)) for each in models))
+        for model, scores in zip(models, (found, found.get("against")), strict=False):
+            if threshold := model.threshold if min_score is None else min_score:
+                scores["threshold"] = threshold
         found["errors"] = Records(found.errors)
         if against:
             found.against.update(fixed=Records(found.against.fixed), broken=Records(found.against.broken))
@@ -73,5 +87,5 @@ class Tagger(tagger.Tagger):
         target = Path(folder).expanduser()
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError("this already holds something. Name a new folder", Origin(str(target)))
-        copy_model(self._folder, target, decoder=self.decoder)
+        copy_model(self.folder, target, decoder=self.decoder)
         return target

@@ -10,6 +10,7 @@ from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.quality.findings import printable
 from spanflow.quality.wording import bracketed
 from spanflow.scoring.lookup import lookup_lines
+from spanflow.scoring.thresholds import threshold_lines
 from spanflow.settings.model import ENCODERS
 from spanflow.workspace.layout import Workspace
 
@@ -65,6 +66,7 @@ def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -
     for outcome in summary.outcomes:
         example, plan = _example(workspace, outcome.name), RegisterPlan.load(workspace.run(outcome.name))
         lines = [outcome.decision, *(f"  {line}" for line in lookup_lines(outcome.scores, outcome.metric))]
+        lines += [f"  {line}" for line in threshold_lines(outcome.scores["dev"], plan.settings.get("target_precision"))]
         lines += [f"  Data: {each['credit']}" for each in plan.credits if each["credit"]]
         lines.append(f"  Tagged: {printable(bracketed(example.words, example.spans))}")
         if not outcome.scores["dev"]["span_f1"]:

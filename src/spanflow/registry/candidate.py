@@ -26,6 +26,8 @@ class Candidate:
     model: Path
     """A model folder."""
     decoder: Decoder
+    threshold: float = 0.0
+    """In place of the model's own, unless it is 0."""
     metric: Metric
     """The headline metric."""
     trained_on: Collection[str]

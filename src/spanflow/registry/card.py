@@ -7,6 +7,7 @@ from spanflow.registry.candidate import Candidate
 from spanflow.registry.limits import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
 from spanflow.registry.runs import flatten
 from spanflow.scoring.lookup import lookup_lines
+from spanflow.tagger.folder import read_calibration
 from spanflow.version import __version__
 
 CARD = "model_card.md"
@@ -75,10 +76,21 @@ def _limits(candidate: Candidate) -> list[str]:
         "The encoder's own licence applies too.",
         "The scores hold for text like the data below. The epoch was chosen on dev, so dev scores run high.",
         "Spans are runs of whole words. They can't nest, overlap or have gaps.",
-        "A span's score is the mean of its words' probabilities. It is not calibrated.",
+        _about_scores(candidate),
         f"When served, it takes {MAX_TEXTS:,} texts a request, of {MAX_TEXT_CHARACTERS:,} characters each "
         f"and {MAX_CHARACTERS:,} in all.",
     ]
+
+
+def _about_scores(candidate: Candidate) -> str:
+    calibration = read_calibration(candidate.model)
+    if calibration is None:
+        return "A span's score is the mean of its words' probabilities. It is not calibrated."
+    threshold = candidate.threshold or calibration.threshold
+    dropped = f" Spans that score under {threshold:g} are left out." if threshold else ""
+    if not calibration.spans:
+        return f"A span's score is the model's own probability. Dev had too few spans to calibrate it.{dropped}"
+    return f"A span's score is its chance of being exactly right, fitted on {calibration.spans:,} dev spans.{dropped}"
 
 
 def _text(value: object) -> str:

@@ -11,19 +11,18 @@ from spanflow.registry.store import Store
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.registry.store.shared import store_once
 from spanflow.registry.versions import TAGGER, hashes_of, local_path
-from spanflow.tagger.decoders import known_decoder
-from spanflow.tagger.folder import MANIFEST, Manifest
+from spanflow.tagger.folder import write_choices
 
 
 class ModelFiles:
-    """The candidate's model folder with its decoder. Only the manifest is written to `draft`; the rest stays put."""
+    """The candidate's model folder with its decoder and threshold. Only those two are written to `draft`."""
 
     def __init__(self, state: Path, candidate: Candidate, draft: Path) -> None:
         self._state, self._candidate, self._draft = state, candidate, draft
-        manifest = Manifest.read(candidate.model).model_copy(update={"decoder": known_decoder(candidate.decoder)})
-        manifest.write(draft / TAGGER)
-        self._hashes = {name: found for name, found in hashes_of(candidate.model, state).items() if name != MANIFEST}
-        self.fingerprint = digest(self._hashes | hashes_of(draft / TAGGER))
+        write_choices(candidate.model, draft / TAGGER, decoder=candidate.decoder, threshold=candidate.threshold)
+        own = hashes_of(draft / TAGGER)
+        self._hashes = {name: found for name, found in hashes_of(candidate.model, state).items() if name not in own}
+        self.fingerprint = digest(self._hashes | own)
 
     @property
     def card(self) -> str:

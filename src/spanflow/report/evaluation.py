@@ -14,6 +14,9 @@ _SHOWN = 20
 
 def evaluation_text(found: Record, model: str, against: str | None) -> str:
     lines = [scores_text(found), ""]
+    for name, scores in ((model, found), (against, found.get("against", {}))):
+        if "threshold" in scores:
+            lines += [f"The spans of {name} that score under {scores.threshold:g} are left out.", ""]
     if against is None:
         kinds = Counter(kind for row in found.errors for kind in row.kinds)
         counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())

@@ -59,6 +59,9 @@ def templates() -> Environment:
     return environment
 
 
-def write_tagged_html(sentences: Iterable[Sentence], out: TextIO, model: str = "") -> None:
+def write_tagged_html(
+    sentences: Iterable[Sentence], out: TextIO, model: str = "", *, calibrated: bool = False, threshold: float = 0.0
+) -> None:
     """Write a self-contained page, a sentence at a time."""
-    out.writelines(templates().get_template("tagged.html").generate(sentences=sentences, model=model))
+    page = templates().get_template("tagged.html")
+    out.writelines(page.generate(sentences=sentences, model=model, calibrated=calibrated, threshold=threshold))

@@ -13,13 +13,12 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from spanflow.corpus.record import to_record
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.serving.batching import Batcher
 from spanflow.serving.bodies import read_body
 from spanflow.serving.following import Follower, Loaded, NoChallengerError
 from spanflow.serving.invocations import TooLargeError, texts_of
-from spanflow.serving.messages import Health, Predictions, Refusal, TagAnswer, TagRequest
+from spanflow.serving.messages import Health, Predictions, Refusal, TagAnswer, TagRequest, records_from
 from spanflow.serving.metrics import Metrics
 from spanflow.serving.page import render_page
 from spanflow.version import __version__
@@ -83,7 +82,7 @@ def build_app(follower: Follower, token: str | None = None) -> FastAPI:
             asked = TagRequest.parse(await read_body(request))
             loaded = await asyncio.to_thread(follower.challenger) if asked.challenger else follower.current
             tagged = await batcher.tag(loaded.tagger, asked.texts)
-        return _answer(loaded, {"version": loaded.version, "records": asked.records(tagged)})
+        return _answer(loaded, {"version": loaded.version, "records": asked.records(tagged, loaded.tagger.threshold)})
 
     @guarded.post("/invocations", response_model=Predictions, openapi_extra=_takes(_MLFLOW_BODIES))
     async def invocations(request: Request) -> Response:
@@ -95,7 +94,7 @@ def build_app(follower: Follower, token: str | None = None) -> FastAPI:
             texts = texts_of(await read_body(request), media_type)
             loaded = follower.current
             tagged = await batcher.tag(loaded.tagger, texts)
-        return _answer(loaded, {"predictions": [to_record(sentence) for sentence in tagged]})
+        return _answer(loaded, {"predictions": records_from(tagged, loaded.tagger.threshold)})
 
     @guarded.get("/metrics", response_class=Response)
     async def metrics() -> Response:

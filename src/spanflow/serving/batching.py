@@ -54,6 +54,7 @@ class Batcher:
             self.open_requests -= 1
 
     async def tag(self, tagger: Tagger, texts: Sequence[str]) -> list[Sentence]:
+        """With every span, since the requests of a batch may have different thresholds."""
         job = _Job(tagger, texts, sum(map(len, texts)))
         if self._characters + job.characters > MAX_OPEN_CHARACTERS:
             raise ServiceError(_BUSY)
@@ -82,7 +83,7 @@ class Batcher:
         tagger = batch[0].tagger
         try:
             sentences = [sentence_from_text(text, rules=tagger.word_rules) for job in batch for text in job.texts]
-            tagged = iter(list(tagger.stream(sentences)))
+            tagged = iter(list(tagger.stream(sentences, min_score=0)))
         except Exception as error:
             if len(batch) > 1:  # so that only the request at fault fails
                 for job in batch:

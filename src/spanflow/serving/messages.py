@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from spanflow.corpus.record import Record, to_record
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.record import Record, to_record, without_unsure_spans
+from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.serving.invocations import check_texts
 
@@ -21,7 +21,9 @@ class TagRequest(BaseModel):
     ids: Annotated[list[str | int], Field(fail_fast=True)] | None = Field(
         None, description="One for each text, returned as `id`."
     )
-    threshold: float = Field(0, ge=0, le=1, allow_inf_nan=False, description="Spans that score less are left out.")
+    threshold: float | None = Field(
+        None, ge=0, le=1, allow_inf_nan=False, description="Spans that score less are left out. By default the model's."
+    )
     challenger: bool = Field(False, description="Tag with the challenger instead.")
 
     @classmethod
@@ -37,20 +39,15 @@ class TagRequest(BaseModel):
             raise InputError(f"there are {len(request.ids)} ids for {len(request.texts)} texts; give one for each")
         return request
 
-    def records(self, tagged: Sequence[Sentence]) -> list[Record]:
-        records = [_confident(sentence, self.threshold) for sentence in tagged]
+    def records(self, tagged: Sequence[Sentence], model_threshold: float = 0.0) -> list[Record]:
+        records = records_from(tagged, model_threshold if self.threshold is None else self.threshold)
         if self.ids is None:
             return records
         return [Record(id=given, **record) for given, record in zip(self.ids, records, strict=True)]
 
 
-def _confident(sentence: Sentence, threshold: float) -> Record:
-    """The record without the spans that score under `threshold`, whose words are tagged `O`."""
-    record = to_record(sentence)
-    for span, found in zip(sentence.spans, record.spans, strict=True):
-        if found.score < threshold:
-            record.tags[span.start : span.end] = [OUTSIDE] * len(span)
-    return Record(record, spans=[found for found in record.spans if found.score >= threshold])
+def records_from(tagged: Sequence[Sentence], threshold: float) -> list[Record]:
+    return [to_record(without_unsure_spans(sentence, threshold) if threshold else sentence) for sentence in tagged]
 
 
 class FoundSpan(BaseModel):

@@ -27,4 +27,5 @@ def render_page(follower: Follower, *, needs_token: bool) -> str:
         role="Champion" if follower.is_champion else "Served",
         registered=follower.current.registered is not None,
         needs_token=needs_token,
+        tagger=follower.current.tagger,
     )

@@ -26,6 +26,8 @@ def encoder_id(name: str) -> str:
 Encoder = Annotated[str, Field(min_length=1), AfterValidator(encoder_id)]
 Decoder = Literal["argmax", "bio_mask", "viterbi"]
 
+Precision = Annotated[Share, Field(gt=0)]
+
 
 class Subwords(Settings):
     """How words become the encoder's input."""

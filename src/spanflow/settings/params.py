@@ -8,7 +8,7 @@ from spanflow.settings.augment import Augment
 from spanflow.settings.base import Count, Positive, Settings, unless_default
 from spanflow.settings.data import Dataset
 from spanflow.settings.distil import Distil
-from spanflow.settings.model import Decoder, Fit
+from spanflow.settings.model import Decoder, Fit, Precision
 from spanflow.settings.operations import Operations
 from spanflow.settings.promotion import Promotion
 from spanflow.settings.validation import Validation
@@ -37,6 +37,8 @@ class Recipe(Fit):
 
     decoder: Decoder = "viterbi"
     """How scores become tags."""
+    target_precision: Precision | None = unless_default(None)
+    """Give the model the lowest threshold with this span precision on dev."""
     augment: Augment = Augment()
     train_sentences: Positive | None = None
     """Train on a fixed sample of this size."""

@@ -1,15 +1,17 @@
 """What a version must show to become champion."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from spanflow.settings.base import Metric, Positive, Settings, Share, unless_default
 
+Floor = Literal[Metric, "span_precision", "span_recall"]
+
 
 class Promotion(Settings):
-    floors: dict[Metric, Share] = Field(default_factory=dict)
-    """The lowest dev score allowed, by metric."""
+    floors: dict[Floor, Share] = Field(default_factory=dict)
+    """The lowest dev score allowed, by metric, `span_precision` or `span_recall`."""
     confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
     """The share of resamples that a challenger must win."""
     resamples: Positive = 2000

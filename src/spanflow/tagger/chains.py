@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
+Sums = NDArray[np.float64]
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -54,8 +56,8 @@ def best_paths(logits: Floats, lengths: Indices, chain: Chain) -> Indices:
     return path
 
 
-def log_marginals(logits: Floats, lengths: Indices, chain: Chain) -> Floats:
-    """The log probability of each label at each word, summed over all paths."""
+def forward_backward(logits: Floats, lengths: Indices, chain: Chain) -> tuple[Sums, Sums]:
+    """For each label at each word, the log of the summed scores of all paths up to and with it, and of all after it."""
     firsts, steps, lasts = walk(lengths)
     before, after = logits.astype(np.float64), np.zeros(logits.shape)
     before[firsts] += chain.start
@@ -64,4 +66,9 @@ def log_marginals(logits: Floats, lengths: Indices, chain: Chain) -> Floats:
     after[lasts] = chain.end
     for words in reversed(steps):
         after[words - 1] = log_sum_exp((logits[words] + after[words])[:, None, :] + chain.transitions, 2)
-    return log_softmax(before + after)
+    return before, after
+
+
+def log_marginals(logits: Floats, lengths: Indices, chain: Chain) -> Floats:
+    """The log probability of each label at each word, summed over all paths."""
+    return log_softmax(np.add(*forward_backward(logits, lengths, chain)))

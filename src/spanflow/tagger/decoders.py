@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence, label_set, may_follow
 from spanflow.errors import InputError
+from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
-from spanflow.tagger.chains import Chain, best_paths, log_marginals, log_softmax
+from spanflow.tagger.chains import Chain, Sums, best_paths, forward_backward, log_softmax
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
 
@@ -25,6 +27,10 @@ class Grammar(Settings):
         labels = label_set(sentences)
         groups = labels == ("B", "I", OUTSIDE) and all(len(span) > 1 for each in sentences for span in each.spans)
         return cls(labels=labels, one_word_spans=not groups)
+
+    def starting(self, prefix: str) -> NDArray[np.bool_]:
+        """Which labels are a `B`, or an `I`."""
+        return np.array([label[0] == prefix for label in self.labels])
 
     def iob2(self) -> Floats:
         """1 where IOB2 lets the column's label follow the row's, else 0."""
@@ -48,10 +54,21 @@ class Scores:
     chain: Chain | None = None
 
     @cached_property
+    def _sums(self) -> tuple[Sums, Sums]:
+        assert self.chain is not None
+        return forward_backward(self.logits, self.lengths, self.chain)
+
+    @cached_property
     def log_probabilities(self) -> Floats:
+        return log_softmax(self.logits if self.chain is None else np.add(*self._sums))
+
+    def log_next(self, words: Indices, previous: Indices, labels: Indices) -> NDArray[np.floating]:
+        """The log probability of `labels` at `words`, given that the words before them have the labels `previous`."""
         if self.chain is None:
-            return log_softmax(self.logits)
-        return log_marginals(self.logits, self.lengths, self.chain)
+            return self.log_probabilities[words, labels]
+        after = self._sums[1]
+        onward = after[words, labels] - after[words - 1, previous]
+        return onward + self.chain.transitions[previous, labels] + self.logits[words, labels]
 
     def later_words(self) -> Indices:
         """The words that have a word before them in their sentence."""
@@ -99,27 +116,58 @@ def _drop_lone_begins(path: Indices, scores: Scores, labels: Sequence[str]) -> N
     path[lone] = labels.index(OUTSIDE)
 
 
-def _drop_stray_insides(path: Indices, scores: Scores, grammar: Grammar) -> None:
+def _run_starts(path: Indices, scores: Scores, grammar: Grammar) -> Indices:
+    """For each word, the word at which its run of tags starts. Only an `I` that IOB2 allows continues a run."""
     later = scores.later_words()
-    inside = np.array([label[0] == "I" for label in grammar.labels])[path]
+    inside = grammar.starting("I")[path]
     continues = np.zeros(len(path), dtype=bool)
     continues[later] = inside[later] & (grammar.iob2()[path[later - 1], path[later]] > 0)
-    run_start = np.maximum.accumulate(np.where(continues, 0, np.arange(len(path))))
-    path[inside[run_start]] = grammar.labels.index(OUTSIDE)
+    return np.maximum.accumulate(np.where(continues, 0, np.arange(len(path))))
+
+
+def _drop_stray_insides(path: Indices, scores: Scores, grammar: Grammar) -> None:
+    path[grammar.starting("I")[path[_run_starts(path, scores, grammar)]]] = grammar.labels.index(OUTSIDE)
+
+
+def _span_probabilities(path: Indices, scores: Scores, grammar: Grammar) -> tuple[Indices, Sums]:
+    """The words in spans, and for each the head's probability of exactly its span: those tags, and no further `I`."""
+    starts, later = _run_starts(path, scores, grammar), scores.later_words()
+    in_span = grammar.starting("B")[path[starts]]
+    logs = scores.log_probabilities[np.arange(len(path)), path].astype(np.float64)
+    going_on = later[starts[later] != later]
+    logs[going_on] = scores.log_next(going_on, path[going_on - 1], path[going_on])
+    beyond = later[in_span[later - 1] & (starts[later] == later)]
+    insides = (grammar.iob2() * grammar.starting("I")).argmax(1)  # the `I` that may follow each label
+    longer = scores.log_next(beyond, path[beyond - 1], insides[path[beyond - 1]])
+    probabilities = np.exp(np.bincount(starts, logs, len(path)))
+    probabilities[starts[beyond - 1]] *= 1 - np.exp(np.minimum(longer, 0))
+    return np.flatnonzero(in_span), probabilities[starts[in_span]]
 
 
 def decode(
-    sentences: Sequence[Sentence], scores: Scores, grammar: Grammar, decoder: str, *, keep_stray: bool
+    sentences: Sequence[Sentence],
+    scores: Scores,
+    grammar: Grammar,
+    decoder: str,
+    *,
+    keep_stray: bool,
+    calibration: Calibration | None = None,
 ) -> list[Sentence]:
-    """The sentences with the decoder's tags and each tag's probability. A stray `I` is kept, or else reads as `O`."""
+    """The sentences with the decoder's tags and each tag's probability. A stray `I` is kept, or else reads as `O`.
+
+    With a calibration, each word of a span has the span's calibrated probability instead.
+    """
     path = DECODERS[known_decoder(decoder)](scores, grammar)
     if not grammar.one_word_spans:
         _drop_lone_begins(path, scores, grammar.labels)
     if not keep_stray:
         _drop_stray_insides(path, scores, grammar)
     tags = [grammar.labels[label] for label in path.tolist()]
-    chances = np.exp(scores.log_probabilities[np.arange(len(path)), path]).tolist()
+    chances = np.exp(scores.log_probabilities[np.arange(len(path)), path]).astype(np.float64)
+    if calibration is not None:
+        words, probabilities = _span_probabilities(path, scores, grammar)
+        chances[words] = calibration(probabilities)
     return [
-        sentence.with_tags(tags[start : start + len(sentence)], chances[start : start + len(sentence)])
+        sentence.with_tags(tags[start : start + len(sentence)], chances[start : start + len(sentence)].tolist())
         for sentence, start in zip(sentences, starts_of(scores.lengths).tolist(), strict=True)
     ]

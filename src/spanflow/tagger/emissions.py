@@ -9,6 +9,7 @@ from safetensors.numpy import load_file, save
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
+from spanflow.scoring.calibration import Calibration
 from spanflow.tagger.chains import Chain, log_sum_exp
 from spanflow.tagger.decoders import Grammar, Scores, decode
 
@@ -32,9 +33,11 @@ def _load(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[Scores,
     return Scores(logits, lengths, Chain(**arrays) if arrays else None), grammar
 
 
-def decode_saved(out: Path, split: str, sentences: Sequence[Sentence], decoder: str) -> list[Sentence]:
+def decode_saved(
+    out: Path, split: str, sentences: Sequence[Sentence], decoder: str, calibration: Calibration | None = None
+) -> list[Sentence]:
     """The split's sentences with the decoder's raw tags, a stray `I` included, and their probabilities."""
-    return decode(sentences, *_load(out, split, sentences), decoder, keep_stray=True)
+    return decode(sentences, *_load(out, split, sentences), decoder, keep_stray=True, calibration=calibration)
 
 
 def saved_gap_losses(out: Path, split: str, sentences: Sequence[Sentence]) -> list[float]:
@@ -45,5 +48,5 @@ def saved_gap_losses(out: Path, split: str, sentences: Sequence[Sentence]) -> li
     scores, grammar = _load(out, split, sentences)
     later = scores.later_words()
     joined = np.array([tag[0] == "I" for sentence in sentences for tag in sentence.tags], dtype=bool)[later]
-    agrees = np.array([label[0] == "I" for label in grammar.labels]) == joined[:, None]
+    agrees = grammar.starting("I") == joined[:, None]
     return (-log_sum_exp(np.where(agrees, scores.log_probabilities[later], -np.inf), 1)).tolist()

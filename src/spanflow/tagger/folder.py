@@ -3,12 +3,13 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, staged, write_versioned
+from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings, unless_default
 from spanflow.settings.model import Decoder, Frozen, Head
 from spanflow.tagger.decoders import Grammar, known_decoder
@@ -16,6 +17,7 @@ from spanflow.tagger.encoder.windows import Frame
 
 FORMAT = 2
 MANIFEST = "spanflow.json"
+CALIBRATION = "calibration.json"
 TOKENIZER = "tokenizer.json"
 HEAD_WEIGHTS = "head.safetensors"
 CONTEXT_WEIGHTS = "context.safetensors"
@@ -23,6 +25,17 @@ ONNX_ENCODER = "encoder.onnx"
 ONNX_WEIGHTS = "encoder.onnx.data"
 
 _KEYS_OF_FORMAT_1 = {"runtime", "grammar", "head", "decoder", "normalise", "frame"}
+
+Stored = TypeVar("Stored", bound=Settings)
+
+
+def _read(kind: type[Stored], path: Path, newest: int) -> Stored:
+    try:
+        return kind(**read_versioned(path, newest))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"]))
+        raise InputError(f"this file is damaged ({key}: {fault['msg']})", Origin(str(path))) from error
 
 
 class Manifest(Settings):
@@ -52,17 +65,34 @@ class Manifest(Settings):
                 f"{folder} is not a spanflow model: it has no {MANIFEST}. "
                 "Give an experiment's name, a folder such as runs/NAME/trained/model, or an exported model"
             )
-        try:
-            return cls(**read_versioned(path, FORMAT))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"]))
-            raise InputError(f"this file is damaged ({key}: {fault['msg']})", Origin(str(path))) from error
+        return _read(cls, path, FORMAT)
 
     def write(self, folder: Path) -> None:
         """In the earliest format that can hold it: a registered model is known by its files' bytes."""
         stored = self.model_dump(mode="json")
         write_versioned(folder / MANIFEST, stored, FORMAT if stored.keys() - _KEYS_OF_FORMAT_1 else 1)
+
+
+def read_calibration(folder: Path) -> Calibration | None:
+    """None for a model of an earlier release, which scores a span by the mean of its words' probabilities."""
+    path = folder / CALIBRATION
+    return _read(Calibration, path, 1) if path.is_file() else None
+
+
+def write_calibration(folder: Path, calibration: Calibration) -> None:
+    write_versioned(folder / CALIBRATION, calibration.model_dump())
+
+
+def write_threshold(source: Path, target: Path, threshold: float) -> None:
+    """Write into `target` the file by which the model in `source` gets this threshold. 0 changes nothing."""
+    if threshold and (calibration := read_calibration(source)):
+        write_calibration(target, calibration.model_copy(update={"threshold": threshold}))
+
+
+def write_choices(source: Path, target: Path, *, decoder: str, threshold: float = 0.0) -> None:
+    """Write the files by which the model in `source` gets another decoder and, unless that is 0, another threshold."""
+    Manifest.read(source).model_copy(update={"decoder": known_decoder(decoder)}).write(target)
+    write_threshold(source, target, threshold)
 
 
 def _link_or_copy(source: str, target: str) -> None:
@@ -74,7 +104,6 @@ def _link_or_copy(source: str, target: str) -> None:
 
 def copy_model(source: Path, target: Path, *, decoder: str) -> None:
     """Make `target` the model in `source` with another default decoder, sharing its files where the disk can."""
-    manifest = Manifest.read(source).model_copy(update={"decoder": known_decoder(decoder)})
     with staged(target) as draft:
         shutil.copytree(source, draft, ignore=shutil.ignore_patterns(MANIFEST), copy_function=_link_or_copy)
-        manifest.write(draft)
+        write_choices(source, draft, decoder=decoder)

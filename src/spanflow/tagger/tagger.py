@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -11,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from spanflow.corpus.limits import check_sentence_words
-from spanflow.corpus.record import Record, to_record
+from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
@@ -22,7 +23,7 @@ from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
 from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
 from spanflow.tagger.encoder.windows import Encoder
-from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS, ONNX_ENCODER, Manifest
+from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS, ONNX_ENCODER, Manifest, read_calibration
 from spanflow.tagger.heads.readout import build_readout
 
 Text = str | Sequence[str]
@@ -86,14 +87,15 @@ class Tagger:
         """With `cached_states`, a model with a frozen encoder uses the cache that training fills, and adds to it."""
         self._manifest = manifest = Manifest.read(folder)
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
-        self._folder = folder.absolute()
+        self.folder = folder.absolute()
         self.labels, self.word_rules = manifest.grammar.labels, manifest.word_rules
+        self._calibration = read_calibration(folder)
         self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
         self._context = None
         if manifest.context:
             self._context = _from_weights(folder / CONTEXT_WEIGHTS, partial(ContextReadout, manifest.context))
         self._splitter = load_splitter(folder, normalise=manifest.normalise)
-        load = partial(_load_encoder, self._folder, manifest, device)
+        load = partial(_load_encoder, self.folder, manifest, device)
         self._encoder: Encoder
         if cached_states and manifest.pretrained and manifest.context and manifest.runtime == "torch":
             self._encoder = CachedEncoder(manifest.pretrained, manifest.context.layers or (), load)
@@ -107,30 +109,48 @@ class Tagger:
         """Load the folder of a trained or an exported model. Only the first imports torch."""
         return cls(Path(model), decoder=decoder, device=device, cached_states=cached_states)
 
-    def tag(self, texts: str | Iterable[Text]) -> list[Record]:
+    @property
+    def calibrated(self) -> bool:
+        """Whether a span's score was fitted on dev to be its chance of being exactly right."""
+        return bool(self._calibration and self._calibration.spans)
+
+    @property
+    def threshold(self) -> float:
+        """The model drops the spans that score lower, unless it is given another `min_score`."""
+        return self._calibration.threshold if self._calibration else 0.0
+
+    def tag(self, texts: str | Iterable[Text], *, min_score: float | None = None) -> list[Record]:
         """A record for each text. A text is a raw string or a list of words; a string alone counts as one text."""
         if isinstance(texts, str):
             texts = [texts]
         if not isinstance(texts, Iterable) or isinstance(texts, bytes | dict | set) or hasattr(texts, "columns"):
             raise InputError(f"texts is of type {type(texts).__name__}; give a list of strings or of lists of words")
         sentences = [_as_sentence(text, place, self.word_rules) for place, text in enumerate(texts)]
-        return [to_record(sentence) for sentence in self.stream(sentences)]
+        return [to_record(sentence) for sentence in self.stream(sentences, min_score=min_score)]
 
-    def stream(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    def stream(self, sentences: Iterable[Sentence], *, min_score: float | None = None) -> Iterator[Sentence]:
         """The sentences in their order, with valid IOB2 tags and scores. Reads only a batch ahead."""
+        lowest = self.threshold if min_score is None else min_score
+        if not (isinstance(lowest, Real) and 0 <= float(lowest) <= 1):
+            raise InputError(f"min_score is {lowest!r:.40}, but a score is a number from 0 to 1")
         for batch in _batches(sentences):
-            yield from decode(batch, self._score(batch), self._manifest.grammar, self.decoder, keep_stray=False)
+            for sentence in self._decode(batch, self._score(batch)):
+                yield without_unsure_spans(sentence, lowest) if lowest else sentence
 
     def probabilities(self, sentences: Iterable[Sentence]) -> list[Floats]:
         """For each sentence, (words, labels). A CRF gives its marginals."""
         return [np.exp(found) for _, found in self.stream_with_logits(sentences)]
 
     def stream_with_logits(self, sentences: Iterable[Sentence]) -> Iterator[tuple[Sentence, Floats]]:
-        """What `stream` gives, each with the logarithms of its `probabilities`."""
+        """What `stream` gives with no threshold, each with the logarithms of its `probabilities`."""
         for batch in _batches(sentences):
             scores = self._score(batch)
-            tagged = decode(batch, scores, self._manifest.grammar, self.decoder, keep_stray=False)
+            tagged = self._decode(batch, scores)
             yield from zip(tagged, np.split(scores.log_probabilities, starts_of(scores.lengths)[1:]), strict=True)
+
+    def _decode(self, sentences: Sequence[Sentence], scores: Scores) -> list[Sentence]:
+        grammar = self._manifest.grammar
+        return decode(sentences, scores, grammar, self.decoder, keep_stray=False, calibration=self._calibration)
 
     def _score(self, sentences: Sequence[Sentence]) -> Scores:
         states = self._word_states([sentence for sentence in sentences if sentence])

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import torch
 
+from spanflow.corpus.store import load_sentences
 from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import SpanflowError
 from spanflow.files import digest, sha256_of, staged
 from spanflow.settings.model import Fit
+from spanflow.tagger.calibrating import calibrate
 from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.encoder.sources import locate_encoder
-from spanflow.tagger.folder import TOKENIZER, Manifest
+from spanflow.tagger.folder import TOKENIZER, Manifest, write_calibration
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
 from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuning
@@ -58,6 +60,8 @@ def train(
         save_scores(draft, {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}, data.grammar)
         if keep_weights:
             _save_model(loop, data, draft / "model")
+            dev, decoder = load_sentences(prepared / "dev.jsonl"), loop.training.select_decoder
+            write_calibration(draft / "model", calibrate(draft, dev, decoder))
     saved.remove()
 
 

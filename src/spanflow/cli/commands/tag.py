@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from spanflow.cli.options import Device, Model
+from spanflow.cli.options import Device, MinScore, Model
 from spanflow.cli.reading import with_read_options
-from spanflow.errors import InputError
 from spanflow.settings.model import Decoder
 from spanflow.settings.reading import Format, ReadOptions
 
@@ -25,29 +24,25 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
     decoder: Annotated[Decoder | None, typer.Option(help="Instead of the model's own decoder.")] = None,
     device: Device = "auto",
-    min_score: Annotated[float, typer.Option(metavar="P", help="Drop the spans that score lower, from 0 to 1.")] = 0,
+    min_score: MinScore = None,
 ) -> None:
     """Tag text, from a file or standard input. The columns of a table and the keys of JSON are kept."""
     from spanflow.api import Tagger
     from spanflow.corpus.reading import stream_batches
-    from spanflow.corpus.record import without_unsure_spans
     from spanflow.corpus.views import write_masked, write_spans
     from spanflow.corpus.writing import open_output, write_corpus
 
-    if not 0 <= min_score <= 1:
-        raise InputError(f"--min-score is {min_score:g}, but a score is from 0 to 1")
     tagger = Tagger.load(model, decoder=decoder, device=device)
     batches = stream_batches(file, options, word_rules=tagger.word_rules)
-    tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
-    if min_score:
-        tagged = (without_unsure_spans(sentence, min_score) for sentence in tagged)
+    tagged = (sentence for batch in batches for sentence in tagger.stream(batch, min_score=min_score))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
     if to == "html" or (to is None and out is not None and out.suffix.lower() in (".html", ".htm")):
         from spanflow.report.highlight import write_tagged_html
 
         with open_output(out, [Path(file)]) as page:
-            write_tagged_html(tagged, page, model)
+            lowest = tagger.threshold if min_score is None else min_score
+            write_tagged_html(tagged, page, model, calibrated=tagger.calibrated, threshold=lowest)
     elif to == "spans":
         write_spans(tagged, out, inputs=[Path(file)])
     elif to == "masked":

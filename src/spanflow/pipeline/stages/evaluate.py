@@ -1,14 +1,18 @@
-"""Predictions, metrics and plots. It decodes saved word scores, so another decoder needs no training."""
+"""Predictions, metrics and plots. It decodes saved word scores, so another decoder or threshold needs no training."""
 
 from typing import Self
 
+from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.files import read_versioned, write_json
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
-from spanflow.settings.base import Metric
+from spanflow.settings.base import Metric, unless_default
 from spanflow.settings.model import Decoder
 from spanflow.workspace.layout import SCORED, DataFolder, Workspace
+
+UNFILTERED = "unfiltered"
+"""The folder of the predictions before a threshold."""
 
 
 class EvaluatePlan(QuickPlan):
@@ -16,10 +20,12 @@ class EvaluatePlan(QuickPlan):
     code_in = ("scoring/**/*.py", "tagger/*.py", "pipeline/stages/evaluate.py")
     decoder: Decoder
     metric: Metric = "span_f1"
+    target_precision: float | None = unless_default(None)
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:
-        return cls(decoder=subject.experiment.decoder, metric=planner.dataset(subject).metric)
+        experiment, metric = subject.experiment, planner.dataset(subject).metric
+        return cls(decoder=experiment.decoder, metric=metric, target_precision=experiment.target_precision)
 
 
 def learnt_from(data: DataFolder) -> list[Sentence]:
@@ -34,16 +40,28 @@ def learnt_from(data: DataFolder) -> list[Sentence]:
 def run(workspace: Workspace, name: str) -> None:
     from spanflow.scoring.lookup import Lookup
     from spanflow.scoring.metrics import score
+    from spanflow.scoring.thresholds import ScoredSpans
+    from spanflow.tagger.calibrating import choose_threshold
     from spanflow.tagger.emissions import decode_saved
+    from spanflow.tagger.folder import read_calibration
 
     folder = workspace.run(name)
     plan = EvaluatePlan.load(folder)
     gold = {split: load_sentences(workspace.data(name).corpus(split)) for split in SCORED}
-    predicted = {split: decode_saved(folder.trained, split, gold[split], plan.decoder) for split in SCORED}
+    calibration = read_calibration(folder.trained / "model")
+    found = {split: decode_saved(folder.trained, split, gold[split], plan.decoder, calibration) for split in SCORED}
+    threshold = choose_threshold(gold["dev"], found["dev"], plan.target_precision) if plan.target_precision else 0.0
+    predicted = {split: [without_unsure_spans(each, threshold) for each in found[split]] for split in SCORED}
     for split in SCORED:
         save_sentences(folder.predictions(split), predicted[split])
+        if threshold:
+            save_sentences(folder.predictions(split, UNFILTERED), found[split])
     lookup = Lookup(learnt_from(workspace.data(name)))
     scores = {each: score(gold[each], predicted[each]) | lookup.compare(gold[each], predicted[each]) for each in SCORED}
+    for split in SCORED:
+        scores[split]["calibration_error"] = ScoredSpans.of(gold[split], found[split]).calibration_error
+        if plan.target_precision:
+            scores[split]["threshold"] = threshold
     write_json(folder.metrics, scores)
     shown = dict.fromkeys([plan.metric, "span_f1"])
     write_json(folder.headline, {split: {key: round(scores[split][key], 4) for key in shown} for split in SCORED})

@@ -25,6 +25,7 @@ class TrainPlan(Plan):
         "tagger/context/**/*.py",
         "tagger/encoder/**/*.py",
         "tagger/heads/**/*.py",
+        "scoring/calibration.py",
         "scoring/counts.py",
         "scoring/metrics.py",
     )

@@ -1,19 +1,18 @@
 """The tests that a version must pass to become champion."""
 
 import logging
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from spanflow.compat import earlier_names
 from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.files import read_versioned
+from spanflow.registry.answers import trained_on
 from spanflow.registry.models import DamagedModelError, fetch, verify
 from spanflow.registry.store import Store
-from spanflow.registry.versions import TRAINED_ON, Version
+from spanflow.registry.versions import Version
 from spanflow.scoring.metrics import score
 from spanflow.scoring.significance import paired_bootstrap
 from spanflow.settings.base import Metric
@@ -43,6 +42,8 @@ class Gate:
     metric: Metric
     settings: Promotion
     _answered: dict[int, list[Sentence]] = field(default_factory=dict)
+    """Each version's answers before its threshold."""
+    _thresholds: dict[int, float] = field(default_factory=dict)
 
     def forced(self) -> Verdict:
         self._tag(self.challenger, [])
@@ -100,7 +101,29 @@ class Gate:
             f"{theirs:.4f} on {len(gold)} dev sentences new to both, ahead in {share:.1%} of resamples "
             f"({settings.confidence * 100:g}% needed)"
         )
-        return Verdict(passed, reason, evidence | {"challenger": ours, "champion": theirs, "share_better": share})
+        evidence |= {"challenger": ours, "champion": theirs, "share_better": share}
+        if not passed and (why := self._outdoes_on_a_floor(champion, places)):
+            return Verdict(True, why, evidence)
+        if not passed and self._thresholds[self.challenger.number] and "span_precision" not in settings.floors:
+            reason += "; its threshold gives up recall for precision, which counts only with a floor for span_precision"
+        return Verdict(passed, reason, evidence)
+
+    def _outdoes_on_a_floor(self, champion: Version, places: list[int]) -> str | None:
+        """A threshold costs F1, so a champion that misses the wanted precision or recall need only be matched."""
+        gold, floors = [self.dev[place] for place in places], self.settings.floors
+        ours, theirs = (score(gold, self._answers(each, places)) for each in (self.challenger, champion))
+        traded = [name for name in floors if name in ("span_precision", "span_recall")]
+        missed = next((name for name in traded if theirs[name] < floors[name] <= ours[name]), None)
+        if missed is None:
+            return None
+        new, old = ([self._answered[each.number][place] for place in places] for each in (self.challenger, champion))
+        behind = paired_bootstrap(gold, old, new, self.metric, resamples=self.settings.resamples).share_better
+        if behind >= self.settings.confidence:
+            return None
+        return (
+            f"its dev {missed} of {ours[missed]:.4f} clears the floor of {floors[missed]:g}, which version "
+            f"{champion.number} misses with {theirs[missed]:.4f}, and with no thresholds it is not detectably worse"
+        )
 
     def _no_spans(self, which: str) -> str:
         where = f"the dev sentences {which} have" if any(sentence.spans for sentence in self.dev) else "dev has"
@@ -108,18 +131,15 @@ class Gate:
 
     def _unseen(self, version: Version, places: Sequence[int]) -> list[int]:
         fetch(self.store, version)
-        artifacts = self.store.artifacts(version.source)
-        if not any(file.path == TRAINED_ON for file in artifacts.list_artifacts("")):
-            raise DamagedModelError(f"{TRAINED_ON} of {version} is missing from {version.source}")
-        with tempfile.TemporaryDirectory() as folder:
-            seen = set(read_versioned(Path(artifacts.download_artifacts(TRAINED_ON, folder)))["keys"])
+        seen = trained_on(self.store, version)
         return [place for place in places if not self.dev[place] or sentence_key(self.dev[place]) not in seen]
 
     def _answers(self, version: Version, places: list[int]) -> list[Sentence]:
         if version.number not in self._answered:
             log.info("Scoring %s on %d dev sentences", version, len(self.dev))
             self._answered[version.number] = self._tag(version, self.dev)
-        return [self._answered[version.number][place] for place in places]
+        answers, threshold = self._answered[version.number], self._thresholds[version.number]
+        return [without_unsure_spans(answers[place], threshold) for place in places]
 
     def _tag(self, version: Version, sentences: Sequence[Sentence]) -> list[Sentence]:
         """Tag with the registry's own files. A last sentence is added, so that the model always has to answer."""
@@ -128,7 +148,9 @@ class Gate:
         folder = fetch(self.store, version)
         verify(version, folder, self.store.state)
         try:
-            return list(Tagger.load(folder).stream([*sentences, _PROBE]))[:-1]
+            tagger = Tagger.load(folder)
+            self._thresholds[version.number] = tagger.threshold
+            return list(tagger.stream([*sentences, _PROBE], min_score=0))[:-1]
         except (InputError, OSError, ValueError, KeyError, IndexError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:500]
             raise DamagedModelError(f"{version} does not answer after loading from the registry ({cause})") from error

@@ -62,8 +62,9 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const turn = ++latest;
   const texts = field("text").value.split("\n").filter((line) => line.trim());
-  const asked = [ask(form.dataset.role, { texts })];
-  if (field("compare")?.checked) asked.push(ask("Challenger", { texts, challenger: true }));
+  const request = { texts, threshold: 0 }; // the slider filters
+  const asked = [ask(form.dataset.role, request)];
+  if (field("compare")?.checked) asked.push(ask("Challenger", { ...request, challenger: true }));
   field("status").textContent = "Tagging…";
   const arrived = await Promise.all(asked);
   if (turn !== latest) return;
@@ -76,6 +77,9 @@ field("text").addEventListener("keydown", (event) => {
     form.requestSubmit();
   }
 });
-field("threshold").addEventListener("input", draw);
+field("threshold").addEventListener("input", ({ target }) => {
+  target.value = target.valueAsNumber.toFixed(2); // only the model's own threshold is finer
+  draw();
+});
 field("compare")?.addEventListener("change", () => latest && form.requestSubmit());
 draw();

@@ -16,6 +16,7 @@ from spanflow.tagger.encoder.shortlist import SHORTLIST_FILES, load_splitter, wr
 from spanflow.tagger.export.graph import write_graph
 from spanflow.tagger.export.quantise import observe
 from spanflow.tagger.folder import (
+    CALIBRATION,
     CONTEXT_WEIGHTS,
     HEAD_WEIGHTS,
     MANIFEST,
@@ -29,7 +30,7 @@ from spanflow.tagger.tagger import Tagger
 log = logging.getLogger(__name__)
 
 _METRICS = {"exact_match": "exact match", "span_f1": "span F1"}
-_FILES = {MANIFEST, TOKENIZER, HEAD_WEIGHTS, CONTEXT_WEIGHTS, ONNX_ENCODER, ONNX_WEIGHTS, *SHORTLIST_FILES}
+_FILES = {MANIFEST, CALIBRATION, TOKENIZER, HEAD_WEIGHTS, CONTEXT_WEIGHTS, ONNX_ENCODER, ONNX_WEIGHTS, *SHORTLIST_FILES}
 _SAMPLE = 48
 
 
@@ -68,6 +69,8 @@ def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: floa
         draft.mkdir()
         for name in (TOKENIZER, HEAD_WEIGHTS, *([CONTEXT_WEIGHTS] if manifest.context else [])):
             shutil.copyfile(model / name, draft / name)
+        if (model / CALIBRATION).is_file():
+            shutil.copyfile(model / CALIBRATION, draft / CALIBRATION)
         manifest.model_copy(update={"runtime": "onnx"}).write(draft)
         write_shortlist(draft)
         _write_encoder(model, draft, manifest, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
