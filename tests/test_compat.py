@@ -23,7 +23,6 @@ INTERNAL = {
     # Steps inside a reader, the training loop and the report, with no use on their own.
     "corpus.formats.records": ["Entry.pick"],
     "training.progress": ["Meter.track", "Meter.report"],
-    "report.analysis": ["ExperimentReport"],
 }
 """What is not kept."""
 BY_POSITION = {"order": "remote"}

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spanflow.corpus.record import without_unsure_spans
 from spanflow.errors import Origin
 from spanflow.quality.findings import Example, Finding
 from spanflow.report.analysis import SENTENCES_PER_KIND
 from spanflow.report.page import write_report
 from spanflow.report.plots import Axis, interval_plots, learning_curves
 from spanflow.report.sweeps import report_on_sweep
-from spanflow.report.view import Standing
+from spanflow.report.view import Rival, Standing
 from spanflow.scoring.summary import summarise
 from tests.conftest import ROOT
 from tests.support.browser import ask_chromium
@@ -48,11 +49,57 @@ def test_the_page_has_every_part_and_no_outside_asset(tmp_path):
     assert page.count("<figure") == 4
     assert not re.search(r"\ssrc=|href=\"(?!#|tables/)|url\((?!data:)|@import|<link|<script", page)
     assert "1 data warning" in page.partition("<section")[0]
-    assert "<code>validation.examples</code> to 7" in page
+
+
+def test_a_finding_links_to_all_its_cases_at_the_workspaces_own_paths(tmp_path):
+    cases = tuple(Example(Origin("sample:a.csv", line), "long", f"=text {line}") for line in range(1, 64))
+    findings = [Finding("labels", "info", "a label"), Finding("lengths", "warning", "63 are long", 63, cases)]
+    page = page_of(tmp_path, [view_of(GOLD, PREDICTED, findings=findings, copies={"sample:a.csv": "data/a.csv"})])
+    assert "The first 5 of 63 cases" in page
+    assert ("data/a.csv:5" in page, "data/a.csv:6" in page) == (True, False)
+    link = re.search(r'href="([^"]+)">All 63 as CSV', page)[1]
+    rows = (tmp_path / link).read_text("utf-8-sig").splitlines()
+    assert (len(rows), rows[-1]) == (64, "data/a.csv,63,long,'=text 63")
+
+
+def scored(sentences, *scores):
+    return [each.with_tags(each.tags, [score] * len(each)) for each, score in zip(sentences, scores, strict=True)]
+
+
+def refused_view(**changes):
+    """Version 2 breaks the second sentence and fixes the first. The champion was trained on the third."""
+    champions = Rival(1, 0.5, {"dev": [*scored(GOLD[:2], 0.4, 0.9), None]})
+    return view_of(GOLD, scored(PREDICTED, 0.9, 1, 0.3), standing=Standing(2, 1, "refused"), rival=champions, **changes)
+
+
+def test_precision_and_recall_are_shown_by_threshold_and_a_missed_target_is_named(tmp_path):
+    every = scored(PREDICTED * 10, *[0.9, 1, 0.3] * 10)
+    kept = [without_unsure_spans(each, 0.25) for each in every]
+    view = view_of(GOLD * 10, kept, threshold=0.25, unfiltered={"dev": every}, settings={"target_precision": 0.8})
+    assert "No threshold gives the target_precision of 0.8 on dev" in page_of(tmp_path, [view])
+    rows = (tmp_path / "tables/experiment-toy.thresholds.csv").read_text("utf-8").splitlines()
+    assert rows[4:7] == ["0.25 (the model's),50.00,33.33", "0.3,50.00,33.33", "0.4,100.00,33.33"]
+
+
+def test_a_refused_version_is_compared_with_the_champion_whose_errors_come_first(tmp_path):
+    page = page_of(tmp_path, [refused_view()])
+    row = (tmp_path / "tables/experiment-toy.comparison.csv").read_text("utf-8").splitlines()[1]
+    assert row == "dev,no detectable difference,0.00,66.67,66.67,1,1,1,2"
+    listed = re.findall(r'data-kinds="(fixed|broken)".*?lang="hi">(?:<[^>]+>)?(\S+)', page, re.DOTALL)
+    assert listed == [("broken", "छत"), ("fixed", "घर")]
+    assert "trained on, and that are left out: 1." in page
+    assert page.index("The champion, version 1: sentences") < page.index("Version 2, refused: sentences")
+    assert "The champion has 66.67% on dev" in page.partition("<section")[0]
+
+
+def test_macro_f1_is_compared_though_only_one_version_gives_a_tag(tmp_path):
+    other = Rival(1, 0, {"dev": scored([tagged("B-X O O", "घर में है")] * 12, *[1] * 12)})
+    view = view_of(GOLD[:1] * 12, GOLD[:1] * 12, metric="macro_f1", standing=Standing(2, 2, replaced=1), rival=other)
+    assert "version 2 is better than version 1. Sentences fixed: 12, broken: 0." in page_of(tmp_path, [view])
 
 
 def test_every_exported_table_is_linked(tmp_path):
-    page = page_of(tmp_path, [view_of(GOLD, PREDICTED, name="मेरा 100% #1")], [heads_sweep([1])])
+    page = page_of(tmp_path, [refused_view(name="मेरा 100% #1")], [heads_sweep([1])])
     linked = {tmp_path / unquote(link) for link in re.findall(r'href="(tables/[^"]+)"', page)}
     assert linked == set((tmp_path / "tables").iterdir())
 

@@ -1,11 +1,15 @@
 """What a reader or writer had to decide or change, counted by rule."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spanflow.errors import Origin
 
 log = logging.getLogger(__name__)
+
+_MOST_CASES = 10_000
+
+Case = tuple[Origin | None, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +20,8 @@ class Note:
     count: int
     origin: Origin | None
     message: str
+    others: tuple[Case, ...] = field(default=(), compare=False, repr=False)
+    """The further cases, as far as they were kept."""
 
     def __str__(self) -> str:
         place = f"{self.origin}: " if self.origin else ""
@@ -24,16 +30,17 @@ class Note:
 
 class Notes:
     def __init__(self) -> None:
-        self._first: dict[str, tuple[Origin | None, str]] = {}
+        self._cases: dict[str, list[Case]] = {}
         self._counts: dict[str, int] = {}
 
     def add(self, rule: str, origin: Origin | None, message: str, count: int = 1) -> None:
         if count:
-            self._first.setdefault(rule, (origin, message))
+            if len(cases := self._cases.setdefault(rule, [])) < _MOST_CASES:
+                cases.append((origin, message))
             self._counts[rule] = self._counts.get(rule, 0) + count
 
     def all(self) -> list[Note]:
-        return [Note(rule, count, *self._first[rule]) for rule, count in self._counts.items()]
+        return [Note(rule, self._counts[rule], *first, tuple(others)) for rule, (first, *others) in self._cases.items()]
 
     def warn(self) -> None:
         for note in self.all():

@@ -32,3 +32,15 @@ def load_sentences(path: Path) -> list[Sentence]:
             )
             for row in map(json.loads, file)
         ]
+
+
+def load_predictions(path: Path) -> list[Sentence]:
+    """Only spans' scores are stored. Each word of a span gets its span's, and any other word 1."""
+    sentences = load_sentences(path)
+    with path.open(encoding="utf-8") as file:
+        for place, row in enumerate(map(json.loads, file)):
+            sentence, scores = sentences[place], [1.0] * len(row["tags"])
+            for span, stored in zip(sentence.spans, row["spans"], strict=True):
+                scores[span.start : span.end] = [stored["score"]] * len(span)
+            sentences[place] = sentence.with_tags(sentence.tags, scores)
+    return sentences

@@ -55,5 +55,5 @@ def _reading_notes(notes: Iterable[Note], settings: Validation) -> Iterator[Find
         return
     for note in notes:
         message = f"{counted(note.count, 'case')} of the reading rule {note.rule}"
-        first = Example(note.origin, note.message)
-        yield Finding("reading_notes", grade, message, note.count, (first,), {"rule": note.rule})
+        examples = tuple(Example(*case) for case in ((note.origin, note.message), *note.others)[: settings.examples])
+        yield Finding("reading_notes", grade, message, note.count, examples, {"rule": note.rule})

@@ -68,7 +68,9 @@ def standing(state: Path, name: str, version: int) -> Standing | None:
     champion, decision = catalogue.aliases.get(CHAMPION), latest_decision(catalogue.versions[version])
     if decision is None:
         return Standing(version, champion)
-    return Standing(version, champion, decision.outcome, decision.reason)
+    earlier = catalogue.versions.get(decision.previous or 0) if version == champion else None
+    replaced = earlier.number if earlier and earlier.number != version and not earlier.pruned else None
+    return Standing(version, champion, decision.outcome, decision.reason, replaced)
 
 
 def _describe(reader: Reader, catalogue: Catalogue, version: Version) -> VersionOverview:

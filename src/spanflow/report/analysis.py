@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from spanflow.report.comparison import Comparison, compare, view_of_rival
 from spanflow.report.formats import Cell, Table, percent
+from spanflow.report.thresholds import Thresholds, report_on_thresholds
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
 from spanflow.scoring.lookup import Lookup, lookup_warning
 from spanflow.scoring.metrics import TITLES, Hits, score, score_by_type
 from spanflow.scoring.pairs import are_word_groups
+from spanflow.scoring.thresholds import missed_target, span_hits
 from spanflow.settings.base import Metric
 
 CORRECT = "correct"
@@ -48,14 +51,34 @@ class ExperimentReport:
     view: ExperimentView
     scores: dict[str, dict[str, float]]
     score_table: Table
-    lookup_table: Table
-    warning: str | None
-    """Set when a lookup of the training spans beats the model."""
     tables: dict[str, Table]
     browsers: dict[str, Browser]
+    lookup_table: Table | None = None
+    warning: str | None = None
+    """Set when a lookup of the training spans beats the model."""
+    thresholds: Thresholds | None = None
+    missed_target: str | None = None
+    comparison: Comparison | None = None
+    champion: "ExperimentReport | None" = None
+    """The same for the champion, if that is another version."""
 
 
 def report_on(view: ExperimentView) -> ExperimentReport:
+    report = _report_on_one(view)
+    if target := view.settings.get("target_precision"):
+        report = replace(report, missed_target=missed_target(target, view.threshold, span_hits(report.scores["dev"])))
+    if view.rival is None or view.standing is None:
+        return report
+    report = replace(report, comparison=compare(view, view.standing.version, view.rival))
+    if view.rival.version != view.standing.champion:
+        return report
+    champion = _report_on_one(view_of_rival(view, view.rival))
+    # These two describe today's training data, which need not be the champion's.
+    tables = {name: table for name, table in champion.tables.items() if name not in ("seen", "inconsistent")}
+    return replace(report, champion=replace(champion, tables=tables))
+
+
+def _report_on_one(view: ExperimentView) -> ExperimentReport:
     trained_on = view.train if view.trained_on is None else view.trained_on
     lookup = Lookup(trained_on)
     scores = {split: score(*sides) | lookup.compare(*sides) for split, sides in view.splits.items()}
@@ -83,7 +106,8 @@ def report_on(view: ExperimentView) -> ExperimentReport:
     )
     browsers = {split: _browser(found) for split, found in analyses.items()}
     beside, warning = _lookup_table(scores, view.metric), lookup_warning(scores, view.metric)
-    return ExperimentReport(view, scores, _score_table(scores), beside, warning, tables, browsers)
+    thresholds = report_on_thresholds(view)
+    return ExperimentReport(view, scores, _score_table(scores), tables, browsers, beside, warning, thresholds)
 
 
 def _lookup_table(scores: Mapping[str, Mapping[str, float]], metric: Metric) -> Table:

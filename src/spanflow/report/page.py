@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from spanflow.files import digest, staged, write_text
-from spanflow.report.analysis import CORRECT, WRONG, ExperimentReport, kinds_of, report_on
+from spanflow.report.analysis import CORRECT, SENTENCES_PER_KIND, WRONG, ExperimentReport, kinds_of, report_on
+from spanflow.report.cases import cases_of
 from spanflow.report.formats import Table, percent, to_csv, to_latex, to_markdown
 from spanflow.report.highlight import templates
 from spanflow.report.plots import learning_curves
@@ -39,7 +40,8 @@ def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Se
         .render(
             experiments=reports,
             sweeps=summaries,
-            kinds=[WRONG, *Kind, CORRECT],
+            kinds=[WRONG, *Kind, CORRECT, "fixed", "broken"],
+            most_sentences=SENTENCES_PER_KIND,
             method_of=method_of,
             titles=TITLES,
             failures=failures,
@@ -63,10 +65,27 @@ def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Se
 
 
 def _export_experiment(folder: Path, report: ExperimentReport) -> None:
-    view = report.view
-    for name, table in {"scores": report.score_table, "lookup": report.lookup_table, **report.tables}.items():
+    view, tables = report.view, _tables_of(report)
+    if report.lookup_table:
+        tables["lookup"] = report.lookup_table
+    if report.comparison:
+        tables["comparison"] = report.comparison.table
+    if report.champion:
+        for name, table in _tables_of(report.champion).items():
+            tables[f"champion.{name}"] = replace(table, caption=f"{table.caption}, of the champion")
+    for name, table in tables.items():
         credited = replace(table, caption=f"{view.name}: {table.caption}", notes=(*table.notes, view.credit))
         _export(folder, f"experiment-{view.name}.{name}", credited, table)
+    for number, finding in enumerate(view.findings, 1):
+        if len(finding.examples) > view.cases_shown:
+            # The byte-order mark makes Excel read the file as UTF-8.
+            text = "\ufeff" + to_csv(cases_of(finding, view.copies))
+            write_text(folder / f"{_file_stem(f'experiment-{view.name}.finding-{number}')}.csv", text)
+
+
+def _tables_of(report: ExperimentReport) -> dict[str, Table]:
+    thresholds = {"thresholds": report.thresholds.table} if report.thresholds else {}
+    return {"scores": report.score_table, **thresholds, **report.tables}
 
 
 def _export(folder: Path, name: str, table: Table, numbers: Table) -> None:

@@ -38,10 +38,13 @@ class Axis:
 @dataclass(frozen=True)
 class Curves:
     title: str
-    lines: dict[str, list[tuple[int, float]]]
-    kept: int
+    lines: dict[str, list[tuple[float, float]]]
+    kept: float
     x: Axis
     y: Axis
+    across: str = "epoch"
+    dashed: str = "the one kept"
+    """What the line at `kept` marks."""
 
 
 def learning_curves(history: Mapping[str, Any]) -> list[Curves]:

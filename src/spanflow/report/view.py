@@ -18,12 +18,29 @@ class Standing:
     outcome: str | None = None
     """That of the latest decision about it."""
     reason: str = ""
+    replaced: int | None = None
+    """If it is champion, the champion before it."""
+
+    @property
+    def rival(self) -> int | None:
+        """The version to compare it with."""
+        return self.replaced if self.version == self.champion else self.champion
 
     @property
     def status(self) -> str:
         if self.version == self.champion:
             return "champion"
         return "replaced" if self.outcome in ("promoted", "set by hand") else self.outcome or "not judged"
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The champion, or the version that the champion replaced."""
+
+    version: int
+    threshold: float
+    answers: Mapping[str, Sequence[Sentence | None]]
+    """For each sentence of dev and test, before the threshold. None where the version was trained on it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,3 +64,9 @@ class ExperimentView:
     """For each source that is not in the workspace, the path of its copy there."""
     trained_on: Sequence[Sentence] | None = None
     """The sentences that the model learnt from, if they are not just `train`."""
+    threshold: float = 0.0
+    unfiltered: Mapping[str, Sequence[Sentence]] = field(default_factory=dict)
+    """Each split's predictions before the threshold, if there is one."""
+    rival: Rival | None = None
+    cases_shown: int = 5
+    """Of each finding. A file has all of them."""

@@ -1,6 +1,10 @@
 """A model's scores and errors on labelled sentences, alone or beside another model's, as plain JSON values."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
@@ -11,6 +15,37 @@ from spanflow.scoring.pairs import Pair, are_word_groups, pairs_of
 from spanflow.scoring.significance import permutation_p_value
 from spanflow.scoring.statistics import ALPHA
 from spanflow.settings.base import Metric
+
+
+@dataclass(frozen=True)
+class Changes:
+    """One model against another on the same sentences."""
+
+    ours: float
+    theirs: float
+    p_value: float
+    fixed: list[tuple[Pair, Pair]]
+    """The sentences that only ours gets right, with our answer first."""
+    broken: list[tuple[Pair, Pair]]
+
+    @classmethod
+    def between(
+        cls, gold: Sequence[Sentence], predicted: Sequence[Sentence], other: Sequence[Sentence], metric: Metric
+    ) -> Self:
+        # Counted together, so that for macro-F1 both models have the same tags in the same columns.
+        ours, theirs = np.split(sentence_counts([*gold, *gold], [*predicted, *other], metric), 2)
+        pairs = list(zip(pairs_of(gold, predicted), pairs_of(gold, other), strict=True))
+        return cls(
+            ours=float(metric_of(ours.sum(axis=0))),
+            theirs=float(metric_of(theirs.sum(axis=0))),
+            p_value=permutation_p_value(ours, theirs),
+            fixed=[(new, old) for new, old in pairs if new.exact and not old.exact],
+            broken=[(new, old) for new, old in pairs if old.exact and not new.exact],
+        )
+
+    @property
+    def differs(self) -> bool:
+        return self.p_value < ALPHA
 
 
 def evaluation(
@@ -25,21 +60,18 @@ def evaluation(
 
 def _comparison(gold: Sequence[Sentence], predicted: Sequence[Sentence], other: Sequence[Sentence]) -> Record:
     metric: Metric = "exact_match" if are_word_groups(gold) else "span_f1"
-    ours, theirs = (sentence_counts(gold, each, metric) for each in (predicted, other))
-    p_value = permutation_p_value(ours, theirs)
-    changed = [
-        (new.exact, _row(new, against=to_record(old.predicted).spans))
-        for new, old in zip(pairs_of(gold, predicted), pairs_of(gold, other), strict=True)
-        if new.exact != old.exact
-    ]
+    found = Changes.between(gold, predicted, other, metric)
+    fixed, broken = (
+        [_row(new, against=to_record(old.predicted).spans) for new, old in each] for each in (found.fixed, found.broken)
+    )
     return Record(
         scores_with_types(gold, other),
         metric=metric,
-        difference=float(metric_of(ours.sum(axis=0)) - metric_of(theirs.sum(axis=0))),
-        p_value=p_value,
-        differs=p_value < ALPHA,
-        fixed=[row for right, row in changed if right],
-        broken=[row for right, row in changed if not right],
+        difference=found.ours - found.theirs,
+        p_value=found.p_value,
+        differs=found.differs,
+        fixed=fixed,
+        broken=broken,
     )
 
 

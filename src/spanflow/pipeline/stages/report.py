@@ -4,12 +4,13 @@ import logging
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from spanflow.corpus.store import load_sentences
+from spanflow.corpus.store import load_predictions
 from spanflow.errors import InputError
-from spanflow.files import read_versioned
-from spanflow.pipeline.stages.evaluate import learnt_from
+from spanflow.files import read_json, read_versioned
+from spanflow.pipeline.stages.evaluate import UNFILTERED, learnt_from
 from spanflow.pipeline.stages.ingest import IngestPlan
 from spanflow.pipeline.stages.register import RegisterPlan
+from spanflow.pipeline.stages.validate import ValidatePlan
 from spanflow.quality.findings import load_findings
 from spanflow.workspace.experiments import Outcome, load_splits
 from spanflow.workspace.layout import SCORED, Workspace
@@ -36,6 +37,7 @@ def _copies(workspace: Workspace, name: str) -> dict[str, str]:
 
 
 def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
+    from spanflow.registry.answers import rival
     from spanflow.registry.overview import standing
     from spanflow.report.view import ExperimentView
 
@@ -45,13 +47,15 @@ def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
         data.corpus("train"),
         data.prepared / "train.jsonl",
         folder.history,
+        folder.metrics,
         *map(folder.predictions, SCORED),
     ]
     if all(path.is_file() for path in needed):
         gold, plan = load_splits(data), RegisterPlan.load(folder)
-        splits = {split: (gold[split], load_sentences(folder.predictions(split))) for split in SCORED}
+        splits = {split: (gold[split], load_predictions(folder.predictions(split))) for split in SCORED}
         if all([each.words for each in right] == [each.words for each in said] for right, said in splits.values()):
-            outcome = Outcome.load(workspace, name)
+            outcome, threshold = Outcome.load(workspace, name), read_json(folder.metrics)["dev"].get("threshold", 0.0)
+            now, held_out = standing(workspace.state, name, outcome.version), {split: gold[split] for split in SCORED}
             return ExperimentView(
                 name=name,
                 credit=" ".join(filter(None, map(_credit, plan.credits))),
@@ -64,7 +68,13 @@ def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
                 decision=outcome.decision,
                 trained_on=learnt_from(data),
                 copies=_copies(workspace, name),
-                standing=standing(workspace.state, name, outcome.version),
+                standing=now,
+                threshold=threshold,
+                unfiltered={
+                    each: load_predictions(folder.predictions(each, UNFILTERED)) for each in SCORED if threshold
+                },
+                rival=rival(workspace.state, name, now.rival, held_out) if now and now.rival else None,
+                cases_shown=ValidatePlan.load(data).validation.examples,
             )
     log.warning("%s is left out of the report, as its last run is incomplete here; run it again, or `dvc pull`", name)
     return None

@@ -1,5 +1,6 @@
 """The Great Expectations suites and the data findings. An error among them ends the run."""
 
+import sys
 from typing import Self
 
 from pydantic import TypeAdapter
@@ -34,6 +35,7 @@ def run(workspace: Workspace, name: str) -> None:
     data = workspace.data(name)
     notes = TypeAdapter(list[Note]).validate_python(read_versioned(data.notes)["notes"])
     plan = ValidatePlan.load(data)
-    findings = validate(load_splits(data), plan.validation, notes, subwords=Subwords(max_length=plan.max_length))
+    every_case = plan.validation.model_copy(update={"examples": sys.maxsize})
+    findings = validate(load_splits(data), every_case, notes, subwords=Subwords(max_length=plan.max_length))
     raise_on_errors(findings)
     save_findings(data.findings, findings)
