@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     audit,
+    calibration,
     ceiling,
     default_recipe,
     growth,
@@ -44,6 +45,8 @@ PARTS = TIMED | {
     "growth": growth.of_the_default,
     "default": default_recipe.of_the_default,
     "screening": default_recipe.screening,
+    "calibration": calibration.on_test,
+    "calibrators": calibration.methods_on_dev,
     "peers": peers.side_by_side,
     "quantisers": quantisers.against_onnx_runtime,
     "ceiling": ceiling.of_exact_match,
