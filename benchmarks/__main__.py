@@ -14,6 +14,7 @@ from benchmarks import (
     ceiling,
     default_recipe,
     growth,
+    labelling,
     peers,
     pipeline,
     quantisers,
@@ -51,6 +52,8 @@ PARTS = TIMED | {
     "quantisers": quantisers.against_onnx_runtime,
     "ceiling": ceiling.of_exact_match,
     "audit": audit.of_spoiled_labels,
+    "suggest": labelling.against_random,
+    "suggest-rules": labelling.of_rules,
 }
 
 log = logging.getLogger("benchmarks")

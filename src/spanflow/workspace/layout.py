@@ -15,9 +15,9 @@ class Workspace:
     root: Path
 
     @classmethod
-    def nearest(cls) -> "Workspace | None":
-        """The workspace that holds the current folder, if one does."""
-        here = Path.cwd()
+    def nearest(cls, start: Path | None = None) -> "Workspace | None":
+        """The workspace that holds `start`, or the current folder, if one does."""
+        here = start or Path.cwd()
         for folder in (here, *here.parents):
             if (folder / "params.yaml").is_file() and (folder / "dvc.yaml").is_file():
                 return cls(folder)

@@ -1,0 +1,232 @@
+"""Simulated labelling: a corpus's own labels are revealed for the sentences that `suggest`, or chance, picks.
+
+These parts time nothing. Each curve is kept in the work folder, so a part that is cut short goes on from there.
+"""
+
+import logging
+import random
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from itertools import accumulate, pairwise
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from benchmarks.bench import ROOT, Bench
+from benchmarks.default_recipe import _FILES, splits_of
+from benchmarks.tables import Table
+from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.splitting import complete_splits, sample
+from spanflow.curation.suggest import RULE, Rule, choose
+from spanflow.curation.suggest_pool import keys_of, new_texts
+from spanflow.files import digest, read_json, write_json
+from spanflow.scoring.metrics import score
+from spanflow.settings.data import Split
+from spanflow.settings.loading import load_params
+from spanflow.settings.model import Fit
+from spanflow.settings.tree import merge
+from spanflow.tagger.decoders import Grammar, Scores, decode
+from spanflow.tagger.encoder.inspection import open_encoder
+from spanflow.tagger.encoder.subwords import Pieces, starts_of
+from spanflow.training.prepare import Prepared
+
+if TYPE_CHECKING:
+    from spanflow.training.batches import Example
+
+log = logging.getLogger(__name__)
+
+Curve = list[dict[str, float]]
+"""The sentences and words that are labelled after each round, and the span F1 that they give."""
+
+SEEDS, SCREENING_SEED = (1, 2, 3, 4, 5), 0
+_FIRST, _POOL, _DEV = 100, 3000, 700
+_LIGHTER = {"frozen": {"members": 1, "fine_tune": "never"}}
+_REFERENCE = {"HiNER": 1000, "PARSEME": 400, "IndicWG": 300}
+"""How many random sentences `suggest` is to match."""
+_SHARES = {"HiNER": (0.25, 0.4, 0.55, 0.7), "PARSEME": (0.45, 0.7, 1.0), "IndicWG": (0.5, 0.7, 1.0)}
+"""The words labelled after each round, as shares of those in the reference."""
+_RANDOM_SHARES = {"HiNER": (0.4, 0.7, 1.0), "PARSEME": (0.7, 1.0), "IndicWG": (0.7, 1.0)}
+RULES = {
+    "Doubt per sentence": Rule(overhead=1e6, varied=False),
+    "Doubt per word": Rule(varied=False),
+    "Doubt per word, varied": Rule(),
+}
+
+
+@dataclass(frozen=True)
+class _InMemory(Prepared):
+    """Spares each of the many small runs the loading of a tokenizer."""
+
+    held: dict[str, tuple[list[Sentence], list[Pieces]]] = field(default_factory=dict)
+
+    def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
+        return self.held[split]
+
+
+class Simulation:
+    def __init__(self, pool: Sequence[Sentence], scored: Sequence[Sentence], fit: Fit) -> None:
+        with new_texts(pool, {key for each in scored for key in keys_of(each)}) as distinct:
+            self.pool = list(distinct)
+        self._scored, self._fit = [each for each in scored if each], fit
+        splitter, self._frame = open_encoder(fit.encoder, fit.subwords)
+        self._pieces = {each: splitter.split(each.words) for each in (*self.pool, *self._scored)}
+        self._unlabelled = dict(zip(self._pieces, self._examples(list(self._pieces)), strict=True))
+
+    def _examples(self, sentences: list[Sentence]) -> list["Example"]:
+        """With no labels: every tag reads as `O`."""
+        from spanflow.training.batches import make_examples
+
+        pieces = [self._pieces[each] for each in sentences]
+        return make_examples(sentences, pieces, ("O",), self._frame, every_piece=False, context=True)
+
+    def _train(self, labelled: list[Sentence], seed: int, rest: list[Sentence]) -> tuple[float, Scores]:
+        """The span F1 of a new model, and its scores for `rest`."""
+        from spanflow.training.checkpoints import Checkpoints
+        from spanflow.training.loop import Loop
+
+        # The last epoch is kept, so dev chooses nothing, and a few training sentences can stand in for it.
+        splits, grammar = {"train": labelled, "dev": labelled[:4]}, Grammar.of(labelled)
+        held = {name: (split, [self._pieces[each] for each in split]) for name, split in splits.items()}
+        with tempfile.TemporaryDirectory() as folder:
+            data = _InMemory(Path(folder), list(held), grammar, self._frame, self._fit.subwords.normalise, held=held)
+            loop = Loop(data, self._fit.model_copy(update={"seed": seed}))
+            loop.run(Checkpoints(Path(folder), digest(seed)))
+        scored, others = ([self._unlabelled[each] for each in part] for part in (self._scored, rest))
+        loop.network.encoder.fill([window for each in (*scored, *others) for window in each.windows])
+        found = decode(self._scored, loop.network.evaluate(scored)[0], grammar, "viterbi", keep_stray=True)
+        return score(self._scored, found)["span_f1"], loop.network.evaluate(others)[0]
+
+    def curve(self, seed: int, rule: Rule | None, first: int, reference: int, shares: Sequence[float]) -> Curve:
+        """Without a rule the choice is random, and the curve leaves out the first sentences, which both ways share."""
+        shuffled = random.Random(seed).sample(self.pool, len(self.pool))
+        budgets = [share * _words(shuffled[:reference]) for share in shares]
+        if rule is None:
+            rounds = [_within(shuffled, budget) for budget in budgets]
+            return [_point(labelled, self._train(labelled, seed, [])[0]) for labelled in rounds]
+        labelled, rest, points = shuffled[:first], shuffled[first:], []
+        for budget in budgets:
+            f1, scores = self._train(labelled, seed, rest)
+            points.append(_point(labelled, f1))
+            by_sentence = np.split(scores.log_probabilities, starts_of(scores.lengths)[1:])
+            ranked = choose(zip(rest, by_sentence, strict=True), reference, rule)
+            labelled = _within([*labelled, *ranked], budget)
+            taken = set(labelled)
+            rest = [each for each in rest if each not in taken]
+        return [*points, _point(labelled, self._train(labelled, seed, [])[0])]
+
+
+def _words(sentences: Sequence[Sentence]) -> int:
+    return sum(map(len, sentences))
+
+
+def _within(sentences: Sequence[Sentence], words: float) -> list[Sentence]:
+    return [each for each, total in zip(sentences, accumulate(map(len, sentences)), strict=True) if total <= words]
+
+
+def _point(labelled: Sequence[Sentence], f1: float) -> dict[str, float]:
+    spans = sum(len(each.spans) for each in labelled)
+    return {"sentences": len(labelled), "words": _words(labelled), "spans": spans, "span_f1": f1}
+
+
+def words_to_reach(curve: Curve, f1: float) -> float | None:
+    """Where the straight lines between the curve's points first reach the score, if they do."""
+    if curve[0]["span_f1"] >= f1:
+        return curve[0]["words"]
+    for low, high in pairwise(curve):
+        if high["span_f1"] >= f1:
+            return float(np.interp(f1, (low["span_f1"], high["span_f1"]), (low["words"], high["words"])))
+    return None
+
+
+def _fit() -> Fit:
+    return Fit.model_validate(merge(load_params(ROOT / "params.yaml").recipes["default"].fit.model_dump(), _LIGHTER))
+
+
+@cache
+def _simulation(corpus: str, split: str) -> Simulation:
+    splits = splits_of(corpus)
+    if corpus == "HiNER":
+        splits = complete_splits({"train": read_corpus(_FILES[corpus]["train"]).sentences}, Split())
+    scored = splits["test"] if split == "test" else sample(splits["dev"], _DEV)
+    return Simulation(sample(splits["train"], _POOL), scored, _fit())
+
+
+def measure(work: Path, corpus: str, split: str, seed: int, rule: Rule | None, shares: Sequence[float]) -> Curve:
+    key = digest([corpus, split, seed, rule and asdict(rule), shares, _REFERENCE[corpus], _fit().model_dump()])
+    stored = work / "labelling" / f"{key[:16]}.json"
+    if not stored.is_file():
+        write_json(stored, _simulation(corpus, split).curve(seed, rule, _FIRST, _REFERENCE[corpus], shares))
+        log.info("%s, seed %d, %s: %s", corpus, seed, rule or "random", read_json(stored))
+    return read_json(stored)
+
+
+def curves_of(work: Path, corpus: str, seed: int) -> dict[str, Curve]:
+    suggested = measure(work, corpus, "test", seed, RULE, _SHARES[corpus])
+    by_chance = measure(work, corpus, "test", seed, None, _RANDOM_SHARES[corpus])
+    return {"suggest": suggested, "random": [suggested[0], *by_chance]}
+
+
+def _mean_curve(curves: Sequence[Curve]) -> Curve:
+    return [{key: fmean(each[key] for each in points) for key in points[0]} for points in zip(*curves, strict=True)]
+
+
+def _share_to_match(curves: dict[str, Curve]) -> float | None:
+    reference = curves["random"][-1]
+    words = words_to_reach(curves["suggest"], reference["span_f1"])
+    return words and words / reference["words"]
+
+
+def against_random(bench: Bench) -> Table:
+    found = {corpus: [curves_of(bench.work, corpus, seed) for seed in SEEDS] for corpus in _REFERENCE}
+    rows, matched = [], {}
+    for corpus, seeds in found.items():
+        means = {way: _mean_curve([each[way] for each in seeds]) for way in ("suggest", "random")}
+        matched[corpus] = {"mean_curves": _share_to_match(means), "seeds": list(map(_share_to_match, seeds))}
+        for way, curve in means.items():
+            for place, point in enumerate(curve):
+                spread = stdev(each[way][place]["span_f1"] for each in seeds)
+                rows.append(
+                    {
+                        "Corpus": corpus,
+                        "Choice": way,
+                        "Words": f"{point['words']:,.0f} ({point['words'] / means['random'][-1]['words']:.0%})",
+                        "Sentences": f"{point['sentences']:,.0f}",
+                        "Spans": f"{point['spans']:,.0f}",
+                        "Test span F1": f"{100 * point['span_f1']:.1f} ± {100 * spread:.1f}",
+                    }
+                )
+    results = (
+        f"{_REFERENCE[corpus]:,} random sentences of {corpus} "
+        + (f"with {share:.0%} of their words" if (share := each["mean_curves"]) else "at no point measured")
+        for corpus, each in matched.items()
+    )
+    method = (
+        f"Each of {len(SEEDS)} seeds starts from {_FIRST} random sentences of train (for HiNER, of {_POOL:,} of them), "
+        "and trains anew after each round, with the default recipe but one member instead of three. Scores are mean ± "
+        f"standard deviation, in percent. On the mean curves, `suggest` reaches the score of {'; '.join(results)}."
+    )
+    return Table("Labelling with suggest and at random", method, rows, {"curves": found, "share_to_match": matched})
+
+
+def of_rules(bench: Bench) -> Table:
+    shares = (0.25, 0.4)
+    rules: dict[str, Rule | None] = {"Random": None, **RULES}
+    found = {name: measure(bench.work, "HiNER", "dev", SCREENING_SEED, rule, shares) for name, rule in rules.items()}
+    rows = [
+        {"Rule": name}
+        | {
+            f"{share:.0%} of the words": f"{100 * point['span_f1']:.1f} ({point['sentences']} sentences)"
+            for share, point in zip(shares, curve[-len(shares) :], strict=True)
+        }
+        for name, curve in found.items()
+    ]
+    method = (
+        f"Span F1 in percent on {_DEV} dev sentences of HiNER, with one seed that the report does not use. Shares are "
+        f"of the words in {_REFERENCE['HiNER']:,} random sentences."
+    )
+    return Table("Screening for the rule of suggest", method, rows, found)

@@ -1,0 +1,56 @@
+"""What Python users pass as unlabelled text."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from spanflow.api.inputs import Reading, _plain, settings_of
+from spanflow.corpus.kept import is_null
+from spanflow.corpus.reading import stream_batches
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.words import WORD_RULES
+from spanflow.errors import InputError
+from spanflow.settings.reading import ReadOptions
+
+Texts = str | PathLike[str] | Iterable[str | PathLike[str] | Sequence[str] | Mapping[str, Any] | Sentence]
+"""A file, or any number of strings, lists of words, records, sentences and paths. Only a string alone names a file."""
+
+
+def texts_of(data: Texts, name: str, read: Reading, word_rules: int = WORD_RULES) -> Iterator[Sentence]:
+    """A sentence for each text, as it is read. Rows and records keep their keys. Messages call the texts `name`."""
+    options = settings_of(ReadOptions, read or {}, "read")
+    if hasattr(data, "columns"):
+        raise InputError(f'{name} is a table; give one of its columns, or its rows with {name}.to_dict("records")')
+    if isinstance(data, bytes) or not isinstance(data, Iterable | PathLike):
+        raise InputError(f"{name} is of type {type(data).__name__}; give a file, or a list of strings or records")
+    items: Iterable[Any] = [data] if isinstance(data, PathLike | Mapping) else data
+    for (is_path, is_sentence), alike in groupby([Path(data)] if isinstance(data, str) else items, _kind):
+        if is_sentence:
+            yield from alike
+        elif is_path:
+            for path in alike:
+                yield from chain.from_iterable(stream_batches(Path(path).expanduser(), options, word_rules=word_rules))
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder) / "records.jsonl"
+                with path.open("w") as file:
+                    file.writelines(json.dumps(_record(each, name), default=_plain) + "\n" for each in alike)
+                yield from chain.from_iterable(stream_batches(path, options, name=name, word_rules=word_rules))
+
+
+def _kind(item: object) -> tuple[bool, bool]:
+    return isinstance(item, PathLike), isinstance(item, Sentence)
+
+
+def _record(item: object, name: str) -> dict[str, Any]:
+    if isinstance(item, Mapping):
+        return dict(item)
+    if isinstance(item, list | tuple):
+        return {"words": item}
+    if isinstance(item, str) or (isinstance(item, float | None) and is_null(item)):
+        return {"text": item}
+    raise InputError(f"{name} holds {item!r:.40}; a text is a string, a list of words or a record")

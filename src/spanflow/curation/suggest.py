@@ -1,0 +1,118 @@
+"""The texts most worth labelling: the most doubt for each word of reading, and each unlike those before it."""
+
+import heapq
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.curation.suggest_pool import new_texts, plain_word
+from spanflow.progress import Meter
+from spanflow.tagger.encoder.subwords import Floats
+from spanflow.tagger.tagger import Tagger
+
+log = logging.getLogger(__name__)
+
+_SHORTLIST = 2500
+"""Whenever twice as many candidates are in memory, the better half is kept."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a text is valued. The benchmark `suggest-rules` compares others with this one."""
+
+    overhead: float = 4.0
+    """What turning to a text costs a person, in words. Without it, fragments come first."""
+    varied: bool = True
+    """Whether a text loses value for what it shares with those that are chosen."""
+    enough: float = 0.5
+    """With this much doubt about a word in the chosen texts, more of it is worth 1/e as much."""
+
+
+RULE = Rule()
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    sentence: Sentence
+    doubts: dict[str, float]
+    """For each word, the probability that its likeliest tag is wrong, summed over its uses."""
+    trigrams: tuple[int, ...]
+
+    @classmethod
+    def of(cls, sentence: Sentence, log_probabilities: Floats) -> "_Candidate":
+        words, doubts = list(map(plain_word, sentence.words)), defaultdict[str, float](float)
+        for word, doubt in zip(words, (-np.expm1(log_probabilities.max(1))).clip(0).tolist(), strict=True):
+            doubts[word] += doubt
+        padded = ["", *words, ""]
+        return cls(sentence, doubts, tuple(map(hash, zip(padded, padded[1:], padded[2:], strict=False))))
+
+
+class _Chosen:
+    """What the chosen texts cover. A candidate's value can only fall as they grow in number."""
+
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+        self._left: dict[str, float] = {}
+        self._trigrams: set[int] = set()
+
+    def value(self, candidate: _Candidate) -> float:
+        rule, cost = self._rule, len(candidate.sentence) + self._rule.overhead
+        if not rule.varied:
+            return sum(candidate.doubts.values()) / cost
+        doubt = sum(
+            -math.expm1(-own / rule.enough) * self._left.get(word, 1) for word, own in candidate.doubts.items()
+        )
+        new_share = sum(each not in self._trigrams for each in candidate.trigrams) / len(candidate.trigrams)
+        return doubt * new_share / cost
+
+    def add(self, candidate: _Candidate) -> None:
+        for word, own in candidate.doubts.items():
+            self._left[word] = self._left.get(word, 1) * math.exp(-own / self._rule.enough)
+        self._trigrams.update(candidate.trigrams)
+
+
+def _best(candidates: list[_Candidate], count: int, rule: Rule) -> list[_Candidate]:
+    """Greedy choice. Values only fall, so only the candidate in front needs valuing again."""
+    chosen, best = _Chosen(rule), list[_Candidate]()
+    queue = [(-chosen.value(each), place, 0) for place, each in enumerate(candidates)]
+    heapq.heapify(queue)
+    while queue and len(best) < count:
+        _, place, valued_at = heapq.heappop(queue)
+        if valued_at == len(best):
+            best.append(candidates[place])
+            chosen.add(candidates[place])
+        else:
+            heapq.heappush(queue, (-chosen.value(candidates[place]), place, len(best)))
+    return best
+
+
+def choose(scored: Iterable[tuple[Sentence, Floats]], count: int, rule: Rule = RULE) -> list[Sentence]:
+    """At most `count` sentences, best first. Each comes with its words' log probabilities: (words, labels)."""
+    shortlist, size = [], max(count, _SHORTLIST)
+    for sentence, log_probabilities in scored:
+        shortlist.append(_Candidate.of(sentence, log_probabilities))
+        if len(shortlist) >= 2 * size:
+            shortlist = _best(shortlist, size, rule)
+    return [each.sentence for each in _best(shortlist, count, rule)]
+
+
+def _scored(tagger: Tagger, sentences: Iterable[Sentence], words: int) -> Iterator[tuple[Sentence, Floats]]:
+    with Meter(words).showing("Scoring the texts") as advance:
+        for sentence, log_probabilities in tagger.stream_with_logits(sentences):
+            yield sentence, log_probabilities
+            advance(len(sentence))
+
+
+def suggest(tagger: Tagger, sentences: Iterable[Sentence], count: int, known: Collection[str] = ()) -> list[Sentence]:
+    """The tagged sentences to label next. `known` has the `keys_of` those that need no labelling."""
+    with new_texts(sentences, known) as pool:
+        log.info("%s", pool)
+        chosen = choose(_scored(tagger, pool, pool.words), count)
+    if len(chosen) < count:
+        log.warning("%s were asked for, but only %s could be suggested", f"{count:,} texts", f"{len(chosen):,}")
+    return chosen
