@@ -4,19 +4,21 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from spanflow.api import Tagger
 from spanflow.api.inputs import Labelled, Reading
 from spanflow.api.texts import Texts, texts_of
-from spanflow.corpus.record import Record, to_record
+from spanflow.corpus.record import Record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.suggestions import mark_suggested
-from spanflow.curation import suggest as selection
+from spanflow.corpus.suggestions import suggestion_record
+from spanflow.curation.suggest import texts_to_label
 from spanflow.curation.suggest_pool import keys_of
 from spanflow.errors import InputError
 from spanflow.files import read_versioned
 from spanflow.registry.versions import TAGGER, TRAINED_ON
-from spanflow.workspace.labelled import experiments_of, labelled_sentences
+from spanflow.workspace.additions import remember_suggestions
+from spanflow.workspace.labelled import labelled_sentences
 from spanflow.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
@@ -32,7 +34,7 @@ def suggest(
     """
     check_count(count, "count")
     tagger, name = (model, "") if isinstance(model, Tagger) else (Tagger.load(model), str(model))
-    return list(map(to_record, suggestions(tagger, name, texts, count, exclude, read)))
+    return list(map(suggestion_record, suggestions(tagger, name, texts, count, exclude, read)))
 
 
 def check_count(count: object, name: str) -> None:
@@ -44,27 +46,40 @@ def suggestions(
     tagger: Tagger, name: str, texts: Texts, count: int, exclude: Labelled, read: Reading
 ) -> Iterator[Sentence]:
     """Nothing is read until the first is asked for. `name` is what the user called the model."""
-    if isinstance(exclude, Iterable) and not isinstance(exclude, str | Mapping) and not hasattr(exclude, "columns"):
-        exclude = [Path(each) if isinstance(each, str) else each for each in exclude]  # type: ignore[assignment]
-    excluded = {key for each in texts_of(exclude, "exclude", None, tagger.word_rules) for key in keys_of(each)}
-    known = excluded | _labelled_keys(tagger.folder.resolve(), name, warn=not excluded)
-    chosen = selection.suggest(tagger, texts_of(texts, "texts", read, tagger.word_rules), count, known)
-    yield from map(mark_suggested, chosen)
+    folder = tagger.folder.resolve()
+    workspace = Workspace.nearest(folder) or Workspace.nearest()
+    known = _keys(texts_of(_with_paths(exclude), "exclude", None, tagger.word_rules))
+    labelled = _keys(labelled_sentences(workspace, name, folder)) if workspace else set()
+    if not labelled:
+        labelled = _trained_on(folder)
+        if not known:
+            _warn_of_missing_splits(workspace, "dev and test" if labelled else "train, dev and test")
+    chosen = texts_to_label(tagger, texts_of(texts, "texts", read, tagger.word_rules), count, known | labelled)
+    if workspace:
+        remember_suggestions(workspace, chosen)
+    yield from (without_unsure_spans(each, tagger.threshold) for each in chosen)
 
 
-def _labelled_keys(folder: Path, name: str, *, warn: bool) -> set[str]:
+def _keys(sentences: Iterable[Sentence]) -> set[str]:
+    return {key for sentence in sentences for key in keys_of(sentence)}
+
+
+def _with_paths(data: Any) -> Any:
+    """As in all labelled data, a string in a list names a file."""
+    if isinstance(data, str | Mapping) or not isinstance(data, Iterable) or hasattr(data, "columns"):
+        return data
+    return [Path(each) if isinstance(each, str) else each for each in data]
+
+
+def _trained_on(folder: Path) -> set[str]:
     """A model holds no text, but a registered one has hashes of its training sentences beside it."""
-    if workspace := Workspace.nearest(folder) or Workspace.nearest():
-        sentences = labelled_sentences(workspace, experiments_of(name, folder, workspace))
-        if keys := {key for sentence in sentences for key in keys_of(sentence)}:
-            return keys
     hashes = folder.parent / TRAINED_ON
-    keys = set(read_versioned(hashes)["keys"]) if folder.name == TAGGER and hashes.is_file() else set()
-    if warn:
-        log.warning(
-            "the model's splits are not here, so sentences of %s may be suggested again. %s, or name the labelled "
-            "files with --exclude",
-            "dev and test" if keys else "train, dev and test",
-            "Get them with `dvc pull` or `spanflow run`" if workspace else "Change into its workspace",
-        )
-    return keys
+    return set(read_versioned(hashes)["keys"]) if folder.name == TAGGER and hashes.is_file() else set()
+
+
+def _warn_of_missing_splits(workspace: Workspace | None, splits: str) -> None:
+    log.warning(
+        "the model's corpus is not here, so sentences of %s may be suggested. %s, or name its files with --exclude",
+        splits,
+        "Get it with `dvc pull` or `spanflow run`" if workspace else "Change into its workspace",
+    )

@@ -108,7 +108,7 @@ def _scored(tagger: Tagger, sentences: Iterable[Sentence], words: int) -> Iterat
             advance(len(sentence))
 
 
-def suggest(tagger: Tagger, sentences: Iterable[Sentence], count: int, known: Collection[str] = ()) -> list[Sentence]:
+def texts_to_label(tagger: Tagger, sentences: Iterable[Sentence], count: int, known: Collection[str]) -> list[Sentence]:
     """The tagged sentences to label next. `known` has the `keys_of` those that need no labelling."""
     with new_texts(sentences, known) as pool:
         log.info("%s", pool)

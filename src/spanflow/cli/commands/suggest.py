@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,9 +27,11 @@ def command(
     """Pick the texts most worth labelling, tagged for correction: unsure, varied, and in no split yet."""
     from spanflow.api import Tagger
     from spanflow.api.suggestions import check_count, suggestions
-    from spanflow.corpus.suggestions import write_suggestions
+    from spanflow.corpus.suggestions import suggestion_format, write_suggestions
 
     check_count(count, "--count")
+    to = suggestion_format(out, to)
     tagger, excluded = Tagger.load(model, device=device), exclude or []
     chosen = suggestions(tagger, model, file, count, excluded, options)
-    write_suggestions(chosen, out, to, inputs=[Path(file), *excluded], labels=tagger.labels)
+    advice = write_suggestions(chosen, out, to, inputs=[Path(file), *excluded], labels=tagger.labels)
+    print(f"{advice}\nThen: spanflow add DATASET FILE", file=sys.stderr)
