@@ -60,13 +60,13 @@ def test_python_gives_the_same_and_a_smaller_count_gives_the_first(cli, posts):
 
 def test_the_splits_of_the_models_experiment_are_left_out_from_anywhere(cli, posts, tmp_path, monkeypatch):
     workspace = Workspace(tmp_path / "work")
-    model = shutil.copytree(MODEL, workspace.run("slang").trained / "model")
+    model = shutil.copytree(MODEL, workspace.run("parseme").trained / "model")
     for name in ("params.yaml", "dvc.yaml"):
         shutil.copy(ROOT / name, workspace.root)
     assert "dvc pull" in cli("suggest", "--model", model, posts, "--count", 99).err
     for split, sentences in SPLITS.items():
-        save_sentences(workspace.data("slang").corpus(split), sentences[:1])
-    save_sentences(workspace.data("grouping").corpus("train"), SPLITS["train"][1:2])
+        save_sentences(workspace.data("parseme").corpus(split), sentences[:1])
+    save_sentences(workspace.data("indicwg").corpus("train"), SPLITS["train"][1:2])
     unlabelled = set(TEXTS) - {split[0].text for split in SPLITS.values()}
     assert texts(cli("suggest", "--model", model, posts, "--count", 99)) == unlabelled
     monkeypatch.chdir(workspace.root)
