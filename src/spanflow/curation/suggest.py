@@ -64,9 +64,7 @@ class _Chosen:
         rule, cost = self._rule, len(candidate.sentence) + self._rule.overhead
         if not rule.varied:
             return sum(candidate.doubts.values()) / cost
-        doubt = sum(
-            -math.expm1(-own / rule.enough) * self._left.get(word, 1) for word, own in candidate.doubts.items()
-        )
+        doubt = sum(-math.expm1(-own / rule.enough) * self._left.get(word, 1) for word, own in candidate.doubts.items())
         new_share = sum(each not in self._trigrams for each in candidate.trigrams) / len(candidate.trigrams)
         return doubt * new_share / cost
 
