@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from spanflow.api.add import add
     from spanflow.api.audit import audit
     from spanflow.api.corpora import read, score, write
+    from spanflow.api.suggestions import suggest
     from spanflow.api.training import train
     from spanflow.api.workspace import Workspace
 
@@ -27,6 +28,7 @@ __all__ = [
     "audit",
     "read",
     "score",
+    "suggest",
     "train",
     "write",
 ]
@@ -38,6 +40,7 @@ _EXPORTS = {
     "audit": "spanflow.api.audit",
     "read": "spanflow.api.corpora",
     "score": "spanflow.api.corpora",
+    "suggest": "spanflow.api.suggestions",
     "train": "spanflow.api.training",
     "write": "spanflow.api.corpora",
 }

@@ -1,15 +1,15 @@
 """`spanflow.suggest`: the unlabelled texts most worth labelling."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 from spanflow.api import Tagger
-from spanflow.api.inputs import Labelled, Reading
+from spanflow.api.inputs import Labelled, Reading, items_of
+from spanflow.api.notebook import Records
 from spanflow.api.texts import Texts, texts_of
-from spanflow.corpus.record import Record, without_unsure_spans
+from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import suggestion_record
 from spanflow.curation.suggest import texts_to_label
@@ -17,8 +17,6 @@ from spanflow.curation.suggest_pool import keys_of
 from spanflow.errors import InputError
 from spanflow.files import read_versioned
 from spanflow.registry.versions import TAGGER, TRAINED_ON
-from spanflow.workspace.additions import remember_suggestions
-from spanflow.workspace.labelled import labelled_sentences
 from spanflow.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
@@ -26,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def suggest(
     model: Tagger | Path | str, texts: Texts, count: int, *, exclude: Labelled = (), read: Reading = None
-) -> list[Record]:
+) -> Records:
     """At most `count` of the texts, best first, as tagged records that keep their keys and are marked as suggested.
 
     `texts` is a file, or strings, lists of words or records; `read` has its reading options. What is in a split of the
@@ -34,7 +32,7 @@ def suggest(
     """
     check_count(count, "count")
     tagger, name = (model, "") if isinstance(model, Tagger) else (Tagger.load(model), str(model))
-    return list(map(suggestion_record, suggestions(tagger, name, texts, count, exclude, read)))
+    return Records(map(suggestion_record, suggestions(tagger, name, texts, count, exclude, read)))
 
 
 def check_count(count: object, name: str) -> None:
@@ -48,27 +46,27 @@ def suggestions(
     """Nothing is read until the first is asked for. `name` is what the user called the model."""
     folder = tagger.folder.resolve()
     workspace = Workspace.nearest(folder) or Workspace.nearest()
-    known = _keys(texts_of(_with_paths(exclude), "exclude", None, tagger.word_rules))
-    labelled = _keys(labelled_sentences(workspace, name, folder)) if workspace else set()
+    excluded = [Path(each) if isinstance(each, str) else each for each in items_of(exclude, "exclude")]
+    known = _keys(texts_of(excluded, "exclude", None, tagger.word_rules))
+    labelled = set[str]()
+    if workspace:
+        from spanflow.workspace.labelled import labelled_sentences
+
+        labelled = _keys(labelled_sentences(workspace, name, folder))
     if not labelled:
         labelled = _trained_on(folder)
         if not known:
             _warn_of_missing_splits(workspace, "dev and test" if labelled else "train, dev and test")
     chosen = texts_to_label(tagger, texts_of(texts, "texts", read, tagger.word_rules), count, known | labelled)
     if workspace:
+        from spanflow.workspace.additions import remember_suggestions
+
         remember_suggestions(workspace, chosen)
     yield from (without_unsure_spans(each, tagger.threshold) for each in chosen)
 
 
 def _keys(sentences: Iterable[Sentence]) -> set[str]:
     return {key for sentence in sentences for key in keys_of(sentence)}
-
-
-def _with_paths(data: Any) -> Any:
-    """As in all labelled data, a string in a list names a file."""
-    if isinstance(data, str | Mapping) or not isinstance(data, Iterable) or hasattr(data, "columns"):
-        return data
-    return [Path(each) if isinstance(each, str) else each for each in data]
 
 
 def _trained_on(folder: Path) -> set[str]:

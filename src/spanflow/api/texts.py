@@ -1,6 +1,5 @@
 """What Python users pass as unlabelled text."""
 
-import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby
@@ -8,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from spanflow.api.inputs import Reading, _plain, settings_of
+from spanflow.api.inputs import Reading, as_json, settings_of
 from spanflow.corpus.kept import is_null
 from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.sentence import Sentence
@@ -38,8 +37,9 @@ def texts_of(data: Texts, name: str, read: Reading, word_rules: int = WORD_RULES
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / "records.jsonl"
                 with path.open("w") as file:
-                    file.writelines(json.dumps(_record(each, name), default=_plain) + "\n" for each in alike)
-                yield from chain.from_iterable(stream_batches(path, options, name=name, word_rules=word_rules))
+                    file.writelines(as_json(_record(each, name)) + "\n" for each in alike)
+                as_written = options.model_copy(update={"format": None, "encoding": "utf-8"})
+                yield from chain.from_iterable(stream_batches(path, as_written, name=name, word_rules=word_rules))
 
 
 def _kind(item: object) -> tuple[bool, bool]:
