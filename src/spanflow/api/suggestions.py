@@ -45,7 +45,7 @@ def suggestions(
 ) -> Iterator[Sentence]:
     """Nothing is read until the first is asked for. `name` is what the user called the model."""
     folder = tagger.folder.resolve()
-    workspace = Workspace.nearest(folder) or Workspace.nearest()
+    workspace = _workspace_of(folder)
     excluded = [Path(each) if isinstance(each, str) else each for each in items_of(exclude, "exclude")]
     known = _keys(texts_of(excluded, "exclude", None, tagger.word_rules))
     labelled = set[str]()
@@ -63,6 +63,14 @@ def suggestions(
 
         remember_suggestions(workspace, chosen)
     yield from (without_unsure_spans(each, tagger.threshold) for each in chosen)
+
+
+def _workspace_of(folder: Path) -> Workspace | None:
+    """The one among whose runs or registered versions the model lies, else the current one."""
+    holder = Workspace.nearest(folder)
+    if holder and any(map(folder.is_relative_to, (holder.run("").path, holder.state))):
+        return holder
+    return Workspace.nearest()
 
 
 def _keys(sentences: Iterable[Sentence]) -> set[str]:
