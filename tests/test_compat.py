@@ -4,37 +4,22 @@ import importlib
 import inspect
 from types import SimpleNamespace
 
+import pytest
 import typer
 
 from spanflow.cli.app import build_app
 from spanflow.corpus.notes import Notes
 from spanflow.corpus.sentence import Sentence
-from spanflow.errors import Origin
+from spanflow.errors import InputError, Origin
 from spanflow.settings.reading import ReadOptions
+from spanflow.workspace.create import create_workspace
 from tests.conftest import ROOT
 
-INTERNAL = {
-    # Tuning that changed no result.
-    "tagger.halves": ["feed_forward"],
-    "training.memory": ["keep_freed_memory"],
-    # How the processes of one run talk to each other.
-    "workspace.repro": ["main"],
-    "workspace.runner": ["run_apart", "answer_parent"],
-    # Steps inside a reader, the training loop and the report, with no use on their own.
-    "corpus.formats.records": ["Entry.pick"],
-    "training.progress": ["Meter.track", "Meter.report"],
-}
-"""What is not kept."""
-BY_POSITION = {"order": "remote"}
-"""An argument that the first release's flows pass by position, and its name now."""
+FIXTURES = ROOT / "tests/fixtures"
 
 
 def listed(file):
-    for module, *entries in map(str.split, (ROOT / "tests/fixtures" / file).read_text().splitlines()):
-        internal = INTERNAL.get(module.removeprefix("spanflow."), [])
-        kept = [entry for entry in entries if entry.partition("(")[0] not in internal]
-        if kept or not internal:
-            yield module, kept
+    return [(module, entries) for module, *entries in map(str.split, (FIXTURES / file).read_text().splitlines())]
 
 
 def test_the_first_releases_names_still_import():
@@ -58,9 +43,7 @@ def check_call(module, entry):
         return
     signature = inspect.signature(getattr(holder, member))
     this = [None] if owner and inspect.isfunction(inspect.getattr_static(holder, member)) else []
-    placed, named = (
-        [BY_POSITION.get(name, name) for name in part.split(",") if name] for part in arguments.partition("*")[::2]
-    )
+    placed, named = ([name for name in part.split(",") if name] for part in arguments.partition("*")[::2])
     signature.bind(*this, **{name: None for name in placed + named if not name.endswith("=")})
     placed, named = ([name.removesuffix("=") for name in part] for part in (placed, named))
     bound = signature.bind(*this, *placed, **dict.fromkeys(named))
@@ -98,3 +81,52 @@ def test_the_readers_earlier_helpers_answer_as_they_did():
     annotations = [{"result": []}, {"result": [{"value": region}], "ground_truth": True}]
     assert flatten_task({"data": {"text": "बकवास"}, "annotations": annotations}, origin, source)["spans"] == [region]
     assert flatten_task({"data": {"text": "बकवास"}}, origin, source) is None
+
+
+def test_a_row_is_picked_without_its_columns_names():
+    from spanflow.corpus.formats.records import Entry
+
+    entry = Entry.pick(["क्या बकवास", "O B", "बकवास"], {"text": [0], "tags": [1], "phrase": [2]}, Origin("a.csv", 2))
+    assert entry.values == {"text": "क्या बकवास", "tags": "O B", "phrase": ["बकवास"]}
+
+
+def test_the_training_loops_earlier_helpers_answer_as_they_did(log):
+    import torch
+    from spanflow.tagger.halves import feed_forward
+    from spanflow.training.progress import Meter
+
+    from spanflow.training.history import Epoch
+
+    block, states = torch.nn.Sequential(torch.nn.Linear(2, 4), torch.nn.GELU(), torch.nn.Linear(4, 2)), torch.ones(3, 2)
+    assert torch.equal(feed_forward(states, SimpleNamespace(up=block[0], down=block[2]), "none"), block(states))
+    meter = Meter(2)
+    assert list(meter.track("ab", "Epoch 1")) == ["a", "b"]
+    meter.report(
+        "Epoch 1", Epoch(epoch=1, train_loss=1, dev_loss=2, dev_span_f1=0.5, dev_exact_match=0, dev_macro_f1=0)
+    )
+    assert log.messages == [
+        "Epoch 1: loss 1.0000; dev loss 2.0000, span F1 50.0%, exact match 0.0%; at most 0:00:00 left"
+    ]
+
+
+OWN_MODULE = """
+import sys
+from spanflow.training.memory import keep_freed_memory
+from spanflow.workspace.repro import main
+from spanflow.workspace.runner import answer_parent
+keep_freed_memory()
+answer_parent(lambda: main(*sys.argv[1:]))
+"""
+
+
+@pytest.mark.slow
+def test_a_module_that_is_run_apart_runs_a_stage_and_answers(tmp_path):
+    from spanflow.workspace.runner import run_apart
+
+    create_workspace(tmp_path, {})
+    (tmp_path / "dvc.yaml").write_text("stages: {quick: {cmd: touch made}, refused: {cmd: spanflow stage plan no}}")
+    (tmp_path / "own.py").write_text(OWN_MODULE)
+    assert run_apart("own", ["own", "repro", "quick"], tmp_path, {"PYTHONPATH": str(tmp_path)}) is True
+    assert (tmp_path / "made").exists()
+    with pytest.raises(InputError, match="there is no experiment 'no'"):
+        run_apart("own", ["own", "repro", "dvc.yaml:refused"], tmp_path, {"PYTHONPATH": str(tmp_path)})

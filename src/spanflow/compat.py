@@ -2,10 +2,14 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from spanflow import progress
 
 MOVED = {
     "corpus.extents": "corpus.offsets",
@@ -21,6 +25,7 @@ MOVED = {
     "storage.parcels": "storage.archives",
     "storage.places": "storage.locations",
     "tagger.anatomy": "tagger.encoder.parts",
+    "tagger.halves": "compat",
     "tagger.inspection": "tagger.encoder.inspection",
     "tagger.onnx_encoder": "tagger.encoder.exported",
     "tagger.packed": "tagger.encoder.packed",
@@ -28,7 +33,8 @@ MOVED = {
     "tagger.sources": "tagger.encoder.sources",
     "tagger.subwords": "tagger.encoder.subwords",
     "tagger.windows": "tagger.encoder.windows",
-    "training.progress": "progress",
+    "training.memory": "compat",
+    "training.progress": "compat",
     "workspace.batch": "operations.batch",
     "workspace.deployments": "operations.deployments",
     "workspace.exchange": "sweeps.cluster",
@@ -62,6 +68,9 @@ RENAMED = {
         for stage in ("ingest", "validate", "augment", "distil", "prepare", "train", "evaluate", "register", "promote")
     },
     "pipeline.plan.TextSource": "pipeline.stages.distil.TextSource",
+    "pipeline.repro.main": "compat._act",
+    "pipeline.runner.answer_parent": "compat._answer_parent",
+    "pipeline.runner.run_apart": "compat._run_apart",
     "pipeline.runner.collect_seldom": "pipeline.processes.collect_seldom",
     "pipeline.runner.share_of_machine": "pipeline.processes.share_of_machine",
     **{
@@ -71,10 +80,10 @@ RENAMED = {
     "storage.locations.Place": "storage.locations.Location",
     "storage.locations.place_at": "storage.locations.location_at",
     "operations.deployments.Launch": "operations.deployments.PlannedDeployment",
-    "sweeps.cluster.Exchange": "sweeps.cluster.Transfers",
+    "sweeps.cluster.Exchange": "compat._Exchange",
     "sweeps.worker.Order": "sweeps.worker.RemoteJob",
-    "sweeps.worker.fulfil": "sweeps.worker.run_job",
-    "sweeps.worker.fulfil_on_dask": "sweeps.worker.run_on_dask",
+    "sweeps.worker.fulfil": "compat._fulfil",
+    "sweeps.worker.fulfil_on_dask": "compat._fulfil_on_dask",
     "registry.promotion.gate.Contest": "registry.promotion.gate.Gate",
     "scoring.statistics.paired_bootstrap": "scoring.significance.paired_bootstrap",
     "scoring.statistics.Comparison": "scoring.significance.Comparison",
@@ -98,6 +107,8 @@ def _module(name: str) -> ModuleType:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "_Exchange":
+        return _exchange_class()
     if name != "_FORMAT_OF_EXTENSION":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     formats = _module("corpus.formats").file_formats().values()
@@ -113,6 +124,78 @@ def _flatten_task(task: Any, origin: Any, source: Any) -> Any:
     records = _module("corpus.formats.exports").Export([task], source).plain(task, origin)
     done = [record for record in records if record.get("annotation_id", 0) is not None]
     return min(done, key=lambda record: not record.get("ground_truth"), default=None)
+
+
+def feed_forward(states: Any, layer: Any, gelu: str) -> Any:
+    from torch.nn.functional import gelu as activate
+
+    return layer.down(activate(layer.up(states), approximate=gelu))
+
+
+def keep_freed_memory() -> None:
+    """Has glibc keep what a training step frees for the next step. spanflow itself leaves the allocator as it is."""
+    import ctypes
+    import platform
+
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+
+
+class Meter(progress.Meter):
+    def track(self, batches: Iterable[Any], title: str) -> Iterator[Any]:
+        with self.showing(title) as advance:
+            for batch in batches:
+                yield batch
+                advance(1)
+
+    def report(self, title: str, epoch: Any) -> None:
+        progress.log.info("%s: %s; %s", title, epoch, self.time_left())
+
+
+def _act(action: str, address: str) -> bool:
+    runner, (file, _, name) = _module("pipeline.runner"), address.rpartition(":")
+    stage = runner.Stage(file or "dvc.yaml", name)
+    return runner.run_stage(runner.Workspace.find(), stage, runner.overrides_of_run(), action=action)
+
+
+_answers: list[bool] = []
+
+
+def _run_apart(
+    what: str, module_and_arguments: Sequence[str], folder: Path, variables: Mapping[str, str], wanted: Any = None
+) -> bool:
+    with _module("pipeline.processes").Child(folder, variables) as child:
+        return child.call(what, partial(_run_as_main, list(module_and_arguments)), wanted)
+
+
+def _run_as_main(arguments: list[str]) -> bool:
+    import runpy
+
+    sys.argv = arguments
+    runpy.run_module(arguments[0], run_name="__main__")
+    if not _answers:
+        raise _module("errors").SpanflowError(f"{arguments[0]} ended without calling answer_parent")
+    return _answers.pop()
+
+
+def _answer_parent(work: Callable[[], bool]) -> None:
+    _answers.append(work())
+
+
+def _fulfil(order: Any, folder: Path, variables: dict[str, str], wanted: Callable[[], bool]) -> None:
+    _module("sweeps.worker").run_job(order, folder, variables, wanted)
+
+
+def _fulfil_on_dask(order: Any) -> None:
+    _module("sweeps.worker").run_on_dask(order)
+
+
+@cache
+def _exchange_class() -> type:
+    transfers = _module("sweeps.cluster").Transfers
+    return type("_Exchange", (transfers,), {"collect": lambda self, job, order: transfers.collect(self, job, order)})
 
 
 def _new_name(name: str) -> str | None:

@@ -40,7 +40,8 @@ class Entry(NamedTuple):
     suggestion: Suggestion | None = None
 
     @classmethod
-    def pick(cls, names: Sequence[str], cells: Sequence[Any], fields: Fields, origin: Origin) -> "Entry":
+    def pick(cls, cells: Sequence[Any], fields: Fields, origin: Origin, names: Sequence[str] = ()) -> "Entry":
+        names = names or [""] * len(cells)
         values = {field: cells[indices[0]] for field, indices in fields.items()}
         if "phrase" in fields:
             values["phrase"] = [cells[index] for index in fields["phrase"]]

@@ -137,7 +137,7 @@ def _entries(source: Source) -> Iterator[Entry]:
                     raise RowError(error.message, origin, "missing key") from None
                 raise
             first_labelled = first_labelled or labelled
-            entry = Entry.pick(names, list(record.values()), fields, origin)
+            entry = Entry.pick(list(record.values()), fields, origin, names)
             if _has_scores(record) and not (entry.suggestion or entry.answer):
                 source.has_scores = True
             if isinstance(entry.values.get("text"), list) and "words" not in fields:

@@ -123,7 +123,7 @@ def _entries(
             cells = cells + [""] * (len(names) - len(cells))
             if padded:
                 cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
-            entry = Entry.pick(read, cells, fields, row.origin)
+            entry = Entry.pick(cells, fields, row.origin, read)
             if isinstance(cells[0], Misquoted):
                 yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes")), cells
             elif fault := _beside_table(entry, row, width, delimiter_in_text and len(cells) > len(names), source):
