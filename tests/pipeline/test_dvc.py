@@ -1,15 +1,20 @@
 """DVC's own commands, in a workspace that has run once without promoting."""
 
 import json
+from contextlib import suppress
 
+import psutil
 import pytest
 from dvc.repo import Repo
 
 from spanflow.pipeline.stages.promote import NO_PROMOTE_VARIABLE
 from spanflow.registry.overview import list_models
-from tests.support.workspaces import command, commit_all, copy_of, edit_params, make_workspace, run_stages
+from tests.support.registry import runs_of
+from tests.support.workspaces import BIN, command, commit_all, copy_of, edit_params, make_workspace, run_stages
 
 pytestmark = pytest.mark.slow
+
+AUTHOR = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +64,8 @@ def test_params_diff_shows_what_set_changed_and_dvc_repro_would_undo_it(workspac
 
 
 def test_a_temporary_experiment_registers_in_the_workspace_and_never_promotes(workspace):
-    author = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
     change = "+experiments.mine.decoder=argmax"
-    done = command(workspace.root, "dvc", "exp", "run", "--temp", "-S", change, PATH="/usr/bin:/bin", **author)
+    done = command(workspace.root, "dvc", "exp", "run", "--temp", "-S", change, PATH="/usr/bin:/bin", **AUTHOR)
     assert "version 2, held" in done.stderr
     assert "Running stage 'train@mine'" not in done.stdout
     assert standing(workspace) == (2, None)
@@ -70,3 +74,18 @@ def test_a_temporary_experiment_registers_in_the_workspace_and_never_promotes(wo
     header = table.splitlines()[0].split(",")
     assert "experiments.mine.decoder" in header
     assert len(header) <= 12, header
+
+
+def test_a_queued_experiment_logs_to_the_workspaces_mlflow_and_never_promotes(workspace):
+    variables = {"PATH": f"{BIN}:/usr/bin:/bin", **AUTHOR}  # DVC starts its worker by name
+    command(workspace.root, "dvc", "exp", "run", "--queue", "-S", "+experiments.mine.seed=2", **variables)
+    try:
+        done = command(workspace.root, "dvc", "exp", "run", "--run-all", **variables)
+    finally:
+        for worker in workspace.root.glob(".dvc/tmp/exps/celery/dvc-exp-worker-*.pid"):
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(int(worker.read_text())).kill()  # it would wait ten seconds for more
+    assert "version 2, held" in done.stdout
+    assert standing(workspace) == (2, None)
+    runs = runs_of(workspace.state, "mine")
+    assert {run.data.params["seed"]: run.info.status for run in runs} == {"1": "FINISHED", "2": "FINISHED"}
