@@ -1,5 +1,6 @@
 import logging
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,8 +8,16 @@ import pytest
 from hypothesis import settings
 
 from spanflow.pipeline.processes import collect_seldom  # importing spanflow switches off the libraries' calls home
+from tests.support.startup import preloading
 
 ROOT = Path(__file__).parent.parent
+LONGEST = (
+    "integration/test_unattended.py",
+    "pipeline/test_pipeline.py",
+    "sweeps/test_sweeps.py",
+    "integration/test_cluster.py",
+    "registry/test_servers.py",
+)
 
 for name in (
     "MLFLOW_TRACKING_URI",
@@ -37,10 +46,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--preload", action="store_true", help="import the libraries once, for every process of the tests")
+
+
+def pytest_configure(config):
+    if config.getoption("--preload") and not hasattr(config, "workerinput"):
+        server = ExitStack()
+        server.enter_context(preloading.serving())
+        config.add_cleanup(server.close)
+
+
 def pytest_collection_modifyitems(items):
     """Files with slow tests go first, so that no worker is left with one at the end. Each file keeps its order."""
     slow = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: item.path not in slow)
+    places = {ROOT / "tests" / name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: (places.get(item.path, len(places)), item.path not in slow))
 
 
 @pytest.fixture(scope="session", autouse=True)

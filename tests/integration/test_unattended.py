@@ -3,7 +3,9 @@
 import json
 import random
 import subprocess
+from contextlib import ExitStack
 
+import psutil
 import pytest
 
 from infra.processes import alive
@@ -17,6 +19,7 @@ from spanflow.workspace.experiments import Outcome
 from tests.support.models import toy_splits
 from tests.support.operations import Connections, PrefectApi
 from tests.support.stack import wait_for
+from tests.support.startup.preloading import fork_of
 from tests.support.workspaces import command, edit_params, make_workspace, run_in_process, run_stages
 
 pytest_plugins = ["tests.support.stack"]
@@ -130,16 +133,18 @@ class Team:
         endless = self.prefect.start("retrain")
         wait_for(lambda: any(self.workspace.state.glob("checkpoints/mine/*/state.json")), "training", seconds=1800)
         family = self.stack.processes["worker"].running().children(recursive=True)
-        training = [process for process in family if "spanflow.pipeline.processes" in " ".join(process.cmdline())]
+        started = [each.pid for each in family if "spanflow.pipeline.processes" in " ".join(each.cmdline())]
+        training = [psutil.Process(fork_of(pid)) for pid in started]
         assert training
-        for process in training:
-            process.suspend()  # or it would take a core while the test waits
-
-        self.put("inbox/a {1}.txt", content=TEXT.encode())
-        self.put("inbox/bad.jsonl", content=b'{"text": "x"}\n{oops\n')
-        self.put("inbox/more/z.txt", content=TEXT.encode())
-        self.stack.stop("s3")
-        self.tagging_outlasts_an_outage_and_a_bad_file(self.prefect.start("inbox"))
+        with ExitStack() as paused:  # or it would take a core while the test waits
+            for process in training:
+                process.suspend()
+                paused.callback(process.resume)
+            self.put("inbox/a {1}.txt", content=TEXT.encode())
+            self.put("inbox/bad.jsonl", content=b'{"text": "x"}\n{oops\n')
+            self.put("inbox/more/z.txt", content=TEXT.encode())
+            self.stack.stop("s3")
+            self.tagging_outlasts_an_outage_and_a_bad_file(self.prefect.start("inbox"))
         assert self.prefect.state(endless)["type"] == "RUNNING"
         self.prefect.cancel(endless)
         self.prefect.expect(endless, "CANCELLED")

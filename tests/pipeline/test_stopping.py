@@ -10,6 +10,7 @@ import pytest
 from infra.processes import alive
 from tests.support.registry import runs_of
 from tests.support.stack import wait_for
+from tests.support.startup.preloading import FOLDER_VARIABLE
 from tests.support.workspaces import BIN, edit_params, make_workspace
 
 pytestmark = pytest.mark.slow
@@ -44,6 +45,7 @@ class Run:
 
 def test_each_signal_ends_everything_and_the_waiting_run_takes_over(tmp_path, tiny_encoder, monkeypatch):
     monkeypatch.setenv("SPANFLOW_GRACE_SECONDS", "30")  # so that a busy machine changes nothing
+    monkeypatch.delenv(FOLDER_VARIABLE, raising=False)  # each process is a real child of its run
     workspace = make_workspace(tmp_path / "workspace", tiny_encoder)
     edit_params(workspace, {"recipes.default.training.epochs": 1_000_000})
     definition = workspace.root / "dvc.yaml"

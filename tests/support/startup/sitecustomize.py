@@ -8,5 +8,9 @@ import os
 gc.set_threshold(50_000)
 atexit.register(gc.freeze)
 
+if "PRELOADED" in os.environ:
+    import preloading
+
+    preloading.hand_over()
 if "WATCH_LOG" in os.environ:
     import connection_watch  # noqa: F401
