@@ -1,8 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --preload --dist loadfile --no-loadscope-reorder
 
-.PHONY: run check unit test reference tools collect lint bench gpu-check stack-up stack-down
+# Compiling every installed module takes minutes, so the development install leaves each to its first import.
+unexport PYTHONDONTWRITEBYTECODE
+
+ifeq ($(origin PYTHON),file)
+lint unit suite: PYTHON = "$$(infra/optimised-python.sh)"
+endif
+
+.PHONY: run check unit test suite reference tools lint bench gpu-check stack-up stack-down
 
 run: .venv/.installed
 	$(BIN)/spanflow run --skip-unavailable $(ARGS)
@@ -12,19 +20,17 @@ check:
 	$(MAKE) --no-print-directory --jobs 2 lint unit
 
 unit: .venv/.installed-dev
-	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadfile $(ARGS)
+	$(PYTEST) --numprocesses 2 -m 'not slow' $(ARGS)
+
+test:
+	$(MAKE) --no-print-directory --jobs 2 lint suite
 
 # Three workers on two cores, since the tests of servers spend part of their time waiting.
-test:
-	$(MAKE) --no-print-directory --jobs 2 tools lint collect
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+suite: .venv/.installed-dev tools
+	$(PYTEST) --numprocesses 3 --durations 15 $(ARGS)
 
 tools:
 	infra/install-tools.sh
-
-# Compiles the tests' imports once, beside the linters, instead of once in each worker.
-collect: .venv/.installed-dev
-	$(BIN)/pytest --collect-only -qq
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -59,5 +65,5 @@ $(BIN)/python:
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing spanflow and its development tools into .venv; the first time takes a few minutes."
-	$(PIP) --editable '.[dev,servers]'
+	$(PIP) --no-compile --editable '.[dev,servers]'
 	@touch $@ .venv/.installed
