@@ -5,9 +5,19 @@ from typing import Any
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
 
 from flows.tasks import stage_task
-from spanflow.api.flows import Batch, BatchSummary, ServiceError, TagDeployment, Workspace, load_params, model_folder
+from spanflow.api.flows import (
+    Batch,
+    BatchSummary,
+    Operations,
+    ServiceError,
+    TagDeployment,
+    Workspace,
+    load_params,
+    model_folder,
+)
 
 
 @flow(name="spanflow-tag", persist_result=False)
@@ -27,6 +37,25 @@ def tag(model: str, source: str, target: str, to: str = "jsonl", read: dict[str,
                 raise
             except Exception as error:
                 batch.fail(name, error)
+    _watch_drift(batch, operations)
     create_markdown_artifact(batch.summary.as_markdown(), key="spanflow-tag")
     batch.summary.raise_if_failed()
     return batch.summary
+
+
+def _watch_drift(batch: Batch, operations: Operations) -> None:
+    """The outputs are stored by now. A failure here is noted in the summary, and fails neither the run nor the rest."""
+    if not batch.summary.tagged or operations.drift_threshold is None:
+        return
+
+    def raise_alarm() -> None:
+        if payload := batch.drift_event():
+            model = {"prefect.resource.id": f"spanflow.model.{batch.settings.model}"}
+            emit_event("spanflow.drift.detected", model, payload=payload)
+
+    check = stage_task("drift", partial(batch.check_drift, operations.drift_threshold), operations)
+    for step in (check, raise_alarm, stage_task("log-drift", batch.log_drift, operations)):
+        try:
+            step()
+        except Exception as error:
+            batch.drift_failed(error)

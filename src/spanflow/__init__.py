@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from spanflow.api.add import add
     from spanflow.api.audit import audit
     from spanflow.api.corpora import read, score, write
+    from spanflow.api.drift import drift
     from spanflow.api.suggestions import suggest
     from spanflow.api.training import train
     from spanflow.api.workspace import Workspace
@@ -26,6 +27,7 @@ __all__ = [
     "__version__",
     "add",
     "audit",
+    "drift",
     "read",
     "score",
     "suggest",
@@ -38,6 +40,7 @@ _EXPORTS = {
     "Workspace": "spanflow.api.workspace",
     "add": "spanflow.api.add",
     "audit": "spanflow.api.audit",
+    "drift": "spanflow.api.drift",
     "read": "spanflow.api.corpora",
     "score": "spanflow.api.corpora",
     "suggest": "spanflow.api.suggestions",

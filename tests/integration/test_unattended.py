@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
+from anyascii import anyascii
 
 from infra.processes import alive
 from spanflow import Tagger
@@ -14,6 +15,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
 from spanflow.pipeline.graph import read_stages
 from spanflow.pipeline.remote import push
+from spanflow.registry.store import open_store
 from spanflow.storage import s3
 from spanflow.workspace.experiments import Outcome
 from tests.support.models import toy_splits
@@ -27,6 +29,7 @@ pytestmark = pytest.mark.slow
 
 SPLITS = toy_splits(train=200, dev=60)
 TEXT = "आज राम ने किताब को पढ़ रहा है ।"
+ROMANISED = "\n".join(anyascii(sentence.text) for sentence in SPLITS["test"])
 GROUPS = ["राम ने", "किताब को", "पढ़ रहा है"]
 
 
@@ -143,6 +146,7 @@ class Team:
             self.put("inbox/a {1}.txt", content=TEXT.encode())
             self.put("inbox/bad.jsonl", content=b'{"text": "x"}\n{oops\n')
             self.put("inbox/more/z.txt", content=TEXT.encode())
+            self.put("inbox/roman.txt", content=ROMANISED.encode())
             self.stack.stop("s3")
             self.tagging_outlasts_an_outage_and_a_bad_file(self.prefect.start("inbox"))
         assert self.prefect.state(endless)["type"] == "RUNNING"
@@ -154,10 +158,29 @@ class Team:
         wait_for(lambda: self.prefect.tasks(run).get("list", 0) > 1, "a retry", pause=2)
         self.stack.start("s3")
         assert f"{self.prefix}/inbox/bad.jsonl:2: " in self.prefect.expect(run, "FAILED")
-        assert all(part in self.prefect.summary(run) for part in ("Tagged: 2", "Failed: 1"))
+        assert all(part in self.prefect.summary(run) for part in ("Tagged: 3", "Failed: 1", "Drifted: "))
         for name in ("a {1}.txt", "more/z.txt"):
             s3.download(f"{self.prefix}/tagged/{name}.jsonl", self.folder / "out")
             assert [span["text"] for span in json.loads((self.folder / "out").read_text())["spans"]] == GROUPS
+
+    def drift_is_announced_and_logged_and_a_failure_there_loses_nothing(self):
+        def alarms():
+            return self.prefect.post("/events/filter", filter={"event": {"name": ["spanflow.drift.detected"]}})[
+                "events"
+            ]
+
+        [alarm] = wait_for(alarms, "the event")
+        assert (alarm["resource"]["prefect.resource.id"], alarm["payload"]["texts"]) == ("spanflow.model.mine", 26)
+        with open_store(self.workspace.state) as store:
+            [logged] = store.runs(experiment := store.experiment("drift-mine"), "spanflow.model", "mine")
+            store.client.delete_experiment(experiment)
+        assert (logged.data.metrics["score"], logged.data.metrics["script_new"]) == (alarm["payload"]["score"], 0.96)
+
+        self.put("inbox/later.txt", content=ROMANISED.encode())
+        self.prefect.expect(run := self.prefect.start("inbox"), "COMPLETED")
+        assert all(part in self.prefect.summary(run) for part in ("Tagged: 1", "'drift-mine' was deleted"))
+        s3.download(f"{self.prefix}/tagged/later.txt.jsonl", self.folder / "out")
+        wait_for(lambda: len(alarms()) == 2, "the second event")
 
 
 def test_a_workspace_runs_unattended(tmp_path, tiny_encoder, stack, use_servers, s3_prefix, monkeypatch):
@@ -173,4 +196,5 @@ def test_a_workspace_runs_unattended(tmp_path, tiny_encoder, stack, use_servers,
     team.a_fresh_clone_has_nothing_to_rerun()
     team.spoiled_labels_are_refused_and_a_failed_upload_loses_nothing()
     team.tagging_goes_on_beside_a_training_until_that_is_cancelled()
+    team.drift_is_announced_and_logged_and_a_failure_there_loses_nothing()
     assert connections.of_kind("outside") == []

@@ -2,13 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
+from anyascii import anyascii
 
 from spanflow.errors import InputError, ServiceError, UnavailableError
 from spanflow.operations.batch import Batch, BatchSummary
 from spanflow.settings.operations import TagDeployment
 from spanflow.storage.locations import Folder, location_at
 from spanflow.workspace.layout import Workspace
-from tests.support.models import train_tiny_model
+from tests.support.models import toy_splits, train_tiny_model
 
 pytest_plugins = ["tests.support.stack"]
 
@@ -35,7 +36,7 @@ class Desk:
         return [name for name in self.outbox.files() if not name.startswith(".")]
 
     def fire(self, **settings):
-        batch = Batch(Workspace(self.root), TagDeployment(**self.settings, **settings), self._find)
+        self.batch = batch = Batch(Workspace(self.root), TagDeployment(**self.settings, **settings), self._find)
         for name, fingerprint in batch.new_files().items():
             try:
                 batch.tag(name, fingerprint)
@@ -133,3 +134,26 @@ def test_a_missing_source_folder_is_named(tmp_path):
 def test_names_stay_text_in_the_summary():
     markdown = BatchSummary(tagged=["a\n\n<img src=x> [b](c)"]).as_markdown()
     assert [line for line in markdown.splitlines() if "img" in line] == ["    a  <img src=x> [b](c)"]
+
+
+def drifted_batch(desk):
+    """Each file alone is too small to show anything."""
+    for number, sentence in enumerate(toy_splits()["test"][:8]):
+        desk.drop(f"{number}.txt", anyascii(sentence.text))
+    desk.drop("bad.jsonl", '{"text": "never tagged"}\n{oops\n')
+    desk.fire()
+    return desk.batch
+
+
+def test_drift_is_judged_over_all_the_tagged_files(tmp_path, model):
+    desk = Desk(tmp_path, "", model)
+    batch = drifted_batch(desk)
+    batch.check_drift(1000)
+    assert (batch.summary.drift.texts, batch.drift_event()) == (8, None)
+    batch.check_drift(1)
+    assert batch.drift_event()["signals"]["script"]["new"] == 1
+    assert "Drifted: unknown words, words in another script" in batch.summary.as_markdown()
+    [report] = (name for name in desk.outbox.files() if name.startswith(".drift/"))
+    word = json.loads(desk.output(report))["rising_words"][0]
+    assert word["examples"][0]["file"].startswith(desk.inbox.address())
+    assert word["examples"][0]["text"] not in json.dumps(batch.drift_event())

@@ -13,14 +13,17 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spanflow.corpus.reading import stream_batches
+from spanflow.corpus.record import Record
 from spanflow.corpus.writing import write_corpus
+from spanflow.curation.drift.sample import Sample
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, write_versioned
 from spanflow.pipeline.runner import exclusive
 from spanflow.quality.findings import printable
+from spanflow.report.drift import verdict
 from spanflow.settings.operations import TagDeployment
 from spanflow.storage.locations import Folder, location_at
 from spanflow.workspace.layout import Workspace
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 RECEIPTS = ".receipts"
+DRIFT_REPORTS = ".drift"
 _SUFFIXES = {"grouped": "txt"}
 _NOT_DATA = re.compile(r"(^|/)(\.|~\$|__MACOSX/)|\.(part|partial|tmp|crdownload)$")
 """Hidden files, and those that an editor or a transfer is still writing."""
@@ -42,6 +46,9 @@ class BatchSummary:
     tagged: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
     refused_before: list[str] = field(default_factory=list)
+    drift: Record | None = None
+    """What `spanflow drift --json` would print for all the files that were tagged."""
+    drift_problems: list[str] = field(default_factory=list)
 
     def as_markdown(self) -> str:
         sections = {
@@ -49,7 +56,9 @@ class BatchSummary:
             "Failed": list(self.failed.values()),
             "Refused before, and unchanged since": self.refused_before,
         }
-        parts = []
+        if self.drift_problems:
+            sections["Problems with the drift check"] = self.drift_problems
+        parts = [verdict(self.drift)] if self.drift else []
         for title, lines in sections.items():
             # Indented, so that a file's name or text is never read as Markdown.
             shown = [f"    {printable(' '.join(line.splitlines()))}" for line in lines[:_LISTED]]
@@ -69,6 +78,7 @@ class Batch:
         self.source, self.target = (location_at(each, workspace.root) for each in (settings.source, settings.target))
         self._receipts = location_at(self.target.address(RECEIPTS), workspace.root)
         self._issued: dict[str, list[str]] = defaultdict(list)
+        self._state, self._sample = workspace.state, Sample()
         self._lock = workspace.state / "locks" / f"tag-{digest(self.target.address())[:16]}.lock"
 
     def alone(self) -> AbstractContextManager[object]:
@@ -96,7 +106,7 @@ class Batch:
 
     def tag(self, name: str, fingerprint: str) -> None:
         """A file that cannot be read gets a receipt too, and is not tried again until it changes."""
-        tagger = self._model[1]
+        tagger, sample = self._model[1], Sample()
         with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
             copy, output = Path(scratch) / f"in{PurePosixPath(name).suffix}", Path(scratch) / "out"
             self.source.get(name, copy)
@@ -105,18 +115,56 @@ class Batch:
                 address = self.source.address(name)
                 batches = stream_batches(copy, self.settings.read, name=address, word_rules=tagger.word_rules)
                 tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
-                write_corpus(tagged, output, self.settings.to, labels=tagger.labels)
+                write_corpus(sample.watching(tagged), output, self.settings.to, labels=tagger.labels)
             except InputError as error:
                 self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))
                 raise
             self.target.put(output, self._output(name))
             self._issue(name, fingerprint, "tagged", Path(scratch), output=self.target.address(self._output(name)))
         self.summary.tagged.append(name)
+        self._sample.merge(sample)
 
     def fail(self, name: str, error: Exception) -> None:
         message = str(error) if isinstance(error, SpanflowError) else f"{self.source.address(name)}: {error!r}"
         log.warning("%s", message)
         self.summary.failed[name] = message
+
+    def check_drift(self, threshold: float) -> None:
+        """On all that has been tagged. If it has drifted, the report with its examples goes beside the outputs."""
+        from spanflow.curation.drift.check import check, stored_profile
+
+        if not self._sample.sentences():
+            return
+        tagger = self._model[1]
+        self.summary.drift = found = check(tagger, stored_profile(tagger), self._sample, threshold)
+        log.log(logging.WARNING if found.drifted else logging.INFO, "%s", verdict(found))
+        if found.drifted:
+            with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
+                write_versioned(report := Path(scratch) / "report", found)
+                self.target.put(report, f"{DRIFT_REPORTS}/{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json")
+
+    def log_drift(self) -> None:
+        from spanflow.registry.drift import log_drift
+
+        if self.summary.drift:
+            log_drift(self._state, self.settings.model, self.summary.drift, self._about)
+
+    def drift_event(self) -> dict[str, Any] | None:
+        """The payload of an alarm, if one is due. It holds no text."""
+        found = self.summary.drift
+        if not (found and found.drifted):
+            return None
+        numbers = {key: found[key] for key in ("score", "threshold", "texts", "signals")}
+        return {"message": verdict(found), **self._about, **numbers}
+
+    def drift_failed(self, error: Exception) -> None:
+        message = str(error) if isinstance(error, SpanflowError) else repr(error)
+        log.warning("the files are tagged, but the drift check had a problem: %s", message)
+        self.summary.drift_problems.append(message)
+
+    @property
+    def _about(self) -> dict[str, str]:
+        return {"model": self.settings.model, "folder": str(self._model[0]), "source": self.source.address()}
 
     @cached_property
     def _model(self) -> tuple[Path, "Tagger"]:

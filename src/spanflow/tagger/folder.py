@@ -18,6 +18,7 @@ from spanflow.tagger.encoder.windows import Frame
 FORMAT = 2
 MANIFEST = "spanflow.json"
 CALIBRATION = "calibration.json"
+PROFILE = "profile.safetensors"
 TOKENIZER = "tokenizer.json"
 HEAD_WEIGHTS = "head.safetensors"
 CONTEXT_WEIGHTS = "context.safetensors"

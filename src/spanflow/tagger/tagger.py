@@ -148,26 +148,45 @@ class Tagger:
             tagged = self._decode(batch, scores)
             yield from zip(tagged, np.split(scores.log_probabilities, starts_of(scores.lengths)[1:]), strict=True)
 
+    def stream_with_states(
+        self, sentences: Iterable[Sentence]
+    ) -> Iterator[tuple[Sentence, Floats, NDArray[np.floating]]]:
+        """What `stream_with_logits` gives, with the encoder's state at each word's first piece."""
+        for batch in _batches(sentences):
+            firsts: list[NDArray[np.floating]] = []
+            scores = self._score(batch, firsts)
+            cuts, states = starts_of(scores.lengths)[1:], np.concatenate(firsts or [np.empty((0, 0))])
+            parts = np.split(scores.log_probabilities, cuts), np.split(states, cuts)
+            yield from zip(self._decode(batch, scores), *parts, strict=True)
+
     def _decode(self, sentences: Sequence[Sentence], scores: Scores) -> list[Sentence]:
         grammar = self._manifest.grammar
         return decode(sentences, scores, grammar, self.decoder, keep_stray=False, calibration=self._calibration)
 
-    def _score(self, sentences: Sequence[Sentence]) -> Scores:
-        states = self._word_states([sentence for sentence in sentences if sentence])
+    def _score(self, sentences: Sequence[Sentence], firsts: list[NDArray[np.floating]] | None = None) -> Scores:
+        states = self._word_states([sentence for sentence in sentences if sentence], firsts)
         features = [np.empty((0, self._readout.width), dtype=np.float32), *map(self._readout.project, states)]
         lengths = np.array([len(sentence) for sentence in sentences], dtype=np.int64)
         return self._readout.scores(np.concatenate(features), lengths)
 
-    def _word_states(self, sentences: Sequence[Sentence]) -> Iterator[NDArray[np.floating]]:
+    def _word_states(
+        self, sentences: Sequence[Sentence], firsts: list[NDArray[np.floating]] | None = None
+    ) -> Iterator[NDArray[np.floating]]:
+        """What the head reads. The encoder's own states at the words' first pieces are added to `firsts`."""
         pieces = [self._splitter.split(sentence.words) for sentence in sentences]
         cut = [self._manifest.frame.cut(each, every_piece=self._context is not None) for each in pieces]
         windows = [window for each in cut for window in each]
         calls = (windows[start : start + _WINDOWS_PER_CALL] for start in range(0, len(windows), _WINDOWS_PER_CALL))
         states = (found for call in calls for found in self._encoder.states(call))
         if self._context is None:
-            yield from states
+            for found in states:
+                if firsts is not None:
+                    firsts.append(found)
+                yield found
             return
         # A sentence at a time, so that its scores don't depend on its neighbours even by rounding.
         for sentence, split, own in zip(sentences, pieces, cut, strict=True):
             found = np.concatenate([as_stored(next(states)) for _ in own])
+            if firsts is not None:
+                firsts.append(found[starts_of(split.counts)])
             yield self._context(found, Words.of(sentence.words, split))

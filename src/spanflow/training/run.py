@@ -22,6 +22,7 @@ from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuni
 from spanflow.training.history import EpochHook
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
+from spanflow.training.profile import text_profile
 from spanflow.version import __version__
 
 
@@ -57,9 +58,12 @@ def train(
             loop.state.history.first_phase, loop.state.history.frozen = before.first_phase, before.epochs
         loop.state.history.write(draft / "history.json")
         held_out = [split for split in ("dev", "test") if split in loop.examples]
-        save_scores(draft, {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}, data.grammar)
+        scores = {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}
+        save_scores(draft, scores, data.grammar)
         if keep_weights:
+            profile = text_profile(loop, data, scores["dev"])  # saving leaves the network unfit to read
             _save_model(loop, data, draft / "model")
+            profile.write(draft / "model")
             dev, decoder = load_sentences(prepared / "dev.jsonl"), loop.training.select_decoder
             write_calibration(draft / "model", calibrate(draft, dev, decoder))
     saved.remove()

@@ -25,6 +25,7 @@ class TrainPlan(Plan):
         "tagger/context/**/*.py",
         "tagger/encoder/**/*.py",
         "tagger/heads/**/*.py",
+        "tagger/profile/**/*.py",
         "scoring/calibration.py",
         "scoring/counts.py",
         "scoring/metrics.py",
