@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from spanflow.compat import keep_earlier_imports
 from spanflow.errors import InputError, SpanflowError
+from spanflow.installation import explaining_missing_libraries
 from spanflow.privacy import switch_off_calls_home
 from spanflow.threads import let_idle_threads_sleep
 from spanflow.version import __version__
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from spanflow.api.audit import audit
     from spanflow.api.corpora import read, score, write
     from spanflow.api.drift import drift
+    from spanflow.api.exporting import export
     from spanflow.api.suggestions import suggest
     from spanflow.api.training import train
     from spanflow.api.workspace import Workspace
@@ -28,6 +30,7 @@ __all__ = [
     "add",
     "audit",
     "drift",
+    "export",
     "read",
     "score",
     "suggest",
@@ -41,6 +44,7 @@ _EXPORTS = {
     "add": "spanflow.api.add",
     "audit": "spanflow.api.audit",
     "drift": "spanflow.api.drift",
+    "export": "spanflow.api.exporting",
     "read": "spanflow.api.corpora",
     "score": "spanflow.api.corpora",
     "suggest": "spanflow.api.suggestions",
@@ -57,7 +61,8 @@ keep_earlier_imports()
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'spanflow' has no attribute {name!r}")
-    return getattr(importlib.import_module(_EXPORTS[name]), name)
+    with explaining_missing_libraries(f"spanflow.{name}"):
+        return getattr(importlib.import_module(_EXPORTS[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -11,6 +11,7 @@ from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import Sentence, spans_of
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, Origin
+from spanflow.installation import explaining_missing_libraries
 from spanflow.tagger import tagger
 from spanflow.tagger.folder import MANIFEST, copy_model
 from spanflow.workspace.layout import Workspace
@@ -20,7 +21,8 @@ log = logging.getLogger(__name__)
 
 
 def model_folder(model: Path | str) -> Path:
-    return find_model(model, Workspace.nearest())
+    with explaining_missing_libraries(f"{model} is not a model folder, and looking for it in a registry"):
+        return find_model(model, Workspace.nearest())
 
 
 def dev_split_of(model: str) -> list[Sentence]:
@@ -46,11 +48,13 @@ class Tagger(tagger.Tagger):
         cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
     ) -> Self:
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
-        return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
+        with explaining_missing_libraries("a model that is not exported"):
+            return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
 
     def tag(self, texts: Any, *, min_score: float | None = None) -> Records:
         return Records(super().tag(texts, min_score=min_score))
 
+    @explaining_missing_libraries("evaluating")
     def evaluate(
         self,
         data: Labelled,

@@ -6,8 +6,10 @@ from spanflow.api.inputs import Labelled, Reading, default_fit, sentences_of
 from spanflow.api.notebook import Records
 from spanflow.corpus.record import Record, to_record
 from spanflow.curation.audit import Suspect, find_suspects
+from spanflow.installation import explaining_missing_libraries
 
 
+@explaining_missing_libraries("auditing")
 def audit(data: Labelled, *, encoder: str | None = None, device: str = "auto", read: Reading = None) -> Records:
     """The sentences that a model which has not seen them reads otherwise, the likeliest errors first.
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 from spanflow.api import Tagger
 from spanflow.api.inputs import Reading, as_json, settings_of
 from spanflow.errors import InputError, Origin
+from spanflow.installation import explaining_missing_libraries
 from spanflow.pipeline.processes import Child
 from spanflow.pipeline.run import Summary
 from spanflow.pipeline.start import run_pipeline
@@ -85,6 +86,7 @@ class Workspace:
         with Child(self.root) as child:
             return child.call("the run", work)
 
+    @explaining_missing_libraries("loading this model")
     def load(self, model: str, *, decoder: str | None = None, device: str = "auto") -> Tagger:
         """A model of this workspace's registry, by its name for the champion or by a `models:/` URI."""
         return Tagger(find_model(model, layout.Workspace(self.root), self.root), decoder=decoder, device=device)

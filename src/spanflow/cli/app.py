@@ -14,6 +14,7 @@ import typer
 
 from spanflow.cli import commands
 from spanflow.errors import InputError, SpanflowError
+from spanflow.installation import explaining_missing_libraries
 from spanflow.pipeline.console import explain, log_to_stderr
 from spanflow.version import __version__
 
@@ -59,7 +60,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         if sys.platform == "win32":
             raise InputError("spanflow runs on Linux and macOS. On Windows, install it under WSL")
-        with _exiting_on_signals():
+        with _exiting_on_signals(), explaining_missing_libraries("this command"):
             build_app()(arguments, prog_name="spanflow")
     except SpanflowError as error:
         print(error, file=sys.stderr)

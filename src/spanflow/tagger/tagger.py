@@ -82,9 +82,18 @@ class Tagger:
     """Tags sentences of any length. Calls change nothing in it, so threads may share one."""
 
     def __init__(
-        self, folder: Path, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
+        self,
+        folder: Path,
+        *,
+        decoder: str | None = None,
+        device: str = "auto",
+        cached_states: bool = False,
+        encoder: Encoder | None = None,
     ) -> None:
-        """With `cached_states`, a model with a frozen encoder uses the cache that training fills, and adds to it."""
+        """With `cached_states`, a model with a frozen encoder uses the cache that training fills, and adds to it.
+
+        `encoder` is the model's own, if that is loaded already.
+        """
         self._manifest = manifest = Manifest.read(folder)
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
         self.folder = folder.absolute()
@@ -100,7 +109,7 @@ class Tagger:
         if cached_states and manifest.pretrained and manifest.context and manifest.runtime == "torch":
             self._encoder = CachedEncoder(manifest.pretrained, manifest.context.layers or (), load)
         else:
-            self._encoder = load()
+            self._encoder = encoder or load()
 
     @classmethod
     def load(

@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,15 +22,10 @@ def command(
         float, typer.Option(metavar="POINTS", min=0, help="The most exact match or span F1 that exporting may cost.")
     ] = 1.0,
     device: Device = "auto",
+    to: Annotated[Literal["onnx", "hf"], typer.Option(help="hf writes a folder for transformers instead.")] = "onnx",
 ) -> None:
     """Write a fast int8 model for CPUs, which `tag --model DIR` loads."""
-    from spanflow.api import dev_split_of, model_folder
-    from spanflow.corpus.reading import read_corpus
-    from spanflow.tagger.folder import Manifest
+    from spanflow.api.exporting import export
 
-    source = model_folder(model)
-    rules = Manifest.read(source).word_rules
-    sentences = dev_split_of(model) if dev is None else read_corpus(dev, options, word_rules=rules).sentences
-    from spanflow.tagger.export.run import export
-
-    print(f"Wrote {folder}: {export(source, folder, sentences, max_loss=max_loss, device=device)}.", file=sys.stderr)
+    outcome = export(model, folder, to=to, dev=dev, max_loss=max_loss, device=device, read=options)
+    print(f"Wrote {folder}: {outcome}.", file=sys.stderr)

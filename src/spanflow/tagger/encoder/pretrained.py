@@ -69,11 +69,20 @@ def load_pretrained(folder: Path) -> Any:
 
 class TorchEncoder(nn.Module):
     def __init__(
-        self, folder: Path, *, packed: bool = True, layers: int | None = None, lower: Sequence[int] = ()
+        self,
+        folder: Path,
+        *,
+        packed: bool = True,
+        layers: int | None = None,
+        lower: Sequence[int] = (),
+        loaded: Any = None,
     ) -> None:
-        """With `layers`, at most that many of the lowest layers are kept. States of `lower` ones precede the last's."""
+        """With `layers`, at most that many of the lowest layers are kept. States of `lower` ones precede the last's.
+
+        `loaded` is the folder's model, if that is in memory already.
+        """
         super().__init__()
-        self.model = load_pretrained(folder)
+        self.model = load_pretrained(folder) if loaded is None else loaded
         depth = self.model.config.num_hidden_layers
         if layers is not None and layers < depth:
             log.info("Using the lowest %d of the encoder's %d layers", layers, depth)

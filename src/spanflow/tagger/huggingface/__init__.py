@@ -1,0 +1,1 @@
+"""A model as a folder that transformers loads without spanflow."""

@@ -1,0 +1,141 @@
+"""Writes a trained model as a Hugging Face folder."""
+
+import copy
+import shutil
+from collections.abc import Collection
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from tokenizers import pre_tokenizers
+from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
+
+from spanflow.corpus.sentence import GROUP
+from spanflow.errors import InputError, Origin
+from spanflow.files import read_json, staged, write_json, write_text
+from spanflow.tagger.encoder.pretrained import TorchEncoder, quietly
+from spanflow.tagger.encoder.sources import read_tokenizer
+from spanflow.tagger.encoder.subwords import Splitter
+from spanflow.tagger.folder import CALIBRATION, CONTEXT_WEIGHTS, HEAD_WEIGHTS, MANIFEST, TOKENIZER, Manifest
+from spanflow.tagger.huggingface import modeling
+from spanflow.tagger.huggingface.card import TASK, readme
+from spanflow.tagger.huggingface.modules import CODE_FILES, copy_code, flat_name
+from spanflow.tagger.tagger import Tagger
+
+_CONFIG, _TOKENIZER_CONFIG, _README, _REQUIREMENTS = (
+    "config.json",
+    "tokenizer_config.json",
+    "README.md",
+    "requirements.txt",
+)
+_ENCODER = (_CONFIG, "model*.safetensors*")
+_RESTATED = (*_ENCODER, MANIFEST, CALIBRATION, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
+"""The files of a spanflow model whose contents move into the configuration and the weights. Others are copied."""
+_WRITTEN = (*_ENCODER, _TOKENIZER_CONFIG, _README, _REQUIREMENTS, CODE_FILES)
+_LIBRARIES = ("pydantic>=2.12,<3", "torch>=2.13", "transformers>=5.27,<6")
+_HEADS = ("softmax", "flow", "crf")
+_ENTRY = flat_name(modeling.__name__)
+_AUTO_CLASS = "AutoModelForTokenClassification"
+
+
+def export_to_hugging_face(model: Path, target: Path, card: str | None = None) -> bool:
+    """Whether `target` became a stock token classifier. Else only the code that is written beside it can load it."""
+    manifest = Manifest.read(model)
+    if manifest.runtime == "onnx":
+        raise InputError(f"{model} is already an exported model; give the model that it was made from")
+    if manifest.head.kind not in _HEADS:
+        raise InputError(f"a {manifest.head.kind} head can't be written for transformers; {', '.join(_HEADS)} can")
+    copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _RESTATED)]
+    _require_replaceable(target, [*_WRITTEN, *(path.name for path in copied)])
+    encoder = TorchEncoder(model)
+    Tagger(model, encoder=encoder)  # refuses damaged files
+    stock = _stock_model(model, manifest, encoder.model)
+    built = stock or _own_model(model, manifest, encoder.model)
+    _describe(built.config, model, manifest, stock=stock is not None)
+    with staged(target) as draft:
+        with quietly():
+            built.save_pretrained(draft)
+        for path in copied:
+            shutil.copyfile(path, draft / path.name)
+        for weights in draft.glob("*.safetensors"):
+            shutil.copymode(draft / TOKENIZER, weights)  # safetensors makes files that only their owner can read
+        write_json(draft / _TOKENIZER_CONFIG, _tokenizer_config(model, manifest, encoder.padding))
+        copy_code(modeling.__name__, draft)
+        write_text(draft / _REQUIREMENTS, "".join(f"{library}\n" for library in _LIBRARIES))
+        write_text(draft / _README, readme(manifest, card, stock=stock is not None))
+    return stock is not None
+
+
+def _matches(path: Path, patterns: Collection[str]) -> bool:
+    return any(fnmatch(path.name, pattern) for pattern in patterns)
+
+
+def _require_replaceable(target: Path, own: Collection[str]) -> None:
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    if not ((target / f"{_ENTRY}.py").is_file() and all(_matches(path, own) for path in target.iterdir())):
+        raise InputError(
+            "this holds something other than an export for transformers. Name a new folder", Origin(str(target))
+        )
+
+
+def _stock_model(model: Path, manifest: Manifest, encoder: Any) -> Any:
+    """None unless transformers has a class that is just this encoder under one linear layer."""
+    if manifest.head.kind != "softmax" or manifest.context:
+        return None
+    if type(encoder.config) not in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING:
+        return None
+    config = copy.deepcopy(encoder.config)
+    config.num_labels = len(manifest.grammar.labels)
+    with torch.device("meta"):
+        stock = MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING[type(config)](config)
+    weights = encoder.state_dict(prefix=f"{stock.base_model_prefix}.") | load_file(model / HEAD_WEIGHTS)
+    if weights.keys() != stock.state_dict().keys():
+        return None
+    stock.load_state_dict(weights, assign=True)
+    return stock
+
+
+def _own_model(model: Path, manifest: Manifest, encoder: Any) -> Any:
+    files = {file: load_file(model / file) for file in (HEAD_WEIGHTS, *([CONTEXT_WEIGHTS] if manifest.context else []))}
+    shapes = {file: {name: list(value.shape) for name, value in weights.items()} for file, weights in files.items()}
+    config = modeling.SpanflowConfig(encoder_config=read_json(model / _CONFIG), weight_shapes=shapes)
+    with torch.device("meta"):
+        own = modeling.SpanflowForTokenClassification(config)
+    own.backbone = encoder
+    own.readout.to_empty(device="cpu")
+    for file, weights in own.readout_weights().items():
+        for name, parameter in weights.items():
+            parameter.copy_(files[file][name])
+    return own
+
+
+def _describe(config: Any, model: Path, manifest: Manifest, *, stock: bool) -> None:
+    # The stock pipeline joins only labels that have a type.
+    labels = [f"{label}-{GROUP}" if label in ("B", "I") else label for label in manifest.grammar.labels]
+    config.id2label = dict(enumerate(labels))
+    config.label2id = {label: number for number, label in enumerate(labels)}
+    config.spanflow = {name: read_json(model / name) for name in (MANIFEST, CALIBRATION) if (model / name).is_file()}
+    pipeline = {"impl": f"{_ENTRY}.{modeling.SpanTaggingPipeline.__name__}", "pt": [_AUTO_CLASS]}
+    config.custom_pipelines = dict.fromkeys([TASK] if stock else [TASK, "token-classification", "ner"], pipeline)
+    if not stock:
+        own = f"{_ENTRY}.{modeling.SpanflowForTokenClassification.__name__}"
+        config.auto_map = {"AutoConfig": f"{_ENTRY}.{type(config).__name__}", "AutoModel": own, _AUTO_CLASS: own}
+
+
+def _tokenizer_config(model: Path, manifest: Manifest, padding: int) -> dict[str, Any]:
+    """A class of the encoder's own would build its tokenizer anew, and ALBERT's would then drop vowel signs."""
+    tokenizer, frame = read_tokenizer(model / TOKENIZER), manifest.frame
+    special = {id_: token.content for id_, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    roles = {"pad_token": padding, "unk_token": Splitter(tokenizer, normalise=False).unknown}
+    if frame.prefix and frame.suffix:
+        roles |= {"cls_token": frame.prefix[0], "sep_token": frame.suffix[0]}
+    return {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_max_length": frame.max_length,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "add_prefix_space": isinstance(tokenizer.pre_tokenizer, pre_tokenizers.ByteLevel),
+        **{role: special[id_] for role, id_ in roles.items() if id_ in special},
+    }
