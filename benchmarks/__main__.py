@@ -14,6 +14,7 @@ from benchmarks import (
     ceiling,
     default_recipe,
     drift,
+    elsewhere,
     growth,
     labelling,
     peers,
@@ -56,6 +57,7 @@ PARTS = TIMED | {
     "audit": audit.of_spoiled_labels,
     "suggest": labelling.against_random,
     "suggest-rules": labelling.of_rules,
+    "elsewhere": elsewhere.in_clean_environments,
 }
 
 log = logging.getLogger("benchmarks")
