@@ -1,4 +1,15 @@
-# The team's servers. docs/operations.md lists the variables. Every published port is on 127.0.0.1.
+# The team's servers. Every published port is on 127.0.0.1. Put these variables in .env beside this file:
+#
+#   POSTGRES_PASSWORD                         letters and digits
+#   AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY  the S3 server's one account
+#   SPANFLOW_WORKSPACE                        the workspace's absolute path; the worker sees nothing else
+#   SPANFLOW_USER                             optional: the UID:GID that owns the workspace
+#   MLFLOW_PUBLIC_HOST                        optional: the host name of a proxy in front of MLflow
+#   HF_TOKEN                                  optional: for gated encoders
+#   SPANFLOW_MODEL, SPANFLOW_TOKEN            for the profile `serve`: the model's name, and an optional bearer token
+#
+# The profile `cpu` starts a worker. `cuda` gives it every GPU, and needs the NVIDIA Container Toolkit. `serve` adds
+# `spanflow serve` on port 8000, which restarts until the model has a champion.
 name: spanflow
 
 x-image: &image

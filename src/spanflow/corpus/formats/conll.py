@@ -1,4 +1,8 @@
-"""CoNLL columns: a word and its tag on each line."""
+"""CoNLL columns: a word and its tag on each line.
+
+Tabs part the columns of a line that has any, and otherwise spaces do. An empty line or `-DOCSTART-` ends a sentence. A
+line that starts with `#` is a word if a tag follows.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
