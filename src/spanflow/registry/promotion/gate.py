@@ -142,15 +142,17 @@ class Gate:
         return [without_unsure_spans(answers[place], threshold) for place in places]
 
     def _tag(self, version: Version, sentences: Sequence[Sentence]) -> list[Sentence]:
-        """Tag with the registry's own files. A last sentence is added, so that the model always has to answer."""
+        """Tag with the registry's own files, on cached states. The challenger's encoder has to answer as well."""
         from spanflow.tagger.tagger import Tagger
 
         folder = fetch(self.store, version)
         verify(version, folder, self.store.state)
         try:
-            tagger = Tagger.load(folder)
+            if version is self.challenger:
+                list(Tagger.load(folder).stream([_PROBE]))
+            tagger = Tagger.load(folder, cached_states=True)
             self._thresholds[version.number] = tagger.threshold
-            return list(tagger.stream([*sentences, _PROBE], min_score=0))[:-1]
+            return list(tagger.stream(sentences, min_score=0))
         except (InputError, OSError, ValueError, KeyError, IndexError, RuntimeError) as error:
             cause = " ".join(str(error).split())[:500]
             raise DamagedModelError(f"{version} does not answer after loading from the registry ({cause})") from error
