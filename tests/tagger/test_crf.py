@@ -54,10 +54,17 @@ def test_long_sentences_and_gradients_agree_with_pytorch_crf():
     padded, tags, mask = (
         torch.nn.utils.rnn.pad_sequence(each.split(lengths), batch_first=True) for each in (logits, gold, gold >= 0)
     )
-    own, expected = head.log_likelihood(logits, scores.lengths, gold), peer(padded, tags, mask)
+    own = head.log_likelihood(logits.requires_grad_(), scores.lengths, gold)
+    expected = peer(padded.requires_grad_(), tags, mask)
     (own + expected).backward()
     assert own.item() == pytest.approx(expected.item(), rel=1e-5)
-    torch.testing.assert_close(head.transitions.grad, peer.transitions.grad, atol=1e-2, rtol=1e-3)
+    for ours, theirs in (
+        (logits.grad, torch.cat([rows[:length] for rows, length in zip(padded.grad, lengths, strict=True)])),
+        (head.start.grad, peer.start_transitions.grad),
+        (head.transitions.grad, peer.transitions.grad),
+        (head.end.grad, peer.end_transitions.grad),
+    ):
+        torch.testing.assert_close(ours, theirs, atol=1e-2, rtol=1e-3)
     paths = [label for path in peer.decode(padded, mask) for label in path]
     assert best_paths(scores.logits, scores.lengths, scores.chain).tolist() == paths
 

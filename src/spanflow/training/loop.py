@@ -145,7 +145,7 @@ class Loop:
         return shuffled(self.examples[phase], self.training.batch_size, random, by_length=by_length)
 
     def learn(self, batches: Iterable[list[Example]], phase: str, index: int) -> float:
-        """Take a step on each batch, and give the mean loss. On a GPU nothing waits for a result before the end."""
+        """Take a step on each batch, and give the mean loss. On a GPU only a CRF waits for a result before the end."""
         network, steps, weights = self.network, self._steps(phase), None
         if self.training.class_weights == "inverse_frequency":
             found = inverse_frequencies(self.examples[phase], len(self._labels[phase]))
