@@ -235,6 +235,31 @@ sweeps:
     grid:
       head.kind: [softmax, flow, crf]
       decoder: [viterbi, argmax, bio_mask]
+  frozen-heads:  # the same question on cached states
+    base: parseme
+    set: {recipe: default, frozen.fine_tune: never}
+    seeds: &ten [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+    grid: &heads
+      encoder: [xlm-r, mbert]
+      head.kind: [softmax, flow, crf]
+      decoder: [viterbi, argmax, bio_mask]
+  frozen-heads-alone:  # without the context layers and spelling features, which may do flow's work
+    base: parseme
+    set: {recipe: default, frozen.fine_tune: never, frozen.context: [], frozen.spelling: 0}
+    seeds: *ten
+    grid: *heads
+  flow-with-little-data:  # whether any setting makes flow useful
+    base: parseme
+    set: {recipe: default, frozen.fine_tune: never, train_sentences: 100, training.epochs: 16}
+    seeds: *ten
+    grid:
+      head:
+        softmax: {head.kind: softmax}
+        published: {head.kind: flow}
+        unregularised: {head.kind: flow, head.regularisation: 0}
+        weak: {head.kind: flow, head.regularisation: 0, head.strength_min: 0.05, head.strength_max: 0.2}
+        both-ways: {head.kind: flow, head.regularisation: 0, head.bidirectional: true}
+        crf: {head.kind: crf}
   screening:  # ideas for a better word grouper, cross-validated over train and dev
     base: indicwg
     set: {recipe: quick, training.epochs: 4}

@@ -15,7 +15,9 @@ from benchmarks import (
     default_recipe,
     drift,
     elsewhere,
+    flow_figure,
     growth,
+    inside_flow,
     labelling,
     peers,
     pipeline,
@@ -58,6 +60,8 @@ PARTS = TIMED | {
     "suggest": labelling.against_random,
     "suggest-rules": labelling.of_rules,
     "elsewhere": elsewhere.in_clean_environments,
+    "flow": flow_figure.against_softmax,
+    "inside-flow": inside_flow.on_parseme,
 }
 
 log = logging.getLogger("benchmarks")
