@@ -5,32 +5,23 @@ import random
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import Self
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin, SpanflowError
 from spanflow.files import staged
 from spanflow.scoring.metrics import score
-from spanflow.tagger.encoder.pretrained import TorchEncoder
-from spanflow.tagger.encoder.shortlist import SHORTLIST_FILES, load_splitter, write_shortlist
-from spanflow.tagger.export.graph import write_graph
-from spanflow.tagger.export.quantise import observe
-from spanflow.tagger.folder import (
-    CALIBRATION,
-    CONTEXT_WEIGHTS,
-    HEAD_WEIGHTS,
-    MANIFEST,
-    ONNX_ENCODER,
-    ONNX_WEIGHTS,
-    TOKENIZER,
-    Manifest,
-)
+from spanflow.tagger.export.encoder import ENCODER_FILES, write_encoder
+from spanflow.tagger.export.shared import add_shared_encoder
+from spanflow.tagger.folder import CONTEXT_WEIGHTS, MANIFEST, ONNX_ENCODER, Manifest
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)
 
 _METRICS = {"exact_match": "exact match", "span_f1": "span F1"}
-_FILES = {MANIFEST, CALIBRATION, TOKENIZER, HEAD_WEIGHTS, CONTEXT_WEIGHTS, ONNX_ENCODER, ONNX_WEIGHTS, *SHORTLIST_FILES}
+_TORCH_ENCODER = ("config.json", "model*.safetensors*")
 _SAMPLE = 48
 
 
@@ -42,6 +33,11 @@ class Check:
     after: dict[str, float]
     changed: int
     sentences: int
+
+    @classmethod
+    def of(cls, dev: Sequence[Sentence], before: Sequence[Sentence], after: Sequence[Sentence]) -> Self:
+        changed = sum(one.spans != other.spans for one, other in zip(before, after, strict=True))
+        return cls(score(dev, before), score(dev, after), changed, len(dev))
 
     @property
     def loss(self) -> float:
@@ -58,24 +54,13 @@ def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: floa
 
     `device` is where the original runs for that check.
     """
-    manifest = Manifest.read(model)
-    if manifest.runtime == "onnx":
-        raise InputError(f"{model} is already an exported model; give the model that it was made from")
-    if not any(sentence.spans for sentence in dev):
-        raise InputError("the dev sentences have no spans, so they can't show what exporting costs; give labelled ones")
-    _require_replaceable(target)
-    worded = [sentence for sentence in dev if sentence]
+    require_exportable(model, dev)
+    _require_replaceable(target, model)
     with staged(target) as draft:
-        draft.mkdir()
-        for name in (TOKENIZER, HEAD_WEIGHTS, *([CONTEXT_WEIGHTS] if manifest.context else [])):
-            shutil.copyfile(model / name, draft / name)
-        if (model / CALIBRATION).is_file():
-            shutil.copyfile(model / CALIBRATION, draft / CALIBRATION)
-        manifest.model_copy(update={"runtime": "onnx"}).write(draft)
-        write_shortlist(draft)
-        _write_encoder(model, draft, manifest, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
+        write_export(model, draft, dev)
         log.info("Checking the export on %d dev sentences", len(dev))
-        check = _compare(model, draft, dev, device)
+        before = list(Tagger.load(model, device=device).stream(dev))
+        check = Check.of(dev, before, list(Tagger.load(draft).stream(dev)))
         if not check.loss <= max_loss:
             raise SpanflowError(
                 f"nothing was written: exporting loses {check.loss:.1f} points, over the limit of {max_loss:g} "
@@ -84,30 +69,36 @@ def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: floa
     return check
 
 
-def _require_replaceable(target: Path) -> None:
+def require_exportable(model: Path, dev: Sequence[Sentence]) -> None:
+    if Manifest.read(model).runtime == "onnx":
+        raise InputError(f"{model} is already an exported model; give the model that it was made from")
+    if not any(sentence.spans for sentence in dev):
+        raise InputError("the dev sentences have no spans, so they can't show what exporting costs; give labelled ones")
+
+
+def write_export(model: Path, folder: Path, dev: Sequence[Sentence]) -> None:
+    """Make `folder` the model's export, unchecked. An encoder that learnt is quantised for text like `dev`."""
+    manifest = Manifest.read(model)
+    folder.mkdir(parents=True)
+    for name in _carried(model):
+        shutil.copyfile(model / name, folder / name)
+    manifest.model_copy(update={"runtime": "onnx"}).write(folder)
+    if manifest.pretrained:
+        add_shared_encoder(model, folder)
+    else:
+        worded = [sentence for sentence in dev if sentence]
+        write_encoder(model, folder, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
+
+
+def _carried(model: Path) -> set[str]:
+    """The files that an export has in common with its model."""
+    names = (path.name for path in model.iterdir() if path.is_file())
+    return {name for name in names if not any(fnmatch(name, pattern) for pattern in _TORCH_ENCODER)}
+
+
+def _require_replaceable(target: Path, model: Path) -> None:
     if not target.exists():
         return
     names = {path.name for path in target.iterdir()} if target.is_dir() else {target.name}
-    if names and not ({MANIFEST, ONNX_ENCODER} <= names <= _FILES):
+    if names and not ({MANIFEST, ONNX_ENCODER} <= names <= {*_carried(model), CONTEXT_WEIGHTS, *ENCODER_FILES}):
         raise InputError("this holds something other than an exported model. Name a new folder", Origin(str(target)))
-
-
-def _write_encoder(model: Path, draft: Path, manifest: Manifest, sample: Sequence[Sentence]) -> None:
-    encoder = TorchEncoder(model)
-    if encoder.parts is None:
-        raise InputError(
-            f"a {encoder.model.config.model_type} encoder can't be exported; BERT, RoBERTa, XLM-R, ALBERT, DistilBERT "
-            "and ELECTRA ones can. `spanflow tag` takes the model as it is"
-        )
-    splitter = load_splitter(draft, normalise=manifest.normalise)
-    every_piece = manifest.context is not None
-    cut = (manifest.frame.cut(splitter.split(sentence.words), every_piece=every_piece) for sentence in sample)
-    windows = [window for each in cut for window in each]
-    write_graph(encoder.parts, observe(encoder, windows), draft, manifest.lower_layers)
-    shutil.copymode(draft / ONNX_ENCODER, draft / ONNX_WEIGHTS)  # onnx makes a file that only its owner can read
-
-
-def _compare(original: Path, exported: Path, dev: Sequence[Sentence], device: str) -> Check:
-    before, after = list(Tagger.load(original, device=device).stream(dev)), list(Tagger.load(exported).stream(dev))
-    changed = sum(one.tags != other.tags for one, other in zip(before, after, strict=True))
-    return Check(score(dev, before), score(dev, after), changed, len(dev))
