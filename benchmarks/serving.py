@@ -1,170 +1,290 @@
-"""`spanflow serve` beside `mlflow models serve`: `python -m benchmarks.serving --model M [--export DIR]`."""
+"""`spanflow serve` beside `mlflow models serve` of the same version, and then under overload, moves and faults."""
 
-import argparse
-import json
-import os
+import asyncio
 import shutil
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from dataclasses import dataclass
-from http.client import HTTPConnection
-from importlib.resources import files
-from itertools import cycle, islice, product
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle, takewhile
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
+from benchmarks import traffic
+from benchmarks.bench import ROOT, Bench
+from benchmarks.servers import Server, mlflow_registry, mlflow_serve, spanflow_serve
+from benchmarks.tables import Table, speed
+from benchmarks.traffic import Answer, at_rate, in_turn, milliseconds
+from benchmarks.workers import once, worker
 from spanflow.corpus.reading import read_corpus
 from spanflow.errors import SpanflowError
-from spanflow.files import write_text
-from spanflow.registry.models import resolve_model
+from spanflow.registry.models import fetch_export, look_up
+from spanflow.registry.promotion import promote, rollback
+from spanflow.registry.register import Candidate, register
+from spanflow.registry.store import open_store
+from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
+from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER
+from spanflow.settings.promotion import Promotion
+from spanflow.tagger.folder import HEAD_WEIGHTS, copy_model
+from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
 
-HOST = "127.0.0.1"
-_START_SECONDS = 600
-_HEAD = (
-    "| Server | Clients | Texts each | Requests | Requests/s | Texts/s | p50 ms | p95 ms | p99 ms | Errors | Wrong |"
-)
-_CLIENTS = (1, 16)
+Expected = Mapping[str, Mapping[str, Any]]
+"""Each version's record for each text."""
+
+_NAME, _CLIENTS, _REPEATS = "served", 16, 3
+_WHOLE, _CORRUPT = (1, 2, 3), 4
+_MOVES = (2, 3, 2, 1, 2, 3, 2, 1, 2, 1)
+"""The champion after each move. A step up is a promotion, and one down a rollback."""
+_OVERLOAD, _OVERLOAD_SECONDS, _HOLD_SECONDS, _PATIENCE_SECONDS = 10, 8, 3, 120
+_STATED_MEGABYTES = 700
+_EMBEDDED = {TRACKING_URI: "", REGISTRY_URI: ""}
 
 
-@dataclass(frozen=True)
-class Answer:
-    status: int
-    body: Any
-    seconds: float
-
-    def matches(self, texts: Sequence[str]) -> bool:
-        return self.status == 200 and [record["text"] for record in self.body["predictions"]] == list(texts)
+def _with_head_scaled(model: Path, folder: Path, factor: float) -> Path:
+    copy_model(model, folder, decoder="viterbi")
+    weights = load_file(folder / HEAD_WEIGHTS)
+    (folder / HEAD_WEIGHTS).unlink()
+    save_file({name: value * np.float32(factor) for name, value in weights.items()}, folder / HEAD_WEIGHTS)
+    return folder
 
 
-def serve(
-    uri: str, log: Path, environment: Mapping[str, str] | None = None, python: str = sys.executable
-) -> AbstractContextManager[int]:
-    """Serve a model through MLflow, with the packages that `python` has, and yield the port."""
-    command = [python, "-m", "mlflow", "models", "serve", "-m", uri, "--env-manager=local", "-h", HOST]
-    path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
-    return _running(command, log, {"PATH": path, **(environment or {})})
+def _stock(workspace: Workspace, model: Path, export: Path) -> None:
+    """Register versions whose scores differ, so that an answer shows which one gave it. The last is then damaged."""
+    for number in (*_WHOLE, _CORRUPT):
+        plain, fast = (
+            _with_head_scaled(each, workspace.root / "drafts" / f"{number}-{each.name}", 1 - number / 10)
+            for each in (model, export)
+        )
+        candidate = Candidate(name=_NAME, model=plain, export=fast, decoder="viterbi", metric="span_f1", trained_on=())
+        register(workspace.state, candidate)
+    shutil.rmtree(workspace.root / "drafts")
+    _move(workspace, 0, 1)
+    folder = look_up(f"{_NAME}/{_CORRUPT}", workspace.state)[1].local
+    for part in (TAGGER, EXPORTED):
+        (folder / part / HEAD_WEIGHTS).unlink()
+        (folder / part / HEAD_WEIGHTS).write_bytes(b"damaged")
 
 
-def serve_with_spanflow(folder: Path, log: Path) -> AbstractContextManager[int]:
-    command = [sys.executable, "-m", "spanflow", "serve", "--model", str(folder.resolve())]
-    return _running(command, log, {"SPANFLOW_TOKEN": ""})
+def _move(workspace: Workspace, champion: int, to: int) -> None:
+    if to > champion:
+        promote(workspace.state, _NAME, to, dev=[], metric="span_f1", settings=Promotion(), force=True)
+    else:
+        rollback(workspace.state, _NAME)
 
 
-@contextmanager
-def _running(command: list[str], log: Path, environment: Mapping[str, str]) -> Iterator[int]:
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
-    command, variables = [*command, "--port", str(port)], {**os.environ, **environment}
-    with log.open("wb") as file:
-        server = subprocess.Popen(command, env=variables, cwd=log.parent, stdout=file, stderr=file, process_group=0)
-    try:
-        deadline = time.monotonic() + _START_SECONDS
-        while not _listens(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise SpanflowError(f"the server did not start:\n{log.read_text()[-3000:]}")
-            time.sleep(0.5)
-        yield port
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+def _set_champion(workspace: Workspace, number: int) -> None:
+    """As in MLflow's own pages, which check nothing."""
+    with open_store(workspace.state) as store:
+        store.client.set_registered_model_alias(_NAME, CHAMPION, str(number))
 
 
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+def _workspace(bench: Bench) -> Workspace:
+    """One that the work folder has is reused, with its registry as it was before the moves."""
+    encoder = bench.encoders[-1]
+    workspace = Workspace((bench.work / f"serving-{encoder}" / "workspace").absolute())
+    database, fresh = EmbeddedStore(workspace.state / "mlflow").database, workspace.root / "fresh.db"
+    if not fresh.is_file():
+        few = {"train": bench.splits["train"][:32], "dev": bench.splits["dev"][:8]}
+        model = bench.trained(f"serving-{encoder}", bench.default_fit(encoder), few) / "model"
+        shutil.rmtree(workspace.root, ignore_errors=True)
+        workspace.root.mkdir()
+        for name in ("params.yaml", "dvc.yaml"):
+            (workspace.root / name).touch()
+        once(_stock, workspace, model, bench.exported(model, few["dev"]))
+        shutil.copyfile(database, fresh)
+    shutil.copyfile(fresh, database)
+    return workspace
 
 
-def post(port: int, body: bytes, content_type: str | None = "application/json") -> Answer:
-    started = time.perf_counter()
-    with closing(HTTPConnection(HOST, port, timeout=300)) as connection:
-        connection.request("POST", "/invocations", body, {"Content-Type": content_type} if content_type else {})
-        response = connection.getresponse()
-        content = response.read()
-    seconds = time.perf_counter() - started
-    is_json = content.startswith(b"{")
-    return Answer(response.status, json.loads(content) if is_json else content.decode(), seconds)
+def _expected(workspace: Workspace, texts: Sequence[str]) -> Expected:
+    found = {}
+    for number in _WHOLE:
+        folder = fetch_export(look_up(f"{_NAME}/{number}", workspace.state)[1], workspace.state)
+        found[str(number)] = dict(zip(texts, Tagger.load(folder, cached_states=True).tag(texts), strict=True))
+    return found
 
 
-def load(port: int, requests: Sequence[Sequence[str]], clients: int) -> list[Answer]:
-    """Each client sends its next request as soon as it has an answer to its last."""
-    with ThreadPoolExecutor(clients) as pool:
-        return list(pool.map(lambda texts: post(port, json.dumps({"inputs": texts}).encode()), requests))
+def faults_in(answers: Sequence[Answer], expected: Expected | None = None) -> dict[str, int]:
+    """An answer is crossed if it is of another text or, with `expected`, not what the version that it names gives."""
+
+    def is_right(answer: Answer) -> bool:
+        if expected is None or answer.record["text"] != answer.text:
+            return answer.record["text"] == answer.text
+        if answer.version not in expected:
+            return False
+        records = answer.record, expected[answer.version][answer.text]
+        scores = [[span["score"] for span in record["spans"]] for record in records]
+        return records[0]["tags"] == records[1]["tags"] and np.allclose(*scores, rtol=0, atol=1e-4)
+
+    answered = [each for each in answers if each.status == 200]
+    crossed = sum(not is_right(each) for each in answered)
+    return {"requests": len(answers), "failed": len(answers) - len(answered), "crossed": crossed}
 
 
-def measure(port: int, texts: Sequence[str], clients: int, size: int, count: int) -> tuple[str, int]:
-    """A row of the table, and how many answers were errors or belonged to another request."""
-    supply = cycle(texts)
-    requests = [list(islice(supply, size)) for _ in range(count)]
-    started = time.perf_counter()
-    answers = load(port, requests, clients)
-    rate = count / (time.perf_counter() - started)
-    errors = sum(answer.status != 200 for answer in answers)
-    wrong = sum(not answer.matches(sent) for answer, sent in zip(answers, requests, strict=True)) - errors
-    latencies = [f"{value * 1000:.0f}" for value in np.percentile([answer.seconds for answer in answers], (50, 95, 99))]
-    cells = [clients, size, count, f"{rate:.1f}", f"{rate * size:.0f}", *latencies, errors, wrong]
-    return f"| {' | '.join(map(str, cells))} |", errors + wrong
+def _timed(server: Server, texts: Sequence[str], clients: int) -> dict[str, float]:
+    start = time.perf_counter()
+    answers = asyncio.run(in_turn(server.url, texts, clients))
+    rate = len(answers) / (time.perf_counter() - start)
+    return {"rate": rate, "median": milliseconds(answers, 50), "p95": milliseconds(answers, 95), **faults_in(answers)}
 
 
-def _package(model: str, scratch: Path) -> Path:
-    """The model's weights with this release's serving code, as registration would store them."""
-    from spanflow.registry.package import save_package
+def _speeds(theirs: Server, ours: Server, texts: Sequence[str], runs: int) -> list[dict[str, dict[str, float]]]:
+    """The servers take turns. The faster gets the texts several times, and neither keeps an answer."""
+    few = texts[: max(1, len(texts) // 4)]
+    for server in (theirs, ours):
+        _timed(server, few, _CLIENTS)
+    return [
+        {
+            "mlflow": _timed(theirs, texts, _CLIENTS),
+            "spanflow": _timed(ours, list(texts) * _REPEATS, _CLIENTS),
+            "mlflow alone": _timed(theirs, few, 1),
+            "spanflow alone": _timed(ours, few, 1),
+        }
+        for _ in range(runs)
+    ]
 
-    workspace = Workspace.nearest()
-    plain = Path(model).is_dir() and not (Path(model) / "MLmodel").exists()
-    folder = Path(model) if plain else resolve_model(model, workspace.state if workspace else None)
-    return save_package(scratch / "model", shutil.copytree(folder, scratch / "weights"), (), "")
+
+async def _overloaded(server: Server, texts: Sequence[str], rate: float, expected: Expected) -> dict[str, Any]:
+    sending, peak = asyncio.create_task(at_rate(server.url, cycle(texts), rate, _OVERLOAD_SECONDS)), 0.0
+    while not sending.done():
+        peak = max(peak, server.megabytes())
+        await asyncio.sleep(0.1)
+    answers, reached = sending.result()
+    refused, rest = [each for each in answers if each.status == 503], [each for each in answers if each.status != 503]
+    return {
+        "offered": rate,
+        "sent": reached,
+        "refused": len(refused),
+        "refusal_p95": milliseconds(refused, 95),
+        "answer_p95": milliseconds(rest, 95),
+        "megabytes": peak,
+        **faults_in(rest, expected),
+    }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", required=True, help="a model folder, a models:/ URI or a registered name")
-    parser.add_argument("--export", type=Path, help="the model's export, to be measured under spanflow serve too")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1, 32], help="texts in each request")
-    parser.add_argument("--texts", type=Path, help="a corpus file; the default is the bundled slang sample")
-    parser.add_argument("--requests", type=int, default=200, help="requests for each row")
-    parser.add_argument("--out", type=Path, help="also write the table to this file")
-    options = parser.parse_args(arguments)
-    source = options.texts or Path(str(files("spanflow") / "samples" / "slang" / "train.conll"))
-    texts = [sentence.text for sentence in read_corpus(source, role="text").sentences if sentence]
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        package, log = _package(options.model, scratch), scratch / "server.log"
-        servers = {"mlflow models serve": serve(str(package), log), "spanflow serve": serve_with_spanflow(package, log)}
-        if options.export:
-            servers["spanflow serve, exported"] = serve_with_spanflow(options.export, log)
-        rows, faults = [], 0
-        for name, server in servers.items():
-            with server as port:
-                measure(port, texts, 1, 4, 5)
-                for size, clients in product(options.sizes, _CLIENTS):
-                    row, failed = measure(port, texts, clients, size, options.requests)
-                    rows.append(f"| {name} {row}")
-                    faults += failed
+async def _disturbed(
+    server: Server, registry: Server, workspace: Workspace, texts: Sequence[str], expected: Expected
+) -> dict[str, Any]:
+    async def until(holds: Callable[[dict[str, Any]], object], what: str) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not holds(await (await client.get("/health")).json()):
+            if time.monotonic() > deadline:
+                raise SpanflowError(f"the server did not {what}:\n{server.log.read_text()[-3000:]}")
+            await asyncio.sleep(0.1)
+
+    async def settled_memory() -> float:
+        await asyncio.sleep(_HOLD_SECONDS)
+        return server.megabytes()
+
+    going, memory = True, []
+    load = asyncio.create_task(in_turn(server.url, takewhile(lambda _: going, cycle(texts)), _CLIENTS))
+    with worker() as admin:
+        async with traffic.session(server.url) as client:
+            for champion, to in zip((1, *_MOVES), _MOVES, strict=False):
+                await asyncio.wrap_future(admin.submit(_move, workspace, champion, to))
+                await until(lambda health, to=to: health["version"] == to and health["exported"], f"switch to {to}")
+                memory = memory or [await settled_memory()]
+            await asyncio.wrap_future(admin.submit(_set_champion, workspace, _CORRUPT))
+            await until(lambda health: "can't be loaded" in (health["problem"] or ""), "report the corrupt version")
+            await asyncio.wrap_future(admin.submit(_set_champion, workspace, _MOVES[-1]))
+            await until(lambda health: not health["problem"], "recover from the corrupt version")
+            registry.kill()
+            await until(lambda health: health["problem"], "report the stopped registry")
+            memory.append(await settled_memory())
+    going = False
+    answers = await load
+    versions = sorted({each.version for each in answers if each.version})
+    return {"megabytes": memory, "versions": versions, "slowest": milliseconds(answers, 100), **faults_in(answers, expected)}
+
+
+def _row(measure: str, ours: str, target: str = "", met: bool | None = None, theirs: str = "") -> dict[str, str]:
+    verdict = "" if met is None else "yes" if met else "no"
+    return {"Measure": measure, "mlflow models serve": theirs, "spanflow serve": ours, "Target": target, "Met": verdict}
+
+
+def _speed_rows(title: str, runs: Sequence[Mapping[str, Mapping[str, float]]]) -> list[dict[str, str]]:
+    def compared(measure: str, unit: str, theirs: tuple[str, str], ours: tuple[str, str], target: str, met: Any) -> Any:
+        old, new = ([run[side][key] for run in runs] for side, key in (theirs, ours))
+        ratios = [one / other for one, other in zip(new, old, strict=True)]
+        shown = f"{median(new):.1f}{unit}, {speed(ratios)}"
+        return _row(f"{title}, {measure}", shown, target, met(median(ratios)), f"{median(old):.1f}{unit}")
+
+    return [
+        compared("16 clients", "/s", ("mlflow", "rate"), ("spanflow", "rate"), "at least 6×", lambda ratio: ratio >= 6),
+        compared(
+            "16 clients, its median and our 95th percentile",
+            " ms",
+            ("mlflow", "median"),
+            ("spanflow", "p95"),
+            "under 0.33×",
+            lambda ratio: ratio < 1 / 3,
+        ),
+        compared(
+            "one client's median",
+            " ms",
+            ("mlflow alone", "median"),
+            ("spanflow alone", "median"),
+            "at most 1×",
+            lambda ratio: ratio <= 1,
+        ),
+    ]
+
+
+def _fault_row(title: str, counts: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    failed, crossed, requests = (sum(each[key] for each in counts) for key in ("failed", "crossed", "requests"))
+    return _row(title, f"{failed} failed and {crossed} crossed of {requests:,}", "none", not (failed or crossed))
+
+
+def _rows(found: Mapping[str, Any]) -> list[dict[str, str]]:
+    over, moved = found["overload"], found["disturbed"]
+    first, last = moved["megabytes"]
+    refusals = f"{over['refused']:,} at {over['sent']:.0f} requests/s, 95% within {over['refusal_p95']:.0f} ms"
+    regained = found["recovered"]["rate"] / (over["offered"] / _OVERLOAD)
+    return [
+        *(row for title, runs in found["speeds"].items() for row in _speed_rows(title, runs)),
+        _fault_row("Answers in those runs", [each for runs in found["speeds"].values() for run in runs for each in run.values()]),
+        _fault_row("Through ten moves, a corrupt version and a stopped registry", [moved]),
+        _row("Memory after the first move, and at the end", f"{first:.0f} MB, {last:.0f} MB", "within 10%", abs(last / first - 1) <= 0.1),
+        _row("Overload: refusals", refusals, "under 100 ms", over["refused"] > 0 and over["refusal_p95"] < 100),
+        _fault_row("Overload: other answers, and those after it", [over, found["recovered"]]),
+        _row("Overload: peak memory", f"{over['megabytes']:.0f} MB", f"under {_STATED_MEGABYTES} MB", over["megabytes"] < _STATED_MEGABYTES),
+        _row("Overload: throughput right after it", f"{regained:.2f}× that before", "at least 0.8×", regained >= 0.8),
+    ]
+
+
+def against_mlflow(bench: Bench) -> Table:
+    workspace = _workspace(bench)
+    logs, store = workspace.root, EmbeddedStore(workspace.state / "mlflow")
+    pools = {"Short texts": read_corpus(ROOT / "src/spanflow/samples/slang/train.conll").sentences}
+    pools["Longer texts"] = bench.splits["train"]
+    samples = {title: bench.sample([each for each in pool if each], 1) for title, pool in pools.items()}
+    texts = {title: [each.text for each in sample] for title, sample in samples.items()}
+    short, found = texts["Short texts"], {}
+    with mlflow_registry(store.uri, store.artifacts, logs / "registry.log") as registry:
+        with (
+            mlflow_serve(f"models:/{_NAME}@{CHAMPION}", logs / "mlflow.log", {TRACKING_URI: store.uri}) as theirs,
+            spanflow_serve(_NAME, logs / "spanflow.log", _EMBEDDED) as ours,
+        ):
+            expected = _expected(workspace, short)
+            for server in (registry, theirs, ours):
+                server.wait()
+            found["speeds"] = {title: _speeds(theirs, ours, each, bench.runs) for title, each in texts.items()}
+            held = median(run["spanflow"]["rate"] for run in found["speeds"]["Short texts"])
+            found["overload"] = asyncio.run(_overloaded(ours, short, _OVERLOAD * held, expected))
+            found["recovered"] = _timed(ours, short * _REPEATS, _CLIENTS)
+        with spanflow_serve(_NAME, logs / "disturbed.log", _EMBEDDED | {TRACKING_URI: registry.url}) as ours:
+            ours.wait()
+            found["disturbed"] = asyncio.run(_disturbed(ours, registry, workspace, short, expected))
+    lengths = [fmean(map(len, sample)) for sample in samples.values()]
     method = (
-        f"`{options.model}`, one server worker, texts of {np.mean([len(text.split()) for text in texts]):.0f} words "
-        f"on average. Cores shared by server and clients: {len(os.sched_getaffinity(0))}."
+        f"One version of the default recipe on {bench.encoders[-1]}, briefly trained, which MLflow serves as trained "
+        f"and spanflow as its export. Each request has one of {bench.sentences} texts, from the slang sample "
+        f"({lengths[0]:.0f} words on average) or {bench.corpus_name} ({lengths[1]:.0f}). Speeds are medians of "
+        f"{bench.runs} runs, with the ratio's range; the clients share the cores. The overload is {_OVERLOAD} times the "
+        f"throughput on short texts, for {_OVERLOAD_SECONDS} seconds. The moves are five promotions and five rollbacks "
+        f"under {_CLIENTS} clients, with the registry on an MLflow server."
     )
-    table = "\n".join([method, "", _HEAD, "|" + "---:|" * _HEAD.count("| "), *rows, ""])
-    print(table, end="")
-    if options.out:
-        write_text(options.out, table)
-    return int(faults > 0)
-
-
-if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except SpanflowError as error:
-        print(error, file=sys.stderr)
-        sys.exit(error.status)
+    return Table("Serving", method, _rows(found), found)
