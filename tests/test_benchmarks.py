@@ -1,10 +1,17 @@
+import asyncio
 import importlib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 from benchmarks.ceiling import disagreement
+from benchmarks.serving import faults_in
+from benchmarks.traffic import in_turn
 from spanflow.files import read_versioned
+from spanflow.serving.app import build_app
+from spanflow.serving.following import Follower
 from tests.support.scoring import tagged
+from tests.support.serving import MODEL, TEXT, running
 
 
 def test_the_timed_parts_run_with_no_network_and_no_mirror(tmp_path, monkeypatch, capsys):
@@ -29,3 +36,14 @@ def test_twins_are_gaps_between_the_same_words_in_other_sentences():
     sentences = [tagged("B I O", "a b c"), tagged("O B I", "x a b"), tagged("O O", "a b"), tagged("B I O O", "p q p q")]
     assert disagreement(sentences, 1, 1) == (3, (0.5 + 0.5 + 1) / 3)
     assert disagreement(sentences, 2, 1) == (2, 1)
+
+
+def test_the_serving_benchmark_notices_failed_and_crossed_answers():
+    follower, texts = Follower(str(MODEL), None), [TEXT, "a", "c" * 10_001]
+    with running(build_app(follower)) as client:
+        answers = asyncio.run(in_turn(str(client.base_url), texts, 2))
+    version, (record, other) = follower.current.version, follower.current.tagger.tag(texts[:2])
+    assert faults_in(answers, {version: {TEXT: record, "a": other}}) == {"requests": 3, "failed": 1, "crossed": 0}
+    record["spans"][0]["score"] -= 0.01
+    assert faults_in(answers, {version: {TEXT: record, "a": other}})["crossed"] == 1
+    assert faults_in([replace(each, text="b") for each in answers])["crossed"] == 2
