@@ -23,6 +23,7 @@ from benchmarks import (
     pipeline,
     quantisers,
     scaling,
+    serving,
     tagging,
     training,
 )
@@ -54,6 +55,7 @@ PARTS = TIMED | {
     "calibrators": calibration.methods_on_dev,
     "peers": peers.side_by_side,
     "quantisers": quantisers.against_onnx_runtime,
+    "serving": serving.against_mlflow,
     "ceiling": ceiling.of_exact_match,
     "drift": drift.alarm_rates,
     "audit": audit.of_spoiled_labels,

@@ -14,6 +14,7 @@ from benchmarks.workers import once
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, UnavailableError
+from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit, Training
 from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.training.prepare import prepare
@@ -78,6 +79,10 @@ class Bench:
             seed=seed,
             training=Training.model_validate({"device": self.device} | training),
         )
+
+    def default_fit(self, encoder: str, seed: int = 1) -> Fit:
+        fit = load_params(ROOT / "params.yaml").recipes["default"].fit
+        return fit.model_copy(update={"encoder": str(self.encoder(encoder)), "seed": seed})
 
     def prepared(self, name: str, fit: Fit, splits: Splits) -> Path:
         prepare(splits, fit.encoder, fit.subwords, self.work / name / "prepared")

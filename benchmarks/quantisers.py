@@ -161,7 +161,8 @@ def _measure(models: Sequence[Path], work: Path, timed: Sequence[Sentence], gold
 def against_onnx_runtime(bench: Bench) -> Table:
     encoder, splits = bench.encoders[-1], bench.splits
     models = [
-        bench.trained(f"default-{encoder}-{seed}", bench.default_fit(encoder, seed), splits) / "model" for seed in _SEEDS
+        bench.trained(f"default-{encoder}-{seed}", bench.default_fit(encoder, seed), splits) / "model"
+        for seed in _SEEDS
     ]
     gold = [*splits["dev"], *splits["test"]]
     found = once(_measure, models, bench.work / f"quantisers-{encoder}", bench.sample(splits["dev"], 1), gold)

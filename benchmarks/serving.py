@@ -197,7 +197,12 @@ async def _disturbed(
     going = False
     answers = await load
     versions = sorted({each.version for each in answers if each.version})
-    return {"megabytes": memory, "versions": versions, "slowest": milliseconds(answers, 100), **faults_in(answers, expected)}
+    return {
+        "megabytes": memory,
+        "versions": versions,
+        "slowest": milliseconds(answers, 100),
+        **faults_in(answers, expected),
+    }
 
 
 def _row(measure: str, ours: str, target: str = "", met: bool | None = None, theirs: str = "") -> dict[str, str]:
@@ -245,12 +250,25 @@ def _rows(found: Mapping[str, Any]) -> list[dict[str, str]]:
     regained = found["recovered"]["rate"] / (over["offered"] / _OVERLOAD)
     return [
         *(row for title, runs in found["speeds"].items() for row in _speed_rows(title, runs)),
-        _fault_row("Answers in those runs", [each for runs in found["speeds"].values() for run in runs for each in run.values()]),
+        _fault_row(
+            "Answers in those runs",
+            [each for runs in found["speeds"].values() for run in runs for each in run.values()],
+        ),
         _fault_row("Through ten moves, a corrupt version and a stopped registry", [moved]),
-        _row("Memory after the first move, and at the end", f"{first:.0f} MB, {last:.0f} MB", "within 10%", abs(last / first - 1) <= 0.1),
+        _row(
+            "Memory after the first move, and at the end",
+            f"{first:.0f} MB, {last:.0f} MB",
+            "within 10%",
+            abs(last / first - 1) <= 0.1,
+        ),
         _row("Overload: refusals", refusals, "under 100 ms", over["refused"] > 0 and over["refusal_p95"] < 100),
         _fault_row("Overload: other answers, and those after it", [over, found["recovered"]]),
-        _row("Overload: peak memory", f"{over['megabytes']:.0f} MB", f"under {_STATED_MEGABYTES} MB", over["megabytes"] < _STATED_MEGABYTES),
+        _row(
+            "Overload: peak memory",
+            f"{over['megabytes']:.0f} MB",
+            f"under {_STATED_MEGABYTES} MB",
+            over["megabytes"] < _STATED_MEGABYTES,
+        ),
         _row("Overload: throughput right after it", f"{regained:.2f}× that before", "at least 0.8×", regained >= 0.8),
     ]
 

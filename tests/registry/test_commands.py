@@ -9,6 +9,7 @@ from spanflow.corpus.store import save_sentences
 from spanflow.corpus.writing import write_corpus
 from spanflow.pipeline.runner import only_run
 from spanflow.tagger.encoder.cached import states_folder
+from spanflow.tagger.export.shared import encoders_folder
 from spanflow.workspace.layout import Workspace
 from tests.support.encoders import make_encoder
 from tests.support.models import SMALL_CONTEXT
@@ -104,6 +105,7 @@ def test_versions_of_a_frozen_encoder_cost_little_disk_until_they_are_pruned(cli
     workspace = make_workspace(tmp_path / "workspace", make_encoder(tmp_path / "encoder", vocab_size=200_000))
     edit_params(workspace, {"recipes.default.frozen": SMALL_CONTEXT, "promotion.manual": True})
     monkeypatch.chdir(workspace.root)
+    monkeypatch.setenv("SPANFLOW_CACHE", str(tmp_path / "cache"))
 
     def run(seed):
         edit_params(workspace, {"experiments.mine.seed": seed})
@@ -119,10 +121,13 @@ def test_versions_of_a_frozen_encoder_cost_little_disk_until_they_are_pruned(cli
     assert "The champion is version 2." in (workspace.report / "index.html").read_text().partition("<section")[0]
 
     old, *recent = states_folder().glob("*/*.states")
-    os.utime(old, (0, 0))
+    encoders = list(encoders_folder().iterdir())
+    for path in (old, *encoders):
+        os.utime(path, (0, 0))
     shown = cli("prune", "--yes").out.partition("To delete:")[2]
     assert all(part in shown for part in ("the files of mine version 1\n", "DVC's cache", "encoder states"))
     assert (disk(workspace.root) < three, list(states_folder().glob("*/*.states"))) == (True, recent)
+    assert ("exported encoders" in shown, len(encoders), list(encoders_folder().iterdir())) == (True, 1, [])
     assert cli("prune").out.endswith("There is nothing to delete.\n")
 
     edit_params(workspace, {"experiments.mine.seed": 1})

@@ -4,6 +4,7 @@ import site
 import subprocess
 import sys
 import venv
+from contextlib import contextmanager
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -13,11 +14,12 @@ from mlflow.exceptions import MlflowException
 from packaging.requirements import Requirement
 
 import spanflow
-from benchmarks.serving import load, measure, post, serve
+from benchmarks.servers import mlflow_serve
 from spanflow.registry.models import resolve_model
 from spanflow.registry.register import register
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.tagger.tagger import Tagger
+from tests.support.clients import load, post
 from tests.support.registry import DEV, ask, candidate
 
 pytestmark = pytest.mark.slow
@@ -65,10 +67,12 @@ def home(tmp_path_factory, migrated, models):
     return state
 
 
+@contextmanager
 def _serve_champion(home, python):
     assert subprocess.run([python, "-I", "-c", "import spanflow"], capture_output=True).returncode
     variables = {"MLFLOW_TRACKING_URI": EmbeddedStore.chosen(home).uri, "PYTHONPATH": ""}
-    return serve("models:/toy@champion", python.parent / "server.log", variables, str(python))
+    with mlflow_serve("models:/toy@champion", python.parent / "server.log", variables, str(python)) as server:
+        yield server.wait()
 
 
 @pytest.fixture(scope="module")
@@ -149,9 +153,9 @@ def test_sixteen_clients_each_get_their_own_answers(port, tagger):
         assert (answer.status, answer.body) == (200, {"predictions": tagger.tag(texts)})
 
 
-def test_the_benchmark_counts_errors(port):
-    row, faults = measure(port, ["a", "b", "c" * 10_001], 2, 1, 6)
-    assert (row.startswith("| 2 | 1 | 6 |"), row.endswith("| 2 | 0 |"), faults) == (True, True, 2)
+@pytest.mark.parametrize("characters", [10_001, 200_000])
+def test_an_oversize_csv_cell_gets_413(port, characters):
+    assert post(port, b"text\n" + b"a" * characters, "text/csv").status == 413
 
 
 def test_from_python(home, tagger, monkeypatch):

@@ -38,7 +38,8 @@ def begun(client, length, **headers):
 
 def test_it_answers_as_the_tagger_does_and_names_the_version(client):
     records, health = Tagger.load(MODEL).tag(TEXTS), client.get("/health").json()
-    assert health == client.get("/ping").json() == {"model": MODEL.name, "version": health["version"], "problem": None}
+    assert health == client.get("/ping").json()
+    assert health == {"model": MODEL.name, "version": health["version"], "exported": True, "problem": None}
     assert client.post("/tag", json={"texts": TEXTS}).json() == {"version": health["version"], "records": records}
     assert client.post("/tag", json={"texts": []}).json()["records"] == []
     table = "text\n" + "".join(f'"{text}"\n' for text in TEXTS)

@@ -1,9 +1,10 @@
-"""What `spanflow prune` frees: old versions, earlier outputs in DVC's cache, and encoder states that lie unused."""
+"""What `spanflow prune` frees: old versions, earlier outputs in DVC's cache, and what lies unused in the user's cache."""
 
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,7 @@ from spanflow.registry.pruning import ROLLBACK, PruningPlan, plan_pruning, prune
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.settings.loading import load_params
 from spanflow.tagger.encoder.cached import states_folder
+from spanflow.tagger.export.shared import encoders_folder
 from spanflow.workspace.layout import Workspace
 
 _DAY = 24 * 60 * 60
@@ -28,6 +30,8 @@ class Cleanup:
     outputs: dict[Path, int]
     states: dict[Path, int]
     """As `outputs`, each file with its size."""
+    encoders: dict[Path, int] = field(default_factory=dict)
+    """The folders of exported encoders in the user's cache."""
 
     @classmethod
     def plan(cls, workspace: Workspace, names: Sequence[str], *, rollbacks: int | None, cache_days: int) -> Self:
@@ -40,10 +44,12 @@ class Cleanup:
         if names:
             return cls(workspace, registry, {}, {})
         states = _sizes(states_folder().glob("*/*.states"), older_than=cache_days * _DAY)
-        return cls(workspace, registry, _sizes(old_outputs(workspace)), states)
+        unused = _sizes(encoders_folder().glob("*"), older_than=cache_days * _DAY)
+        encoders = {folder: sum(_sizes(folder.glob("*")).values()) for folder in unused}
+        return cls(workspace, registry, _sizes(old_outputs(workspace)), states, encoders)
 
     def __bool__(self) -> bool:
-        return bool(self.registry or self.outputs or self.states)
+        return bool(self.registry or self.outputs or self.states or self.encoders)
 
     def __str__(self) -> str:
         kept = [f"  {version}, because {reason}" for version, reason in self.registry.kept.items()]
@@ -57,6 +63,8 @@ class Cleanup:
             going.append((sum(self.outputs.values()), "earlier runs' outputs in DVC's cache"))
         if self.states:
             going.append((sum(self.states.values()), f"unused encoder states in {states_folder()}"))
+        if self.encoders:
+            going.append((sum(self.encoders.values()), f"unused exported encoders in {encoders_folder()}"))
         lines = ["To keep:", *kept] if kept else []
         lines.append("To delete:" if going else "There is nothing to delete.")
         return "\n".join(map(printable, lines + [f"  {decimal(size):>9}  {what}" for size, what in going]))
@@ -68,6 +76,8 @@ class Cleanup:
             outputs = self.outputs.keys() & old_outputs(self.workspace) if self.outputs else set()
             for path in (*outputs, *self.states):
                 path.unlink(missing_ok=True)
+            for folder in self.encoders:
+                shutil.rmtree(folder, ignore_errors=True)
         spared = [str(version) for version in self.registry.versions if version not in freed]
         return f"Deleted, but for what is needed now: {', '.join(spared)}." if spared else "Deleted."
 

@@ -12,7 +12,7 @@ from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest
 from spanflow.registry.store import Store, open_reader, open_store
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version, fingerprint_of, unknown_name
+from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER, Catalogue, Version, fingerprint_of, unknown_name
 
 _REFERENCE = re.compile(
     r"(?:models:/)?(?P<name>[^/:@.~][^/:@]*)(?:/(?P<number>[0-9]{1,9})|(?:@|/(?=latest))(?P<alias>[\w-]+))?/?"
@@ -30,12 +30,7 @@ def resolve_model(model: str, state: Path | None) -> Path:
         if not (folder / TAGGER).is_dir():
             raise InputError(f"{model} is an MLflow model, but not one that spanflow made")
         return folder / TAGGER
-    reference = _REFERENCE.fullmatch(model)
-    if reference is None:
-        raise InputError(
-            f"{model!r} is not a model. Give a model folder that exists, a registered name, "
-            "models:/NAME/VERSION or models:/NAME@ALIAS"
-        )
+    reference = _reference(model, state)
     name = reference["name"]
     if embedded := EmbeddedStore.chosen(state):
         catalogue = embedded.catalogue(name)
@@ -44,33 +39,38 @@ def resolve_model(model: str, state: Path | None) -> Path:
         version = _choose(catalogue, reference)
         if version.local:
             return _in_place(version, version.local)
-    elif not (os.environ.get(TRACKING_URI) or os.environ.get(REGISTRY_URI)):
-        raise InputError(
-            f"{model!r} is not a folder, and there is no registry to look in. "
-            "Change into the workspace that trained it, or set MLFLOW_TRACKING_URI"
-        )
     with open_store(state) as store:
         return fetch(store, _choose(store.known(name), reference))
 
 
-def fetch(store: Store, version: Version) -> Path:
-    """The version's model folder: where it lies if that is on this machine, else in the cache."""
+def fetch(store: Store, version: Version, part: str = TAGGER) -> Path:
+    """The version's model folder, or its export: where it lies if that is on this machine, else in the cache."""
     if version.local:
-        return _in_place(version, version.local)
+        return _in_place(version, version.local, part)
     _require_files(version)
-    folder = cached_folder(store.state, version)
+    folder = cached_folder(store.state, version, part)
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():
-                _download(store, version, folder)
+                _download(store, version, part, folder)
+    return folder
+
+
+def fetch_export(version: Version, state: Path | None) -> Path:
+    """The folder of the version's export, whose every byte has been checked."""
+    if version.local:
+        folder = _in_place(version, version.local, EXPORTED)
+    else:
+        with open_store(state) as store:
+            folder = fetch(store, version, EXPORTED)
+    verify(version, folder, part=EXPORTED)
     return folder
 
 
 def look_up(model: str, state: Path | None) -> tuple[Catalogue, Version]:
     """The version that a registered name or a `models:/` URI means now, and the catalogue that it is in."""
-    if (reference := _REFERENCE.fullmatch(model)) is None:
-        raise InputError(f"{model!r} is neither a registered name nor a models:/ URI")
+    reference = _reference(model, state)
     with open_reader(state) as reader:
         catalogue = reader.catalogue(reference["name"])
         if not catalogue.versions:
@@ -84,9 +84,24 @@ def numbered(model: str) -> tuple[str, int] | None:
     return (reference["name"], int(reference["number"])) if reference and reference["number"] else None
 
 
-def verify(version: Version, folder: Path, state: Path | None = None) -> None:
-    if fingerprint_of(folder, state) != version.fingerprint:
+def verify(version: Version, folder: Path, state: Path | None = None, part: str = TAGGER) -> None:
+    if fingerprint_of(folder, state) != version.fingerprint_of(part):
         raise DamagedModelError(f"the files of {version} at {version.source} are not the ones that were registered")
+
+
+def _reference(model: str, state: Path | None) -> re.Match[str]:
+    reference = _REFERENCE.fullmatch(model)
+    if reference is None:
+        raise InputError(
+            f"{model!r} is not a model. Give a model folder that exists, a registered name, "
+            "models:/NAME/VERSION or models:/NAME@ALIAS"
+        )
+    if not (state or os.environ.get(TRACKING_URI) or os.environ.get(REGISTRY_URI)):
+        raise InputError(
+            f"{model!r} is not a folder, and there is no registry to look in. "
+            "Change into the workspace that trained it, or set MLFLOW_TRACKING_URI"
+        )
+    return reference
 
 
 def _choose(catalogue: Catalogue, reference: re.Match[str]) -> Version:
@@ -104,31 +119,30 @@ def _require_files(version: Version) -> None:
         )
 
 
-def _in_place(version: Version, folder: Path) -> Path:
+def _in_place(version: Version, folder: Path, part: str = TAGGER) -> Path:
     _require_files(version)
-    if not (folder / TAGGER).is_dir():
+    if not (folder / part).is_dir():
         raise DamagedModelError(f"the files of {version} are missing from {folder}")
-    return folder / TAGGER
+    return folder / part
 
 
-def cached_folder(state: Path | None, version: Version) -> Path:
+def cached_folder(state: Path | None, version: Version, part: str = TAGGER) -> Path:
     """Where a version on a server is kept once it is downloaded."""
-    return (
-        (state or cache_folder()) / "models" / f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
-    )
+    name = f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
+    return (state or cache_folder()) / "models" / (name if part == TAGGER else f"{name}-{version.export!s:.12}")
 
 
-def _download(store: Store, version: Version, folder: Path) -> None:
+def _download(store: Store, version: Version, part: str, folder: Path) -> None:
     # The draft has a fixed name, so that the next download clears what a killed one left.
     draft = folder.with_suffix(".partial")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     try:
         artifacts = store.artifacts(version.source)
-        if not artifacts.list_artifacts(TAGGER):
+        if not artifacts.list_artifacts(part):
             raise DamagedModelError(f"the files of {version} are missing from {version.source}")
-        artifacts.download_artifacts(TAGGER, str(draft))
-        verify(version, draft / TAGGER, store.state)
-        (draft / TAGGER).replace(folder)
+        artifacts.download_artifacts(part, str(draft))
+        verify(version, draft / part, store.state, part)
+        (draft / part).replace(folder)
     finally:
         shutil.rmtree(draft)

@@ -12,7 +12,7 @@ from spanflow.registry.models import cached_folder, numbered
 from spanflow.registry.promotion.ledger import read_history, rollback_targets
 from spanflow.registry.store import Reader, Store, catalogues_of, local_lock, open_reader, open_store, overwrite
 from spanflow.registry.store.shared import shared_folder
-from spanflow.registry.versions import TAGGER, Catalogue, Version
+from spanflow.registry.versions import EXPORTED, TAGGER, Catalogue, Version
 
 ROLLBACK = "a rollback would restore it"
 
@@ -64,11 +64,13 @@ def plan_pruning(
                 elif version.local:
                     versions += [version] if (version.local / TAGGER).exists() else []
                 elif isinstance(reader, Store):
-                    stored = reader.artifacts(version.source).list_artifacts(TAGGER)
+                    artifacts = reader.artifacts(version.source)
+                    stored = [file for part in _parts(version) for file in artifacts.list_artifacts(part)]
                     versions += [version] if stored else []
                     uploaded += sum(file.file_size or 0 for file in stored)
-                    downloads += filter(Path.is_dir, [cached_folder(state, version)])
-    held = [*_files_under([*downloads, *(version.local / TAGGER for version in versions if version.local)])]
+                    downloads += filter(Path.is_dir, _downloads(state, version))
+    local = [version.local / part for version in versions if version.local for part in _parts(version)]
+    held = [*_files_under([*downloads, *local])]
     shared = _unused_shared_files(state, held)
     return PruningPlan(versions, kept, downloads, shared, uploaded + _freed([*held, *shared]), rollbacks)
 
@@ -79,12 +81,22 @@ def prune(state: Path, plan: PruningPlan) -> list[Version]:
     if plan.versions:
         with open_store(state) as store:
             freed = [version for version in plan.versions if _free(state, store, version, plan.rollbacks)]
-    spared = {cached_folder(state, version) for version in plan.versions if version not in freed}
+    spared = {each for version in plan.versions if version not in freed for each in _downloads(state, version)}
     for folder in set(plan.downloads) - spared:
         shutil.rmtree(folder, ignore_errors=True)
     for path in set(_unused_shared_files(state, [])).intersection(plan.shared):
         path.unlink(missing_ok=True)
     return freed
+
+
+def _parts(version: Version) -> list[str]:
+    return [EXPORTED, TAGGER] if version.export else [TAGGER]
+
+
+def _downloads(state: Path, version: Version) -> list[Path]:
+    """An export's is known by its name, since the version no longer names it once another machine has pruned it."""
+    folder = cached_folder(state, version)
+    return [folder, *folder.parent.glob(f"{folder.name}-*")]
 
 
 def _needed(reader: Reader, catalogue: Catalogue, rollbacks: int | None) -> dict[int, str]:
@@ -107,6 +119,9 @@ def _free(state: Path, store: Store, version: Version, rollbacks: int | None) ->
         if version.number in _needed(store, store.catalogue(version.name), rollbacks):
             client.delete_model_version_tag(version.name, number, Version.PRUNED)
             return False
+        if version.export:
+            store.artifacts(version.source).delete_artifacts(EXPORTED)
+            client.delete_model_version_tag(version.name, number, Version.EXPORT)
         store.artifacts(version.source).delete_artifacts(TAGGER)
     return True
 

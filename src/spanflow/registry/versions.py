@@ -15,6 +15,8 @@ CHALLENGER = "challenger"
 
 TAGGER = "tagger"
 """The spanflow model folder inside an MLflow model."""
+EXPORTED = "exported"
+"""The folder of the model's int8 export, beside it."""
 TRAINED_ON = "trained_on.json"
 """The keys of the training sentences, inside an MLflow model."""
 
@@ -48,6 +50,8 @@ class RunRecord:
 class Version:
     FINGERPRINT: ClassVar[str] = "spanflow.fingerprint"
     PRUNED: ClassVar[str] = "spanflow.pruned"
+    EXPORT: ClassVar[str] = "spanflow.export"
+    EXPORT_NOTE: ClassVar[str] = "spanflow.export_note"
 
     name: str
     number: int
@@ -71,6 +75,14 @@ class Version:
     @property
     def pruned(self) -> bool:
         return self.PRUNED in self.tags
+
+    @property
+    def export(self) -> str | None:
+        """The fingerprint of its export, if one passed its check."""
+        return self.tags.get(self.EXPORT)
+
+    def fingerprint_of(self, part: str) -> str | None:
+        return self.export if part == EXPORTED else self.fingerprint
 
 
 @dataclass(frozen=True)

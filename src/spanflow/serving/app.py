@@ -106,7 +106,7 @@ def build_app(follower: Follower, token: str | None = None) -> FastAPI:
     async def health() -> Response:
         """200 whenever a version can answer, even one that is out of date."""
         loaded = follower.current
-        state = Health(model=follower.name, version=loaded.version, problem=follower.problem)
+        state = Health(model=follower.name, version=loaded.version, exported=loaded.exported, problem=follower.problem)
         return _answer(loaded, state.model_dump())
 
     @app.get("/", include_in_schema=False)

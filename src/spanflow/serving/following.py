@@ -11,8 +11,9 @@ from pathlib import Path
 
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, ServiceError, SpanflowError
-from spanflow.registry.models import look_up, resolve_model, verify
+from spanflow.registry.models import fetch_export, look_up, resolve_model, verify
 from spanflow.registry.versions import CHALLENGER, CHAMPION, Catalogue, Version, fingerprint_of
+from spanflow.tagger.folder import Manifest
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.models import find_model
@@ -24,6 +25,7 @@ RETRY_SECONDS = 30.0
 """How long a version that could not be loaded is left alone."""
 
 _TRIAL = "यह एक वाक्य है।"
+_NEVER_EXPORTED = "it was registered without an export; after `spanflow upgrade`, runs make one"
 
 
 class NoChallengerError(InputError):
@@ -36,22 +38,38 @@ class Loaded:
     version: int | str
     """A registered version's number, or the start of a folder's fingerprint."""
     registered: Version | None = None
+    exported: bool = False
+    reason: str = ""
+    """Why a registered version is served without an export."""
+
+    def __str__(self) -> str:
+        kind = "int8 export" if self.exported else f"not exported: {self.reason}" if self.reason else "not exported"
+        return f"version {self.version} ({kind})"
+
+    def is_of(self, version: Version) -> bool:
+        """A version can gain an export after it was registered."""
+        return self.registered is not None and (self.registered, self.registered.export) == (version, version.export)
 
 
 class Follower:
     """`current` is replaced only by a version that is whole and has tagged a sentence. A folder is never replaced."""
 
-    def __init__(self, model: str, workspace: Workspace | None, device: str = "auto") -> None:
+    def __init__(self, model: str, workspace: Workspace | None, device: str = "auto", *, plain: bool = False) -> None:
+        """A version is served as its export if it has one, unless `plain` is set or `device` is a GPU."""
+        self._no_export = "--plain is set" if plain else "" if device in ("auto", "cpu") else f"the device is {device}"
         self._model, self._state, self._device = model, workspace.state if workspace else None, device
         self._challenger: Loaded | None = None
         self._retry_at: dict[Version, float] = {}
         self._loading = threading.Lock()
         self.problem: str | None = None
         """Why `current` may be out of date. Anyone may read it, so the details go to the log."""
-        folder, given = find_model(model, workspace), Path(model).expanduser()
-        if given in (folder, folder.parent):
+        given = Path(model).expanduser()
+        # Only a folder is looked for here: finding a registered name would download its plain model.
+        folder = find_model(model, workspace) if given.exists() else None
+        if folder and given in (folder, folder.parent):
             self._catalogue = Catalogue(given.resolve().name)
-            self.current = Loaded(self._tried(folder), fingerprint_of(folder)[:12])
+            exported = Manifest.read(folder).runtime == "onnx"
+            self.current = Loaded(self._tried(folder), fingerprint_of(folder)[:12], exported=exported)
         else:
             self._catalogue, version = look_up(model, self._state)
             self.current = self._load(version)
@@ -90,7 +108,7 @@ class Follower:
                 self._note(str(error))
                 return
             if loaded is not self.current or self.problem:
-                log.info("Serving %s", version)
+                log.info("Serving %s %s", version.name, loaded)
             self.current, self.problem = loaded, None
 
     @contextmanager
@@ -120,7 +138,7 @@ class Follower:
 
     def _held_or_loaded(self, version: Version) -> Loaded:
         for held in (self.current, self._challenger):
-            if held and held.registered == version:
+            if held and held.is_of(version):
                 return held
         if time.monotonic() >= self._retry_at.get(version, 0):
             try:
@@ -131,9 +149,19 @@ class Follower:
         raise ServiceError(f"{version} can't be loaded")
 
     def _load(self, version: Version) -> Loaded:
+        reason = self._no_export
+        if version.export and not reason:
+            try:
+                return Loaded(self._tried(fetch_export(version, self._state)), version.number, version, exported=True)
+            except ServiceError:
+                raise
+            except Exception as error:  # damaged files raise each library's own errors
+                log.warning("the export of %s can't be used: %s", version, error)
+                reason = "its export can't be used"
         folder = resolve_model(f"models:/{version.name}/{version.number}", self._state)
         verify(version, folder)
-        return Loaded(self._tried(folder), version.number, version)
+        reason = reason or version.tags.get(Version.EXPORT_NOTE, _NEVER_EXPORTED)
+        return Loaded(self._tried(folder), version.number, version, reason=reason)
 
     def _tried(self, folder: Path) -> Tagger:
         tagger = Tagger.load(folder, device=self._device)

@@ -80,6 +80,7 @@ class Predictions(BaseModel):
 class Health(BaseModel):
     model: str
     version: int | str = Field(description=_VERSION)
+    exported: bool = Field(False, description="Whether its int8 export answers.")
     problem: str | None = Field(description="Why that version may be out of date.")
 
 

@@ -25,6 +25,7 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         served = {"name": self._follower.name, "version": str(self._follower.current.version)}
         yield InfoMetricFamily("spanflow_model", "The version being served.", served)
+        yield GaugeMetricFamily("spanflow_exported", "1 if as an int8 export.", int(self._follower.current.exported))
         yield GaugeMetricFamily("spanflow_stale", "1 if it may be out of date.", int(bool(self._follower.problem)))
 
     def counting(self, app: ASGIApp) -> ASGIApp:

@@ -42,17 +42,17 @@ def http_server(app: FastAPI) -> uvicorn.Server:
     return uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="off"))
 
 
-def serve(model: str, *, host: str, port: int, device: str) -> None:
+def serve(model: str, *, host: str, port: int, device: str, plain: bool = False) -> None:
     token = os.environ.get(TOKEN, "").strip()
     with bind(host, port) as listener:
         address, port = listener.getsockname()[:2]
         warn_if_open(address, token)
-        follower = Follower(model, Workspace.nearest(), device)
+        follower = Follower(model, Workspace.nearest(), device, plain=plain)
         server = http_server(build_app(follower, token))
         # uvicorn raises the signal again once it has finished its requests. This makes that an ordinary exit.
         signal.signal(signal.SIGTERM, server.handle_exit)
         listener.listen()
         shown = f"[{address}]" if ":" in address else address
-        log.info("Serving %s version %s at http://%s:%d", follower.name, follower.current.version, shown, port)
+        log.info("Serving %s %s at http://%s:%d", follower.name, follower.current, shown, port)
         with follower.following():
             server.run([listener])

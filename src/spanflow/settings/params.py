@@ -8,6 +8,7 @@ from spanflow.settings.augment import Augment
 from spanflow.settings.base import Count, Positive, Settings, unless_default
 from spanflow.settings.data import Dataset
 from spanflow.settings.distil import Distil
+from spanflow.settings.export import Export
 from spanflow.settings.model import Decoder, Fit, Precision
 from spanflow.settings.operations import Operations
 from spanflow.settings.promotion import Promotion
@@ -43,6 +44,7 @@ class Recipe(Fit):
     train_sentences: Positive | None = None
     """Train on a fixed sample of this size."""
     distil: Distil | None = unless_default(None)
+    export: Export = unless_default(Export())
 
     @model_validator(mode="after")
     def _first_phase_has_one_task(self) -> Self:

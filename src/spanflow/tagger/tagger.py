@@ -16,6 +16,7 @@ from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
+from spanflow.files import digest, sha256_of
 from spanflow.tagger.context.readout import ContextReadout
 from spanflow.tagger.context.words import Words
 from spanflow.tagger.decoders import Scores, decode, known_decoder
@@ -106,8 +107,11 @@ class Tagger:
         self._splitter = load_splitter(folder, normalise=manifest.normalise)
         load = partial(_load_encoder, self.folder, manifest, device)
         self._encoder: Encoder
-        if cached_states and manifest.pretrained and manifest.context and manifest.runtime == "torch":
-            self._encoder = CachedEncoder(manifest.pretrained, manifest.context.layers or (), load)
+        if cached_states and manifest.pretrained and manifest.context:
+            weights = manifest.pretrained
+            if manifest.runtime == "onnx":  # the graph holds every layer's scales, so it stands for their rounding too
+                weights = digest([weights, sha256_of(folder / ONNX_ENCODER)])
+            self._encoder = CachedEncoder(weights, manifest.context.layers or (), load)
         else:
             self._encoder = encoder or load()
 

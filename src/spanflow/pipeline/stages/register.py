@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from spanflow.files import read_json, read_versioned, sha256_of, write_versioned
 from spanflow.pipeline.plan import Plan, Planner, Subject
+from spanflow.pipeline.stages.export import Exported
 from spanflow.pipeline.stages.ingest import IngestPlan
 from spanflow.quality.findings import load_findings, skipped_rows
 from spanflow.settings.base import Metric
@@ -48,6 +49,7 @@ def run(workspace: Workspace, name: str) -> None:
 
     data, folder = workspace.data(name), workspace.run(name)
     plan = RegisterPlan.load(folder)
+    exported = Exported.load(folder, plan.decoder)
     changed = _git(workspace.root, "status", "--porcelain", "--", ".", ":!data", ":!runs", ":!results", ":!dvc.lock")
     metrics = read_json(folder.metrics)
     candidate = Candidate(
@@ -67,6 +69,8 @@ def run(workspace: Workspace, name: str) -> None:
         datasets=[Credit(**credit) for credit in plan.credits],
         artifacts=[folder.metrics, folder.history],
         skipped_rows=skipped_rows(load_findings(data.findings)),
+        export=folder.exported / "model" if exported and exported.passed else None,
+        export_note=exported.note if exported else "",
     )
     registration = register(workspace.state, candidate)
     write_versioned(folder.registration, {"version": registration.version, "run_id": registration.run_id})

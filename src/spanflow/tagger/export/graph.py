@@ -103,17 +103,27 @@ class _Graph:
 
 @torch.no_grad()
 def write_graph(
-    parts: EncoderParts, seen: Mapping[nn.Module, Channels], folder: Path, lower: Collection[int] = ()
+    parts: EncoderParts,
+    seen: Mapping[nn.Module, Channels],
+    folder: Path,
+    lower: Collection[int] = (),
+    *,
+    every_piece: bool = False,
 ) -> None:
-    """`ids` (pieces,) and `rows` (wanted,) give the last layer's states, after those of the `lower` layers."""
+    """`ids` (pieces,) and `rows` (wanted,) give the last layer's states, after those of the `lower` layers.
+
+    With `every_piece` the rows are picked last. A piece's states then don't depend on them, and can be cached.
+    """
     graph = _Graph(parts, seen)
     states = graph.embeddings()
     readers, kept = [*(each.query for each in parts.layers[1:]), None], []
     for depth, (layer, reader) in enumerate(zip(parts.layers, readers, strict=True), 1):
-        states = graph.feed_forward(graph.attention(states, layer, last=reader is None), layer, reader)
+        states = graph.feed_forward(graph.attention(states, layer, last=not (reader or every_piece)), layer, reader)
         if depth in lower and reader is not None:
             wanted = graph.node("Gather", states, "rows", axis=1)
             kept.append(graph.node("Add", graph.node("Mul", wanted, seen[reader].spread), seen[reader].centre))
+    if every_piece:
+        states = graph.node("Gather", states, "rows", axis=1)
     output = graph.node("Squeeze", graph.node("Concat", *kept, states, axis=2) if kept else states, _FIRST_AXIS)
     inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, [f"{name}_count"]) for name in ("ids", "rows")]
     outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, ["rows_count", "width"])]
