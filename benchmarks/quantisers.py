@@ -184,9 +184,9 @@ def against_onnx_runtime(bench: Bench) -> Table:
         for name, each in found.items()
     ]
     method = (
-        f"The default recipe on {encoder} and {bench.corpus_name}. Scores, and the sentences tagged differently, are of "
-        f"the {len(gold)} in dev and test: mean ± standard deviation of seeds {', '.join(map(str, _SEEDS))}. Times and "
-        f"errors are of {bench.sentences} dev sentences, one a call on one thread. The error is the root mean square of "
-        "the states' difference from float32, over each dimension's deviation."
+        f"The default recipe on {encoder} and {bench.corpus_name}. Scores, and the sentences tagged differently, are "
+        f"of the {len(gold)} in dev and test: mean ± standard deviation of seeds {', '.join(map(str, _SEEDS))}. Times "
+        f"and errors are of {bench.sentences} dev sentences, one a call on one thread. The error is the root mean "
+        "square of the states' difference from float32, over each dimension's deviation."
     )
     return Table("Quantisers", method, rows, found)

@@ -1,4 +1,4 @@
-"""What `spanflow prune` frees: old versions, earlier outputs in DVC's cache, and what lies unused in the user's cache."""
+"""What `spanflow prune` frees: old versions, earlier outputs in DVC's cache, and unused files in the user's cache."""
 
 import shutil
 import time

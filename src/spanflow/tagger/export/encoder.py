@@ -31,6 +31,7 @@ def write_encoder(model: Path, folder: Path, sample: Sequence[Sentence]) -> None
     write_shortlist(folder)
     splitter, every_piece = load_splitter(folder, normalise=manifest.normalise), manifest.context is not None
     cut = (manifest.frame.cut(splitter.split(sentence.words), every_piece=every_piece) for sentence in sample)
-    seen = observe(encoder, [window for each in cut for window in each])
+    # A frozen encoder's sample is not its users' text, and rounding together was found to gain little on other text.
+    seen = observe(encoder, [window for each in cut for window in each], products=not manifest.pretrained)
     write_graph(encoder.parts, seen, folder, manifest.lower_layers, every_piece=every_piece)
     shutil.copymode(folder / ONNX_ENCODER, folder / ONNX_WEIGHTS)  # onnx makes a file that only its owner can read

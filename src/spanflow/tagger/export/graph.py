@@ -43,14 +43,25 @@ class _Graph:
         return output
 
     def stored(self, linear: nn.Linear, weights: Tensor, bias: Tensor, inputs: Channels) -> list[str]:
-        """The names of the integers, scales and bias, which ALBERT's layers share."""
+        """The names of the integers, scales, bias, outliers and their weights, which ALBERT's layers share."""
         if linear not in self._stored:
-            self._stored[linear] = [self.constant(each) for each in quantise_linear(weights, bias, inputs)]
+            large = inputs.outliers
+            bias = bias + inputs.centre[large] @ weights[large]
+            quantised = quantise_linear(weights.index_fill(0, large, 0), bias, inputs)
+            apart = [large, weights[large] * inputs.spread[large, None]] if len(large) else []
+            self._stored[linear] = [self.constant(each) for each in (*quantised, *apart)]
         return self._stored[linear]
 
+    def with_outliers(self, product: str, states: str, apart: list[str]) -> str:
+        if not apart:
+            return product
+        large, weights = apart
+        return self.node("Add", product, self.node("MatMul", self.node("Gather", states, large, axis=2), weights))
+
     def product(self, states: str, linear: nn.Linear, weights: Tensor, bias: Tensor) -> str:
-        whole, scales, offset = self.stored(linear, weights, bias, self.seen[linear])
-        return self.node("DynamicQuantizeMatMul", states, whole, scales, "", offset, domain=_RUNTIME)
+        whole, scales, offset, *apart = self.stored(linear, weights, bias, self.seen[linear])
+        product = self.node("DynamicQuantizeMatMul", states, whole, scales, "", offset, domain=_RUNTIME)
+        return self.with_outliers(product, states, apart)
 
     def norm(self, states: str, norm: nn.LayerNorm, reader: nn.Linear | None) -> str:
         affine = (norm.weight, norm.bias) if reader is None else self.seen[reader].folded_into(norm.weight, norm.bias)
@@ -94,9 +105,10 @@ class _Graph:
         wide = self.node("FastGelu", self.product(states, layer.up, layer.up.weight.T, layer.up.bias), domain=_RUNTIME)
         wide = self.node("Mul", wide, 1 / inner.spread)
         peaks = self.node("Max", self.node("ReduceMax", wide, _LAST_AXIS), torch.tensor(0.17))  # GELU's lowest is -0.17
-        wide = self.node("Mul", wide, self.node("Reciprocal", peaks))
-        whole, scales, bias = self.stored(layer.down, layer.down.weight.T, layer.down.bias + entry.centre, inner)
-        narrow = self.node("Mul", self.node("DynamicQuantizeMatMul", wide, whole, scales, domain=_RUNTIME), peaks)
+        level, down = self.node("Mul", wide, self.node("Reciprocal", peaks)), layer.down
+        whole, scales, bias, *apart = self.stored(down, down.weight.T, down.bias + entry.centre, inner)
+        narrow = self.node("Mul", self.node("DynamicQuantizeMatMul", level, whole, scales, domain=_RUNTIME), peaks)
+        narrow = self.with_outliers(narrow, wide, apart)
         residual = self.node("Add", self.node("Mul", states, entry.spread), bias)
         return self.norm(self.node("Add", residual, narrow), layer.output_norm, reader)
 

@@ -1,8 +1,9 @@
 """Weights as 8-bit integers, chosen with a sample of the inputs that each linear layer gets.
 
 A few channels of an encoder's states are tens of times as large as the rest, and would take all of the 256 levels. So
-each channel is centred and damped before it is quantised, and the weights make up for that. Channels also move
-together, so what rounding takes from one channel's weights is given to those not yet rounded, as in GPTQ.
+each channel is centred and damped before it is quantised, and the weights make up for that. The very largest
+are left to a product in float32. Channels also move together, so with a sample of the model's own text, what rounding
+takes from one channel's weights is given to those not yet rounded, as in GPTQ.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from spanflow.tagger.encoder.windows import Window
 
 _DAMPING = 0.6
 """At 1 all channels would have the same range, and the weights would have the outliers instead."""
+_OUTLIERS_IN = 48
+"""One channel in so many stays in float32."""
 _RIDGE = 0.03
 """Added to the variances, as a share of their mean: a small sample shows correlations that are not there."""
 _BLOCK = 128
@@ -32,11 +35,12 @@ class Channels:
     high: Tensor
     count: int
     total: Tensor
-    products: Tensor  # (channels, channels)
+    products: Tensor  # (channels, channels), or empty if each weight is to be rounded alone
 
     @classmethod
-    def of(cls, inputs: Tensor) -> "Channels":
-        return cls(inputs.amin(0), inputs.amax(0), len(inputs), inputs.sum(0), inputs.T @ inputs)
+    def of(cls, inputs: Tensor, *, products: bool = True) -> "Channels":
+        together = inputs.T @ inputs if products else torch.empty(0)
+        return cls(inputs.amin(0), inputs.amax(0), len(inputs), inputs.sum(0), together)
 
     def __add__(self, other: "Channels") -> "Channels":
         low, high = torch.minimum(self.low, other.low), torch.maximum(self.high, other.high)
@@ -55,10 +59,16 @@ class Channels:
         return (self.low + self.high) / 2
 
     @cached_property
+    def outliers(self) -> Tensor:
+        return (self.high - self.low).topk(len(self.high) // _OUTLIERS_IN).indices.sort().values
+
+    @cached_property
     def spread(self) -> Tensor:
         """A channel that was quiet in the sample may not stay so, and is not amplified."""
         reach = (self.high - self.low).clamp(min=1e-6)
-        return (reach / reach.median()).clamp(min=1) ** _DAMPING
+        reach = (reach / reach.median()).clamp(min=1)
+        # The outliers are quantised with the rest, to no end, and so are made too small to set the range.
+        return (reach**_DAMPING).index_copy(0, self.outliers, 4 * reach[self.outliers])
 
     def about_zero(self) -> "Channels":
         """For inputs that are mostly near zero, and so best left uncentred."""
@@ -70,11 +80,12 @@ class Channels:
         return weights / self.spread, (bias - self.centre) / self.spread
 
 
-def observe(encoder: TorchEncoder, windows: Sequence[Window]) -> dict[nn.Module, Channels]:
+def observe(encoder: TorchEncoder, windows: Sequence[Window], *, products: bool = True) -> dict[nn.Module, Channels]:
+    """Without `products`, observing and quantising take a fraction of the time."""
     seen: dict[nn.Module, Channels] = {}
 
     def note(module: nn.Module, inputs: tuple[Tensor]) -> None:
-        found = Channels.of(inputs[0])
+        found = Channels.of(inputs[0], products=products)
         seen[module] = seen[module] + found if module in seen else found
 
     hooks = [each.register_forward_pre_hook(note) for each in encoder.modules() if isinstance(each, nn.Linear)]
@@ -89,7 +100,8 @@ def quantise_linear(weights: Tensor, bias: Tensor, inputs: Channels) -> tuple[Te
     damped = weights * inputs.spread[:, None]
     pairs = damped[:-1:2] + damped[1::2]
     scales = torch.maximum(damped.abs().amax(0), pairs.abs().amax(0)).clamp(min=1e-12) / 127
-    whole = round_together(damped / scales, inputs.fed_covariance())
+    exact = damped / scales
+    whole = round_together(exact, inputs.fed_covariance()) if inputs.products.numel() else exact.round()
     fed = (inputs.mean - inputs.centre) / inputs.spread
     return whole.to(torch.int8), scales, bias + inputs.mean @ weights - fed @ (whole * scales)
 
@@ -117,4 +129,7 @@ def round_together(weights: Tensor, covariance: Tensor) -> Tensor:
 
 def quantise_rows(table: Tensor) -> tuple[Tensor, Tensor]:
     scales = torch.maximum(table.amax(1, keepdim=True), -table.amin(1, keepdim=True)).clamp(min=1e-12) / 127
-    return (table / scales).round_().to(torch.int8), scales
+    whole = torch.empty(table.shape, dtype=torch.int8)
+    for rows, scale, part in zip(*(each.split(_BLOCK) for each in (table, scales, whole)), strict=True):
+        part.copy_((rows / scale).round_())  # a block at a time, as the table may take a gigabyte
+    return whole, scales
