@@ -302,7 +302,7 @@ def against_mlflow(bench: Bench) -> Table:
         f"and spanflow as its export. Each request has one of {bench.sentences} texts, from the slang sample "
         f"({lengths[0]:.0f} words on average) or {bench.corpus_name} ({lengths[1]:.0f}). Speeds are medians of "
         f"{bench.runs} runs, with the ratio's range; the clients share the cores. The overload is {_OVERLOAD} times "
-        f"the throughput on short texts, for {_OVERLOAD_SECONDS} seconds. The moves are five promotions and five rollbacks "
-        f"under {_CLIENTS} clients, with the registry on an MLflow server."
+        f"the throughput on short texts, for {_OVERLOAD_SECONDS} seconds. The moves are five promotions and five "
+        f"rollbacks under {_CLIENTS} clients, with the registry on an MLflow server."
     )
     return Table("Serving", method, _rows(found), found)

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.pipeline.stages import export, register
@@ -12,7 +13,7 @@ from spanflow.registry.pruning import plan_pruning, prune
 from spanflow.serving.following import Follower
 from spanflow.settings.export import Export
 from spanflow.tagger.export.shared import encoders_folder
-from spanflow.tagger.folder import ONNX_WEIGHTS, Manifest
+from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_WEIGHTS, Manifest
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder
 from tests.support.models import toy_splits
@@ -41,14 +42,14 @@ def version(workspace, number):
     return look_up(f"mine/{number}", workspace.state)[1]
 
 
-def export_again(workspace, **settings):
-    """Under another decoder, so that registering makes version 2."""
+def export_again(workspace, decoder="viterbi", **settings):
+    """By default under another decoder, so that registering makes a new version."""
     folder = workspace.run("mine")
     for stage, changes in ((export.ExportPlan, {"export": Export(**settings)}), (register.RegisterPlan, {})):
-        stage.load(folder).model_copy(update={"decoder": "viterbi", **changes}).save(folder)
+        stage.load(folder).model_copy(update={"decoder": decoder, **changes}).save(folder)
     export.run(workspace, "mine")
     register.run(workspace, "mine")
-    return Exported.load(folder, "viterbi")
+    return Exported.load(folder, decoder)
 
 
 def refuse(*_):
@@ -74,8 +75,8 @@ def test_the_checks_cached_states_are_the_ones_that_are_served(first):
 def test_a_retrain_neither_exports_nor_runs_nor_stores_the_encoder_again(workspace, monkeypatch):
     for slow in ("export.shared.write_encoder", "encoder.exported.OnnxEncoder"):
         monkeypatch.setattr(f"spanflow.tagger.{slow}", refuse)
-    for seed in (2, 3):
-        run_stages(workspace, overrides=[f"seed={seed}"], until="register")
+    run_stages(workspace, overrides=["seed=2"], until="register")
+    export_again(workspace)
     versions = [version(workspace, number) for number in (1, 2, 3)]
     assert len({each.export for each in versions} - {None}) == 3
     weights = [each.local / "exported" / ONNX_WEIGHTS for each in versions]
@@ -85,7 +86,8 @@ def test_a_retrain_neither_exports_nor_runs_nor_stores_the_encoder_again(workspa
 
     assert prune(workspace.state, plan_pruning(workspace.state)) == [versions[1]]
     assert ([path.exists() for path in weights], version(workspace, 2).export) == ([True, False, True], None)
-    run_stages(workspace, overrides=["seed=2"], until="register")
+    export_again(workspace, "argmax")
+    monkeypatch.undo()
     assert Follower("mine/2", workspace).current.exported
 
 
@@ -114,7 +116,8 @@ def test_an_export_that_loses_too_much_or_is_switched_off_is_left_out(workspace)
 
 
 def test_an_export_of_an_earlier_model_is_not_registered(workspace):
-    run_stages(workspace, overrides=["seed=2"], until="evaluate")
+    head = workspace.run("mine").trained / "model" / HEAD_WEIGHTS
+    save_file({name: weights * 2 for name, weights in load_file(head).items()}, head)
     register.run(workspace, "mine")
     assert "spanflow upgrade" in Follower("mine/2", workspace).current.reason
 

@@ -79,6 +79,18 @@ def test_the_exported_graph_gives_nearly_the_same_states(encoders, tmp_path):
     assert np.sqrt(np.mean((found - expected) ** 2)) < 0.03 * expected.std()
 
 
+@pytest.mark.parametrize("products", [True, False])
+def test_a_few_very_large_channels_do_not_spoil_the_exported_graph(products, tmp_path):
+    encoder = TorchEncoder(make_encoder(tmp_path / "encoder", hidden_size=96, intermediate_size=96), lower=[1])
+    for norm in (each for each in encoder.modules() if isinstance(each, torch.nn.LayerNorm)):
+        norm.weight.data[[3, 70]], norm.bias.data[[3, 70]] = 8, 5
+    seen = observe(encoder, WINDOWS, products=products)
+    assert seen[encoder.parts.layers[0].query].outliers.tolist() == [3, 70]
+    write_graph(encoder.parts, seen, tmp_path, [1], every_piece=True)
+    found, expected = (np.concatenate(each.states(WINDOWS)) for each in (OnnxEncoder(tmp_path / ONNX_ENCODER), encoder))
+    assert np.sqrt(np.mean((found - expected) ** 2)) < 0.01 * expected.std()
+
+
 def test_dropout_keeps_its_rate_and_the_mean_and_follows_torchs_seed():
     ones = torch.ones(201, 999)
     torch.manual_seed(0)
