@@ -26,7 +26,8 @@ from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, TOKENIZER, Manife
 from spanflow.tagger.tagger import Tagger
 
 _SEEDS, _OURS, _FLOAT = (1, 2, 3), "spanflow", "None (torch)"
-_THEIRS = {"ONNX Runtime": {}, "ONNX Runtime, by channel in 7 bits": {"per_channel": True, "reduce_range": True}}
+_THEIRS = {"ONNX Runtime, by channel in 7 bits": {"per_channel": True, "reduce_range": True}}
+"""In 8 bits, its sums can overflow on a CPU without VNNI."""
 
 
 def _cpu_seconds(action: Callable[..., object], *arguments: Any) -> float:
@@ -164,7 +165,7 @@ def against_onnx_runtime(bench: Bench) -> Table:
         bench.trained(f"default-{encoder}-{seed}", bench.default_fit(encoder, seed), splits) / "model"
         for seed in _SEEDS
     ]
-    gold = [*splits["dev"], *splits["test"]]
+    gold = splits["dev"]
     found = once(_measure, models, bench.work / f"quantisers-{encoder}", bench.sample(splits["dev"], 1), gold)
 
     def spread(values: Sequence[float]) -> str:
@@ -185,7 +186,7 @@ def against_onnx_runtime(bench: Bench) -> Table:
     ]
     method = (
         f"The default recipe on {encoder} and {bench.corpus_name}. Scores, and the sentences tagged differently, are "
-        f"of the {len(gold)} in dev and test: mean ± standard deviation of seeds {', '.join(map(str, _SEEDS))}. Times "
+        f"of the {len(gold)} in dev: mean ± standard deviation of seeds {', '.join(map(str, _SEEDS))}. Times "
         f"and errors are of {bench.sentences} dev sentences, one a call on one thread. The error is the root mean "
         "square of the states' difference from float32, over each dimension's deviation."
     )

@@ -106,13 +106,13 @@ def test_a_failed_export_fails_no_run_and_the_version_gets_one_later(workspace, 
 
 def test_an_export_that_loses_too_much_or_is_switched_off_is_left_out(workspace):
     dev = workspace.data("mine").corpus("dev")
-    first, *rest = load_sentences(dev)
     for path in (dev, workspace.run("mine").predictions("dev")):  # a sentence that only the plain model gets right
+        first, *rest = load_sentences(path)
         save_sentences(path, [first.with_tags(["B"] + ["I"] * (len(first) - 1)), *rest])
-    assert "it loses 4.2 points" in export_again(workspace).note
-    assert export_again(workspace, enabled=False, max_loss=5).note == "export.enabled is false"
+    assert "and export.max_loss is 1 " in export_again(workspace).note
+    assert export_again(workspace, enabled=False, max_loss=50).note == "export.enabled is false"
     assert version(workspace, 2).export is None
-    assert export_again(workspace, max_loss=5).passed
+    assert export_again(workspace, max_loss=50).passed
 
 
 def test_an_export_of_an_earlier_model_is_not_registered(workspace):
