@@ -21,6 +21,7 @@ from spanflow.pipeline.preview import pending_stages
 from spanflow.privacy import NO_CALLS_HOME
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.template import link_command
 from tests.support.encoders import cache_as
 from tests.support.installs import install_wheel
 from tests.support.models import toy_splits
@@ -202,6 +203,7 @@ def test_dvc_shows_the_metrics_on_one_screen_and_plots_that_git_ignores(copy):
 def test_a_bare_dvc_repro_reruns_only_the_changed_experiments_training_and_what_follows(copy):
     before = trained_at(copy)["mine"], Outcome.load(copy, "mine")
     edit_params(copy, {"experiments.flowing.training.learning_rate": 1e-6})
+    link_command(copy)  # to this environment, whose libraries may be preloaded
     lines = command(copy.root, "dvc", "repro", PATH="/usr/bin:/bin").stdout.splitlines()
     ran = {line.split("'")[1] for line in lines if line.startswith("Running stage")}
     always = {f"{kind}@{name}" for kind in ("plan", "register", "promote") for name in ("mine", "flowing")}

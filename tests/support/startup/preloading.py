@@ -2,7 +2,7 @@
 
 With `pytest --preload`, a new `spanflow` or `dvc` command, stage process or pytest worker hands its arguments,
 variables and open files to that server. It then only passes on signals, and ends as the fork does. spanflow and Prefect
-are still imported by each. A process of another environment, or with other PYTHON* variables, starts as usual.
+are still imported by each. A process of another environment, or with other settings of Python, starts as usual.
 """
 
 import atexit
@@ -45,7 +45,8 @@ _leaving = threading.Event()
 
 def _setup():
     """What must be alike for a fork of the server to stand for this process."""
-    return repr([sys.prefix, sorted(item for item in os.environ.items() if item[0].startswith("PYTHON"))])
+    names = sorted(name for name in os.environ if name.startswith("PYTHON") and name != "PYTHONPATH")
+    return repr([sys.prefix, [(name, os.environ[name]) for name in names]])
 
 
 @contextlib.contextmanager
@@ -89,7 +90,7 @@ def hand_over():
     for number in [int(path.name) for path in Path("/dev/fd").iterdir()]:
         with contextlib.suppress(OSError):  # the listing's own
             files += [number] * os.get_inheritable(number)
-    request = [script, sys.argv, sys.orig_argv, str(Path.cwd()), dict(os.environ), files]
+    request = [script, sys.argv, sys.orig_argv, sys.path, str(Path.cwd()), dict(os.environ), files]
     with socket.socket(socket.AF_UNIX) as server, server.makefile("rb") as answers:
         try:
             if Path(folder, "setup").read_text() != _setup():
@@ -129,7 +130,7 @@ def _take_over(client):
     os.setsid()
     received = socket.recv_fds(client, 1, _MOST_FILES)[1]
     with client.makefile("rb") as request:
-        script, sys.argv, sys.orig_argv, folder, variables, files = json.loads(request.readline())
+        script, sys.argv, sys.orig_argv, sys.path[:], folder, variables, files = json.loads(request.readline())
     received.append(client.detach())
     *moved, connection = [fcntl.fcntl(number, fcntl.F_DUPFD_CLOEXEC, max(files) + 1) for number in received]
     for number in received:
