@@ -45,6 +45,17 @@ def test_files_and_records_score_as_the_command_does(tagged, tmp_path, cli):
         spanflow.score(gold, tagged[1:])
 
 
+def test_a_tagger_tags_records_files_and_its_own_results(tagger, tagged, tmp_path):
+    gold = spanflow.write(GOLD, tmp_path / "gold.conll")
+    for texts in (gold, GOLD, spanflow.read(gold), iter(tagged)):
+        assert [each.spans for each in tagger.tag(texts)] == [each.spans for each in tagged]
+    assert tagger.tag(tagged[0])[0].spans == tagged[0].spans
+    rows = [{"id": 7, "note": GOLD[0].text}, {"id": 8, "note": None}]
+    found = tagger.tag(rows, read={"text_column": "note"})
+    assert [(each.id, each.spans) for each in found] == [(7, tagged[0].spans), (8, [])]
+    assert tagger.tag([]) == []
+
+
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv", "a.xlsx", "a.conll"])
 def test_tagged_records_are_written_and_read_back(tagged, tmp_path, name):
     back = spanflow.read(spanflow.write(tagged, tmp_path / name))

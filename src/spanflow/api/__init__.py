@@ -2,12 +2,15 @@
 
 import logging
 import re
+from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from spanflow.api.inputs import Labelled, Reading, sentences_of
+from spanflow.api.inputs import Labelled, Reading, items_of, sentences_of
 from spanflow.api.notebook import Records
-from spanflow.corpus.record import Record
+from spanflow.api.texts import Texts, texts_of
+from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence, spans_of
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, Origin
@@ -51,8 +54,18 @@ class Tagger(tagger.Tagger):
         with explaining_missing_libraries("a model that is not exported"):
             return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
 
-    def tag(self, texts: Any, *, min_score: float | None = None) -> Records:
-        return Records(super().tag(texts, min_score=min_score))
+    def tag(self, texts: Texts, *, min_score: float | None = None, read: Reading = None) -> Records:
+        """A record for each string, list of words or record, or for each row of the file at a `Path`.
+
+        A string alone is one text. Records and rows keep their other keys, and `read` has their reading options.
+        """
+        given: Any = [texts] if isinstance(texts, Record | Sentence | PathLike) else texts
+        if isinstance(given, Iterable) and not isinstance(given, str | bytes | set | Mapping):
+            given = items_of(given, "texts")
+        if not (isinstance(given, list) and any(isinstance(each, Mapping | Sentence | PathLike) for each in given)):
+            return Records(super().tag(given, min_score=min_score))
+        sentences = list(texts_of(given, "texts", read, self.word_rules))
+        return Records(map(to_record, self.stream(sentences, min_score=min_score)))
 
     @explaining_missing_libraries("evaluating")
     def evaluate(
