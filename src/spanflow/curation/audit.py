@@ -2,10 +2,11 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.schemes import tags_of
@@ -34,7 +35,7 @@ class Suspect:
     given: Sentence
     suggested: Sentence
     log_odds: float
-    """How much likelier the model finds its own reading than the given one."""
+    """How much likelier the model finds its own reading than the given one, where it is surest."""
 
 
 def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
@@ -53,7 +54,8 @@ def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
         states = states_of(folds.sentences)
         log.info("Cross-validating %s sentences in %d folds%s", f"{len(folds.sentences):,}", FOLDS, which)
         with Meter(FOLDS + 1).showing("Cross-validating") as advance:
-            suspects += _suspects(folds, out_of_fold(folds, states, grammar, advance), grammar)
+            scores = weigh(evidence(folds, states, advance), folds.targets, folds.lengths, grammar)
+        suspects += _suspects(folds, scores, grammar)
     return sorted(suspects, key=lambda each: -each.log_odds)
 
 
@@ -72,10 +74,6 @@ def _check(sentences: Sequence[Sentence], grammar: Grammar, distinct: int) -> No
         log.warning("with only %d spans to learn from, the audit will miss errors and doubt right labels", spans)
 
 
-def out_of_fold(folds: Folds, states: Floats, grammar: Grammar, advance: Callable[[int], None]) -> Scores:
-    return weigh(evidence(folds, states, advance), folds.targets, folds.lengths, grammar)
-
-
 def _path_scores(scores: Scores, path: Indices) -> Floats:
     """What each word adds to the score of its sentence's path."""
     assert scores.chain
@@ -84,12 +82,21 @@ def _path_scores(scores: Scores, path: Indices) -> Floats:
     return found
 
 
+def _firmest_disputes(scores: Scores, given: Indices, best: Indices) -> NDArray[np.float64]:
+    """For each sentence, the most that its score gains when one run of given tags is changed to the best path's."""
+    differs, later = given != best, scores.later_words()
+    follows = np.zeros_like(differs)
+    follows[later] = differs[later - 1]
+    runs = np.cumsum(~follows)  # the word after a run belongs to it, for the transition between them
+    gains = np.bincount(runs, _path_scores(scores, best) - _path_scores(scores, given))
+    return np.maximum.reduceat(gains[runs], starts_of(scores.lengths))
+
+
 def _suspects(folds: Folds, scores: Scores, grammar: Grammar) -> Iterator[Suspect]:
     assert scores.chain
     given, best = folds.targets.argmax(1), best_paths(scores.logits, scores.lengths, scores.chain)
-    starts = starts_of(scores.lengths)
-    gains = np.add.reduceat(_path_scores(scores, best) - _path_scores(scores, given), starts)
-    for sentence, path, gain in zip(folds.sentences, np.split(best, starts[1:]), gains.tolist(), strict=True):
+    paths, gains = np.split(best, starts_of(scores.lengths)[1:]), _firmest_disputes(scores, given, best)
+    for sentence, path, gain in zip(folds.sentences, paths, gains.tolist(), strict=True):
         suggested = sentence.with_tags([grammar.labels[label] for label in path])
         if suggested.tags != sentence.tags:
             yield Suspect(sentence, suggested, gain)

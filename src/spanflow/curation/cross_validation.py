@@ -17,8 +17,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
 _OWN_WIDTH, _NEIGHBOUR_WIDTH, _NEIGHBOUR_WEIGHT = 256, 96, 0.7
-_LANDMARKS, _SHARPNESS, _RIDGE = 1500, 2.0, 0.01
-_WHITENING = 0.0
+_LANDMARKS, _SHARPNESS, _RIDGE = 1500, 1.5, 0.1
 _LOWEST_SHARE = 0.02
 
 
@@ -51,9 +50,8 @@ def _unit(rows: Floats) -> Floats:
 
 def _in_context(states: Floats, lengths: Indices) -> Floats:
     """Each word's principal components, beside the first ones of its two neighbours."""
-    variances, axes = np.linalg.eigh(states.T @ states)
-    variances, axes = variances[::-1][:_OWN_WIDTH], axes[:, ::-1][:, :_OWN_WIDTH]
-    own = _unit(states @ (axes * variances.clip(1e-3) ** (-_WHITENING / 2)))
+    axes = np.linalg.eigh(states.T @ states).eigenvectors[:, ::-1]
+    own = _unit(states @ axes[:, :_OWN_WIDTH])
     near = _NEIGHBOUR_WEIGHT * _unit(own[:, :_NEIGHBOUR_WIDTH])
     before, after = np.roll(near, 1, 0), np.roll(near, -1, 0)
     before[starts_of(lengths)] = after[starts_of(lengths) - 1] = 0
