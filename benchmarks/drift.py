@@ -18,7 +18,7 @@ from benchmarks.default_recipe import splits_of
 from benchmarks.tables import Table
 from spanflow.corpus.reading import stream_corpus
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.splitting import complete_splits
+from spanflow.corpus.splitting import complete_splits, sample
 from spanflow.corpus.words import sentence_from_text
 from spanflow.curation.drift.check import observe, stored_profile
 from spanflow.curation.drift.sample import Sample
@@ -33,7 +33,7 @@ from spanflow.training.prepare import prepare
 
 _MIRROR = Path(os.environ.get("SPANFLOW_MIRROR") or ROOT.parent / "shared" / "data")
 _SEEDS, _BATCHES, _BATCH, _FOREIGN = (1, 2, 3, 4, 5), 200, 200, 50
-_HELD_OUT, _POOL = 600, 100
+_HELD_OUT, _POOL, _DEV = 500, 80, 400
 _SOURCES = ("IndicWG", "PARSEME", "HiNER")
 _CORPORA = {"IndicWG": "IndicWG", "IndicWG, split at random": "IndicWG", "PARSEME": "PARSEME", "HiNER": "HiNER"}
 _DOMAINS = ("agriculture", "entertainment", "tourism", "news")
@@ -44,13 +44,13 @@ def splits_for(corpus: str, seed: int) -> Splits:
     """PARSEME's usual test split is smaller than a batch, so each seed holds out another 35% of it."""
     splits = splits_of(_CORPORA[corpus])
     if corpus in ("IndicWG", "HiNER"):
-        return splits
+        return splits | {"dev": sample(splits["dev"], _DEV)}
     return complete_splits({"train": [each for part in splits.values() for each in part]}, Split(seed=seed, test=0.35))
 
 
 def _raw(sentences: Sequence[Sentence], count: int) -> list[Sentence]:
     """As users give it: text that spanflow splits into words itself."""
-    return [sentence_from_text(each.text) for each in Sample(sentences).sentences()[:count]]
+    return [sentence_from_text(each.text) for each in sample(Sample(sentences).sentences(), count)]
 
 
 @cache
