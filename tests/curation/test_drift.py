@@ -20,6 +20,7 @@ from spanflow.tagger.folder import PROFILE
 from spanflow.tagger.profile.observations import Observation
 from spanflow.tagger.profile.summary import Moments, Profile
 from spanflow.tagger.profile.vocabulary import Vocabulary, runs_of
+from tests.conftest import ROOT
 from tests.support.corpora import TEXTS
 from tests.support.models import NOUNS, toy_splits, train_tiny_model
 from tests.support.serving import MODEL as EARLIER_MODEL
@@ -114,6 +115,13 @@ def test_a_damaged_or_later_profile_stops_drift_but_not_tagging(tmp_path):
     with pytest.raises(InputError, match=f"{PROFILE}: this file is damaged"):
         spanflow.drift(model, USUAL)
     assert spanflow.Tagger.load(model).tag(USUAL[0])[0].text == USUAL[0]
+
+
+def test_a_stored_profile_of_the_first_format_still_knows_its_text(tmp_path):
+    model = shutil.copytree(EARLIER_MODEL, tmp_path / "model")
+    shutil.copy(ROOT / "tests/fixtures/profile-1" / PROFILE, model)
+    found = spanflow.drift(model, USUAL)
+    assert (found.drifted, found.signals.unknown_words.new, list(found.signals)) == (False, 0, list(RULES))
 
 
 def test_text_with_no_words_makes_an_empty_profile(tmp_path):

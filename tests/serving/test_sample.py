@@ -6,11 +6,24 @@ import pytest
 
 from spanflow.corpus.reading import stream_corpus
 from spanflow.errors import InputError
+from spanflow.serving.app import build_app
+from spanflow.serving.following import Follower
 from spanflow.serving.sample import TextSample
+from tests.support.serving import MODEL, running
 
 
 def texts_in(path):
     return [sentence.text for sentence in stream_corpus(path, role="text")]
+
+
+@pytest.mark.slow
+def test_only_texts_that_were_tagged_are_kept(tmp_path):
+    sample = TextSample(tmp_path / "sample.jsonl", 9)
+    with sample.saving(), running(build_app(Follower(str(MODEL), None), sample=sample)) as client:
+        client.post("/tag", json={"texts": ["एक"], "ids": ["private"]})
+        client.post("/tag", json={"texts": ["refused"], "ids": []})
+        client.post("/invocations", json={"inputs": ["दो"]})
+    assert (texts_in(sample.path), "private" in sample.path.read_text()) == (["एक", "दो"], False)
 
 
 def test_the_latest_distinct_texts_are_kept_privately_across_restarts(tmp_path, monkeypatch):

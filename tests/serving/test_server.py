@@ -21,13 +21,15 @@ def listens(port):
 
 
 @pytest.mark.slow
-def test_the_command_finishes_an_accepted_request_after_sigterm_and_logs_no_text():
+def test_the_command_finishes_an_accepted_request_after_sigterm_and_keeps_text_only_in_the_sample(tmp_path):
     command = [sys.executable, "-m", "spanflow", "serve", "--model", MODEL, "--port", "0", "--device", "cpu"]
+    command += ["--keep-sample", sample := tmp_path / "sample.jsonl"]
     variables, body = {**os.environ, "SPANFLOW_TOKEN": "secret"}, json.dumps({"texts": [TEXT]}).encode()
     with subprocess.Popen(
         command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as server:
         try:
+            assert server.stdout.readline().startswith("Keeping the latest 10,000 texts in ")
             port = int(re.fullmatch(r"Serving .+ at http://127\.0\.0\.1:(\d+)\n", server.stdout.readline())[1])
             with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
                 connection.request("GET", "/metrics?private")
@@ -45,6 +47,7 @@ def test_the_command_finishes_an_accepted_request_after_sigterm_and_logs_no_text
                 connection.send(body)
                 assert json.load(connection.getresponse())["records"][0]["text"] == TEXT
             assert (server.wait(60), server.stdout.read()) == (0, "")
+            assert json.loads(sample.read_text())["text"] == TEXT
         finally:
             server.kill()
 

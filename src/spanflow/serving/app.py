@@ -21,6 +21,7 @@ from spanflow.serving.invocations import TooLargeError, texts_of
 from spanflow.serving.messages import Health, Predictions, Refusal, TagAnswer, TagRequest, records_from
 from spanflow.serving.metrics import Metrics
 from spanflow.serving.page import render_page
+from spanflow.serving.sample import TextSample
 from spanflow.version import __version__
 
 VERSION_HEADER = "X-Model-Version"
@@ -54,7 +55,7 @@ def _token_check(token: str) -> Any:
     return Depends(check)
 
 
-def build_app(follower: Follower, token: str | None = None) -> FastAPI:
+def build_app(follower: Follower, token: str | None = None, sample: TextSample | None = None) -> FastAPI:
     # FastAPI's own pages load their scripts from outside.
     app = FastAPI(title="spanflow", version=__version__, docs_url=None, redoc_url=None)
     guarded = APIRouter(dependencies=[_token_check(token)] if token else [], responses=_REFUSALS)
@@ -82,6 +83,8 @@ def build_app(follower: Follower, token: str | None = None) -> FastAPI:
             asked = TagRequest.parse(await read_body(request))
             loaded = await asyncio.to_thread(follower.challenger) if asked.challenger else follower.current
             tagged = await batcher.tag(loaded.tagger, asked.texts)
+        if sample:
+            sample.add(asked.texts)
         return _answer(loaded, {"version": loaded.version, "records": asked.records(tagged, loaded.tagger.threshold)})
 
     @guarded.post("/invocations", response_model=Predictions, openapi_extra=_takes(_MLFLOW_BODIES))
@@ -94,6 +97,8 @@ def build_app(follower: Follower, token: str | None = None) -> FastAPI:
             texts = texts_of(await read_body(request), media_type)
             loaded = follower.current
             tagged = await batcher.tag(loaded.tagger, texts)
+        if sample:
+            sample.add(texts)
         return _answer(loaded, {"predictions": records_from(tagged, loaded.tagger.threshold)})
 
     @guarded.get("/metrics", response_class=Response)

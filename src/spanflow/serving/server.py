@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import socket
+from contextlib import nullcontext
 
 import uvicorn
 from fastapi import FastAPI
@@ -12,6 +13,7 @@ from fastapi import FastAPI
 from spanflow.errors import InputError
 from spanflow.serving.app import build_app
 from spanflow.serving.following import Follower
+from spanflow.serving.sample import TextSample
 from spanflow.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
@@ -42,13 +44,15 @@ def http_server(app: FastAPI) -> uvicorn.Server:
     return uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="off"))
 
 
-def serve(model: str, *, host: str, port: int, device: str, plain: bool = False) -> None:
+def serve(
+    model: str, *, host: str, port: int, device: str, plain: bool = False, sample: TextSample | None = None
+) -> None:
     token = os.environ.get(TOKEN, "").strip()
-    with bind(host, port) as listener:
+    with bind(host, port) as listener, sample.saving() if sample else nullcontext():
         address, port = listener.getsockname()[:2]
         warn_if_open(address, token)
         follower = Follower(model, Workspace.nearest(), device, plain=plain)
-        server = http_server(build_app(follower, token))
+        server = http_server(build_app(follower, token, sample))
         # uvicorn raises the signal again once it has finished its requests. This makes that an ordinary exit.
         signal.signal(signal.SIGTERM, server.handle_exit)
         listener.listen()
