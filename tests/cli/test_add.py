@@ -13,12 +13,14 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import suggestion_record, write_suggestions
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
+from spanflow.pipeline.preview import changed_plans
 from spanflow.pipeline.stages import ingest, plan
+from spanflow.settings.loading import Configuration
 from spanflow.workspace.additions import added_sentences, remember_suggestions
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
-from tests.support.corpora import edit_sheet, lines
+from tests.support.corpora import CHECKED, edit_sheet, lines
 from tests.support.workspaces import commit_all, copy_of, edit_params
 
 
@@ -79,6 +81,16 @@ def test_a_checked_sheet_goes_to_train_and_its_corrections_stay_in_their_splits(
     wanted = {split: [held[0].with_tags(["B-INF", "O", "O"]), *held[1:]] for split, held in before.items()}
     assert splits(workspace) == wanted | {"train": wanted["train"] + posts(range(100, 127))}
     assert len(added_sentences(workspace, "mine")) == 30
+
+
+def test_label_studios_own_export_is_added_and_is_due_in_the_next_run(workspace, cli):
+    assert not changed_plans(workspace, Configuration.load(workspace.params), ["mine"])
+    assert cli("add", "mine", CHECKED / "label-studio.json").out.splitlines()[:2] == [
+        "Added 7 sentences (7 train) to mine.",
+        "Left out 3 rows: 3 skipped, rejected or never annotated.",
+    ]
+    assert changed_plans(workspace, Configuration.load(workspace.params), ["mine"]) == {"ingest@mine"}
+    assert cli("add", "mine", CHECKED / "libreoffice.xlsx").out.startswith("Nothing has changed")
 
 
 def test_no_sentence_ever_moves_and_the_latest_labels_hold(workspace):

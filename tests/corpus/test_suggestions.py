@@ -18,7 +18,7 @@ from spanflow.corpus.suggestions import write_suggestions
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
-from tests.support.corpora import edit_sheet, lines, show, spans
+from tests.support.corpora import CHECKED, edit_sheet, lines, show, spans
 
 LABELS = ["B-INF", "I-INF", "B-<R&D>", "I-<R&D>", "O"]
 INF = "phrases: INF"
@@ -175,3 +175,28 @@ def test_an_unknown_extension_and_a_later_mark_are_refused(tmp_path):
     path.write_text(path.read_text().replace('"v1-', '"v2-'))
     with pytest.raises(InputError, match="later release"):
         read_corpus(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "left_out"),
+    [
+        ("label-studio.json", {"not-annotated": 3}),
+        ("label-studio-min.json", {"not-annotated": 2}),
+        ("label-studio.csv", {"not-annotated": 2, "empty-labels": 1}),
+        ("libreoffice.xlsx", {UNCHECKED: 2, "rejected-suggestion": 1}),
+        ("libreoffice.csv", {UNCHECKED: 2, "rejected-suggestion": 1}),
+    ],
+)
+def test_what_real_tools_return(name, left_out):
+    assert read(CHECKED / name) == (
+        [
+            "🙏 वह बहुत/B-INF फेंकू/I-INF है",
+            "कल स्कूल हवा/B-INF हवाई/I-INF < b > किताब < / b >",
+            "😂 😂 राम आज नौ/B-INF दो/I-INF ग्यारह/I-INF",
+            "= 1 + 1 यह चूना/B-INF लगाया/I-INF",
+            "मोहन ने फिर दोस्त को चूना/B-INF लगाया/I-INF ।",
+            "गीता ने टाँग/B-INF खींची/I-INF और फिर टाँग/B-INF खींची/I-INF",
+            "हम घर और नदी देख",
+        ],
+        left_out,
+    )

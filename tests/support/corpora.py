@@ -15,6 +15,7 @@ from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 
 INPUTS = Path(__file__).parents[1] / "corpus" / "inputs"
+CHECKED = Path(__file__).parents[1] / "fixtures" / "checked-suggestions"
 
 
 def show(sentence):
