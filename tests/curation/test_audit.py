@@ -30,7 +30,7 @@ def test_the_command_lists_spoiled_sentences_by_line_with_their_right_spans(cli,
     rows = [json.loads(line) for line in done.out.splitlines()]
     assert (done.status, path.read_bytes(), list(tmp_path.iterdir())) == (0, before, [path])
     assert "Cross-validating 120 sentences" in done.err
-    assert [row["log_odds"] for row in rows] == sorted((row["log_odds"] for row in rows), reverse=True)
+    assert [row["doubt"] for row in rows] == sorted((row["doubt"] for row in rows), reverse=True)
     first = {row["line"]: row for row in rows[: len(KINDS)]}
     assert first.keys() == {lines[place] for place in KINDS}
     for place in KINDS:
@@ -49,7 +49,7 @@ def test_records_are_numbered_and_their_order_and_empty_rows_change_nothing(tiny
     rows = spanflow.audit(records, encoder=str(tiny_encoder))[: len(KINDS)]
     assert {row.line - 2 for row in rows} == KINDS.keys()
     again = spanflow.audit(SPOILED[::-1], encoder=str(tiny_encoder))[: len(KINDS)]
-    assert [(row.text, row.log_odds) for row in again] == [(row.text, row.log_odds) for row in rows]
+    assert [(row.text, row.doubt) for row in again] == [(row.text, row.doubt) for row in rows]
     assert spanflow.read(rows) == [to_record(SPOILED[row.line - 2]) for row in rows]
     assert 'class="wrong"' in rows._repr_html_()
 

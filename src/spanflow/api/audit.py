@@ -13,8 +13,8 @@ from spanflow.installation import explaining_missing_libraries
 def audit(data: Labelled, *, encoder: str | None = None, device: str = "auto", read: Reading = None) -> Records:
     """The sentences that a model which has not seen them reads otherwise, the likeliest errors first.
 
-    Each is a record with its given labels, and with `file`, `line`, the `suggested` spans and the model's `log_odds`
-    for those. For records, `line` is the place in `data`, from 1.
+    Each is a record with its given labels, and with `file`, `line`, the `suggested` spans and `doubt`, which orders
+    them and is no probability. For records, `line` is the place in `data`, from 1.
     """
     fit = default_fit({"training.device": device} | ({} if encoder is None else {"encoder": encoder}))
     return Records(map(_row, find_suspects(sentences_of(data, "data", read), fit)))
@@ -25,7 +25,7 @@ def _row(suspect: Suspect) -> Record:
     return Record(
         file=origin and origin.file,
         line=origin and origin.line,
-        log_odds=round(suspect.log_odds, 2),
+        doubt=round(suspect.doubt, 2),
         suggested=to_record(suspect.suggested).spans,
         **to_record(replace(suspect.given, kept=None)),
     )

@@ -28,14 +28,15 @@ MOST_TYPES = 50
 PART_WORDS = 50_000
 """A larger corpus is dealt into parts that are audited apart, which bounds the memory."""
 _FEW_SPANS = 100
+_UNMARKED = 3.0
+"""Added to the doubt of words left unmarked: people overlook a span far more often than they invent one."""
 
 
 @dataclass(frozen=True, slots=True)
 class Suspect:
     given: Sentence
     suggested: Sentence
-    log_odds: float
-    """How much likelier the model finds its own reading than the given one, where it is surest."""
+    doubt: float
 
 
 def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
@@ -56,7 +57,7 @@ def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
         with Meter(FOLDS + 1).showing("Cross-validating") as advance:
             scores = weigh(evidence(folds, states, advance), folds.targets, folds.lengths, grammar)
         suspects += _suspects(folds, scores, grammar)
-    return sorted(suspects, key=lambda each: -each.log_odds)
+    return sorted(suspects, key=lambda each: -each.doubt)
 
 
 def _check(sentences: Sequence[Sentence], grammar: Grammar, distinct: int) -> None:
@@ -82,21 +83,26 @@ def _path_scores(scores: Scores, path: Indices) -> Floats:
     return found
 
 
-def _firmest_disputes(scores: Scores, given: Indices, best: Indices) -> NDArray[np.float64]:
-    """For each sentence, the most that its score gains when one run of given tags is changed to the best path's."""
+def _doubts(scores: Scores, given: Indices, best: Indices) -> NDArray[np.float64]:
+    """For each sentence, the doubt of its firmest dispute: a run of words whose best tags are not the given ones.
+
+    That is the log odds for the best tags, over the root of the run's length, since its words are not independent.
+    """
     differs, later = given != best, scores.later_words()
     follows = np.zeros_like(differs)
     follows[later] = differs[later - 1]
     runs = np.cumsum(~follows)  # the word after a run belongs to it, for the transition between them
-    gains = np.bincount(runs, _path_scores(scores, best) - _path_scores(scores, given))
-    return np.maximum.reduceat(gains[runs], starts_of(scores.lengths))
+    odds = np.bincount(runs, _path_scores(scores, best) - _path_scores(scores, given))
+    words, marked = np.bincount(runs, differs), np.bincount(runs, differs & (given < scores.logits.shape[1] - 1))
+    doubts = odds / np.sqrt(words.clip(1)) + _UNMARKED * ((words > 0) & (marked == 0))
+    return np.maximum.reduceat(doubts[runs], starts_of(scores.lengths))
 
 
 def _suspects(folds: Folds, scores: Scores, grammar: Grammar) -> Iterator[Suspect]:
     assert scores.chain
     given, best = folds.targets.argmax(1), best_paths(scores.logits, scores.lengths, scores.chain)
-    paths, gains = np.split(best, starts_of(scores.lengths)[1:]), _firmest_disputes(scores, given, best)
-    for sentence, path, gain in zip(folds.sentences, paths, gains.tolist(), strict=True):
+    paths, doubts = np.split(best, starts_of(scores.lengths)[1:]), _doubts(scores, given, best)
+    for sentence, path, doubt in zip(folds.sentences, paths, doubts.tolist(), strict=True):
         suggested = sentence.with_tags([grammar.labels[label] for label in path])
         if suggested.tags != sentence.tags:
-            yield Suspect(sentence, suggested, gain)
+            yield Suspect(sentence, suggested, doubt)

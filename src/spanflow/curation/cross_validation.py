@@ -16,8 +16,8 @@ from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.sentence import Sentence
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
-_OWN_WIDTH, _NEIGHBOUR_WIDTH, _NEIGHBOUR_WEIGHT = 256, 96, 0.7
-_LANDMARKS, _SHARPNESS, _RIDGE = 1500, 1.5, 0.1
+_OWN_WIDTH, _NEIGHBOUR_WIDTH, _NEIGHBOUR_WEIGHT = 256, 96, 0.4
+_LANDMARKS, _SHARPNESS, _RIDGE = 1500, 1.0, 0.05
 _LOWEST_SHARE = 0.02
 
 
@@ -26,6 +26,7 @@ class Folds:
     """Sentences with words, laid end to end, a fold after another."""
 
     sentences: list[Sentence]
+    labels: Sequence[str]
     lengths: Indices  # (sentences,)
     targets: Floats  # (words, labels): 1 at each word's label. `O` is the last
     slices: list[slice]  # each fold's words
@@ -35,13 +36,18 @@ class Folds:
         sentences, index = [each for fold in folds for each in fold], {tag: n for n, tag in enumerate(labels)}
         targets = np.eye(len(labels), dtype=np.float32)[[index[tag] for each in sentences for tag in each.tags]]
         ends = accumulate((sum(map(len, fold)) for fold in folds), initial=0)
-        return cls(sentences, np.array(list(map(len, sentences))), targets, [slice(*each) for each in pairwise(ends)])
+        return cls(
+            sentences, labels, np.array(list(map(len, sentences))), targets, [slice(*each) for each in pairwise(ends)]
+        )
 
 
 def evidence(folds: Folds, states: Floats, advance: Callable[[int], None]) -> Floats:
     """(words, labels, kinds of evidence). `advance` counts a step for each fold."""
     shares = _by_states(folds, states, advance)
-    return np.stack([shares, np.log(shares.clip(_LOWEST_SHARE, 1)), *_by_spelling(folds)], axis=2, dtype=np.float32)
+    prefixes = [label[0] for label in folds.labels]
+    of_any_type = shares @ np.equal.outer(prefixes, prefixes)
+    by_states = shares, np.log(shares.clip(_LOWEST_SHARE, 1)), of_any_type, np.log(of_any_type.clip(_LOWEST_SHARE, 1))
+    return np.stack([*by_states, *_by_spelling(folds)], axis=2, dtype=np.float32)
 
 
 def _unit(rows: Floats) -> Floats:
