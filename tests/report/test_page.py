@@ -95,7 +95,7 @@ def test_a_refused_version_is_compared_with_the_champion_whose_errors_come_first
 def test_macro_f1_is_compared_though_only_one_version_gives_a_tag(tmp_path):
     other = Rival(1, 0, {"dev": scored([tagged("B-X O O", "घर में है")] * 12, *[1] * 12)})
     view = view_of(GOLD[:1] * 12, GOLD[:1] * 12, metric="macro_f1", standing=Standing(2, 2, replaced=1), rival=other)
-    assert "version 2 is better than version 1. Sentences fixed: 12, broken: 0." in page_of(tmp_path, [view])
+    assert re.search(r"2 is better than version 1 \(p = 0.00\d+\). Sentences fixed: 12,", page_of(tmp_path, [view]))
 
 
 def test_every_exported_table_is_linked(tmp_path):

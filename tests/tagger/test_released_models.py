@@ -1,5 +1,6 @@
 """Models of each released format must give their recorded output in every later release. Never regenerate them."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,12 @@ def test_a_released_model_gives_its_recorded_output(name):
     for span in (span for record in recorded for span in record["spans"]):
         span["score"] = pytest.approx(span["score"], abs=tolerance)
     assert found == recorded
+
+
+def test_a_released_calibration_gives_its_recorded_scores_and_threshold(tmp_path):
+    for folder in ("models-format-2/frozen-exported", "calibration-format-1"):
+        shutil.copytree(FIXTURES / folder, tmp_path, dirs_exist_ok=True)
+    recorded = read_json(tmp_path / "recorded.json")
+    for span in (span for record in recorded for span in record["spans"]):
+        span["score"] = pytest.approx(span["score"], abs=0.02)
+    assert spanflow.Tagger.load(tmp_path).tag([record["text"] for record in recorded]) == recorded

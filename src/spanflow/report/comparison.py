@@ -74,4 +74,4 @@ def _answer(dev: Changes | None, version: int, rival: int) -> str:
         return f"Version {rival} was trained on every dev sentence, so dev can't compare version {version} with it."
     verdict = f"{_verdict(dev)} than" if dev.differs else "not detectably different from"
     counts = f"Sentences fixed: {len(dev.fixed):,}, broken: {len(dev.broken):,}."
-    return f"On dev, version {version} is {verdict} version {rival}. {counts}"
+    return f"On dev, version {version} is {verdict} version {rival} (p = {dev.p_value:.2g}). {counts}"
