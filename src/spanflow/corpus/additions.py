@@ -51,7 +51,7 @@ def load_additions(path: Path, name: str) -> list[Addition]:
                     splits.append(split)
                 case _:
                     raise InputError("`spanflow add` did not write this. Move it elsewhere, and add it", origin)
-    sentences = read_corpus(path, name=name).sentences
+    sentences = read_corpus(path, role="optional", name=name).sentences
     return [Addition(*pair) for pair in zip(sentences, splits, strict=True)]
 
 

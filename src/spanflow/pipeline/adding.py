@@ -62,7 +62,7 @@ class Added:
         if self.file is None:
             lines = [f"Nothing has changed: {self.dataset} has it all already ({counted(self.unchanged, 'sentence')})."]
         else:
-            lines = [f"Added {by_split(self.added)} to {self.dataset}."]
+            lines = [f"Added {by_split(self.added)} to {self.dataset}."] * bool(self.added)
             lines += [f"Replaced the labels of {by_split(self.replaced)}."] * bool(self.replaced)
             lines += [f"{counted(self.unchanged, 'sentence')} already had these labels."] * bool(self.unchanged)
         if self.left_out:
