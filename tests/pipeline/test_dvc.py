@@ -15,6 +15,7 @@ from tests.support.workspaces import BIN, command, commit_all, copy_of, edit_par
 pytestmark = pytest.mark.slow
 
 AUTHOR = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+FEW_COLUMNS = "--only-changed", "--drop", "State|Exec|params.yaml$|sources|results|[^:]*/[^:]*$"
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +71,7 @@ def test_a_temporary_experiment_registers_in_the_workspace_and_never_promotes(wo
     assert "Running stage 'train@mine'" not in done.stdout
     assert standing(workspace) == (2, None)
     assert json.loads(workspace.outcome("mine").read_text())["version"] == 1
-    table = command(workspace.root, "dvc", "exp", "show", "--csv", "--only-changed", "--drop", "[^:]*/[^:]*$").stdout
+    table = command(workspace.root, "dvc", "exp", "show", "--csv", *FEW_COLUMNS).stdout
     header = table.splitlines()[0].split(",")
     assert "experiments.mine.decoder" in header
     assert len(header) <= 12, header
@@ -89,3 +90,6 @@ def test_a_queued_experiment_logs_to_the_workspaces_mlflow_and_never_promotes(wo
     assert standing(workspace) == (2, None)
     runs = runs_of(workspace.state, "mine")
     assert {run.data.params["seed"]: run.info.status for run in runs} == {"1": "FINISHED", "2": "FINISHED"}
+    table = command(workspace.root, "dvc", "exp", "show", *FEW_COLUMNS).stdout
+    assert "experiments.mine.seed" in table
+    assert max(map(len, table.splitlines())) <= 120, table

@@ -30,6 +30,7 @@ LIBRARIES = (
     "mlflow.store.model_registry.sqlalchemy_store",
     "mlflow.store.tracking.sqlalchemy_store",
     "networkx",
+    "onnx",
     "torch._dynamo",
     "transformers.models.auto.modeling_auto",
     "transformers.models.bert.modeling_bert",
