@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from anyascii import anyascii
@@ -32,18 +33,17 @@ from spanflow.tagger.tagger import Tagger
 from spanflow.training.prepare import prepare
 
 _MIRROR = Path(os.environ.get("SPANFLOW_MIRROR") or ROOT.parent / "shared" / "data")
-_SEEDS, _BATCHES, _BATCH, _FOREIGN = (1, 2, 3, 4, 5), 200, 200, 50
+_SEEDS, _BATCHES, _BATCH, _FOREIGN = (1, 2, 3, 4, 5), 100, 200, 50
 _HELD_OUT, _POOL, _DEV = 500, 80, 400
-_SOURCES = ("IndicWG", "PARSEME", "HiNER")
-_CORPORA = {"IndicWG": "IndicWG", "IndicWG, split at random": "IndicWG", "PARSEME": "PARSEME", "HiNER": "HiNER"}
+_CORPORA = ("IndicWG", "PARSEME", "HiNER")
 _DOMAINS = ("agriculture", "entertainment", "tourism", "news")
 _SAME, _ROMANISED = "Nothing (false alarms)", "Its own text, romanised"
 
 
 def splits_for(corpus: str, seed: int) -> Splits:
     """PARSEME's usual test split is smaller than a batch, so each seed holds out another 35% of it."""
-    splits = splits_of(_CORPORA[corpus])
-    if corpus in ("IndicWG", "HiNER"):
+    splits = splits_of(corpus)
+    if corpus != "PARSEME":
         return splits | {"dev": sample(splits["dev"], _DEV)}
     return complete_splits({"train": [each for part in splits.values() for each in part]}, Split(seed=seed, test=0.35))
 
@@ -59,14 +59,13 @@ def _foreign() -> dict[str, list[Sentence]]:
     for domain in _DOMAINS:
         pools[f"LTRC {domain}"] = list(stream_corpus(_MIRROR / "ltrc-hindi" / f"hindi-{domain}-test.txt", role="text"))
     return {
-        name: _raw(pool, _POOL) for name, pool in (pools | {each: splits_of(each)["test"] for each in _SOURCES}).items()
+        name: _raw(pool, _POOL) for name, pool in (pools | {each: splits_of(each)["test"] for each in _CORPORA}).items()
     }
 
 
 def _pools(corpus: str, seed: int) -> dict[str, list[Sentence]]:
-    source = _CORPORA[corpus]
-    romanised = [sentence_from_text(anyascii(each.text)) for each in _foreign()[source]]
-    others = {name: pool for name, pool in _foreign().items() if name != source}
+    romanised = [sentence_from_text(anyascii(each.text)) for each in _foreign()[corpus]]
+    others = {name: pool for name, pool in _foreign().items() if name != corpus}
     return {_SAME: _raw(splits_for(corpus, seed)["test"], _HELD_OUT), _ROMANISED: romanised, **others}
 
 
@@ -106,7 +105,7 @@ def alarms(profile: Profile, parts: Sequence[tuple[Measures, int]], seed: int) -
     return {"any": fmean(each.drifted for each in verdicts), **by_signal}
 
 
-def _run(work: Path, corpus: str, seed: int) -> dict:
+def _run(work: Path, corpus: str, seed: int) -> dict[str, Any]:
     profile, pools = measured(work, corpus, seed)
     own = pools.pop(_SAME)
     found = {_SAME: alarms(profile, [(own, _BATCH)], seed)}
@@ -137,6 +136,6 @@ def alarm_rates(bench: Bench) -> Table:
         f"Alarms in percent of {_BATCHES} batches of {_BATCH} raw texts: the mean and range of {len(_SEEDS)} seeds of "
         f"the default recipe. The quarter is drawn from {_POOL} texts. Batches overlap; the held-out texts, and the "
         f"share that two batches have in common, are {overlaps}. For IndicWG and HiNER every seed has the usual "
-        "splits, so only span rate, confidence and the batches differ between seeds. The others are split anew."
+        "splits, so only span rate, confidence and the batches differ between seeds. PARSEME is split anew."
     )
     return Table("Drift alarms", method, rows, found)

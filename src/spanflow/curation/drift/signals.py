@@ -35,11 +35,12 @@ _LEAST_VARIANCE = 1e-4
 def _difference(one: Moments, other: Moments) -> tuple[float, float]:
     """How far the means lie apart beyond what sampling explains, and the p-value of that.
 
-    This is a t-test in one dimension, and Box's approximation in more. It takes the larger of the two spreads, since a
-    few texts of a rare kind are easily missing from one side.
+    This is a t-test in one dimension, with the larger spread, since one side may well lack a rare kind of text. In more
+    it is Box's approximation, with the spread of `one`: the axes were fitted to the other's, which is thus too large.
     """
     size = len(one.mean)
-    covariance = max(one.covariance, other.covariance, key=np.trace) + _LEAST_VARIANCE * np.eye(size)
+    covariance = one.covariance if size > 1 else np.maximum(one.covariance, other.covariance)
+    covariance = covariance + _LEAST_VARIANCE * np.eye(size)
     spread, distance = np.trace(covariance), np.square(one.mean - other.mean).sum()
     expected, freedom = spread * (1 / one.count + 1 / other.count), spread**2 / np.square(covariance).sum()
     chance = fdtrc(freedom, freedom * (min(one.count, other.count) - 1), distance / expected)
@@ -52,7 +53,7 @@ def _reference(parts: Mapping[str, Moments], new: Moments) -> Moments:
         return next(iter(parts.values()))
     train, dev = parts["train"], parts["dev"]
     share, step = dev.count / (train.count + dev.count), dev.mean - train.mean
-    if _difference(train, dev)[1] < _SPLITS_DIFFER:
+    if _difference(dev, train)[1] < _SPLITS_DIFFER:
         share = float(np.clip((new.mean - train.mean) @ step / (step @ step), 0, 1))
     count = 1 / ((1 - share) ** 2 / train.count + share**2 / dev.count)
     return Moments(count, train.mean + share * step, (1 - share) * train.covariance + share * dev.covariance)

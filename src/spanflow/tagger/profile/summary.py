@@ -49,7 +49,10 @@ def distinct(sentences: Sequence[Sentence]) -> list[int]:
 
 
 def _main_axes(states: Floats) -> Floats:
-    """(width, axes): the directions in which the states vary most, scaled to a variance of 1, by a randomised SVD."""
+    """(width, axes): the directions in which the states vary most, by a randomised SVD.
+
+    They are scaled halfway to equal variance. Going all the way hid near domains, and not scaling raised false alarms.
+    """
     spread = states.std(0) + 1e-4
     scaled = (states - states.mean(0)) / spread
     count = min(_AXES, len(states) // _TEXTS_PER_AXIS, states.shape[1])
@@ -58,7 +61,7 @@ def _main_axes(states: Floats) -> Floats:
         basis = np.linalg.qr(scaled @ (scaled.T @ basis))[0]
     _, sizes, axes = np.linalg.svd(basis.T @ scaled, full_matrices=False)
     deviations = sizes[:count] / len(states) ** 0.5
-    return np.ascontiguousarray(axes[:count].T / spread[:, None] / deviations.clip(min=0.1), dtype=np.float32)
+    return np.ascontiguousarray(axes[:count].T / spread[:, None] / deviations.clip(min=0.1) ** 0.5, dtype=np.float32)
 
 
 @dataclass(frozen=True)
