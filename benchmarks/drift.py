@@ -136,6 +136,8 @@ def alarm_rates(bench: Bench) -> Table:
         f"Alarms in percent of {_BATCHES} batches of {_BATCH} raw texts: the mean and range of {len(_SEEDS)} seeds of "
         f"the default recipe. The quarter is drawn from {_POOL} texts. Batches overlap; the held-out texts, and the "
         f"share that two batches have in common, are {overlaps}. For IndicWG and HiNER every seed has the usual "
-        "splits, so only span rate, confidence and the batches differ between seeds. PARSEME is split anew."
+        "splits, so only span rate, confidence and the batches differ between seeds. PARSEME is split anew. "
+        "The limits were set on other text, except that the allowance for a corpus whose splits differ in topic was "
+        "added after IndicWG's test split, which is travel writing, had raised an alarm in every batch."
     )
     return Table("Drift alarms", method, rows, found)

@@ -160,6 +160,13 @@ def test_where_train_and_dev_differ_any_mix_of_them_is_usual():
     assert found == [True, False, False, False, True]
 
 
+def test_where_the_splits_have_their_own_topics_a_topic_that_is_no_further_off_is_usual():
+    train, dev, new = np.random.default_rng(0).normal(size=(3, 300, 8))
+    one, other = np.eye(8)[:2]
+    assert verdict("states", new + other, train=train, dev=dev)
+    assert [verdict("states", new + far * other, train=train, dev=dev + 2 * one) for far in (1, 3)] == [False, True]
+
+
 def test_words_are_the_same_however_they_were_typed_or_split():
     assert runs_of("ज़रा,  WOW😂 ब**वास 12 @me http://a.in/b है।") == [["ज\u093cरा"], ["wow", "😂", "ब**वास"], ["है"]]
     assert runs_of("\u095bरा-सा\u200c।") == runs_of("ज\u093cरा - सा ।")

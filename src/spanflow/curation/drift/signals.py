@@ -29,6 +29,9 @@ RULES = {
 _CHANCE = 0.003
 """For each signal, so that all six together stay well under one false alarm in twenty."""
 _SPLITS_DIFFER = 0.01
+_THIRD_SPLIT = 3**0.5 / 2
+"""Where a corpus is split by topic, a third split that is as far from train and dev as they are from each other lies
+this share of their gap from the nearest mix of them."""
 _LEAST_VARIANCE = 1e-4
 
 
@@ -47,23 +50,26 @@ def _difference(one: Moments, other: Moments) -> tuple[float, float]:
     return float(np.sqrt(max(distance - expected, 0) * size / spread)), float(chance)
 
 
-def _reference(parts: Mapping[str, Moments], new: Moments) -> Moments:
-    """Train and dev together. If they differ from each other, any mix of them is usual, so the nearest is taken."""
+def _reference(parts: Mapping[str, Moments], new: Moments) -> tuple[Moments, float]:
+    """Train and dev together, and the shift between them if they differ. Then the nearest mix of them is taken."""
     if len(parts) == 1:
-        return next(iter(parts.values()))
+        return next(iter(parts.values())), 0.0
     train, dev = parts["train"], parts["dev"]
     share, step = dev.count / (train.count + dev.count), dev.mean - train.mean
-    if _difference(dev, train)[1] < _SPLITS_DIFFER:
+    gap, chance = _difference(dev, train)
+    if differ := chance < _SPLITS_DIFFER:
         share = float(np.clip((new.mean - train.mean) @ step / (step @ step), 0, 1))
     count = 1 / ((1 - share) ** 2 / train.count + share**2 / dev.count)
-    return Moments(count, train.mean + share * step, (1 - share) * train.covariance + share * dev.covariance)
+    covariance = (1 - share) * train.covariance + share * dev.covariance
+    return Moments(count, train.mean + share * step, covariance), gap if differ else 0.0
 
 
 def _signal(name: str, parts: Mapping[str, Moments], new: Moments, threshold: float) -> Record:
-    rule, reference = RULES[name], _reference(parts, new)
+    rule, (reference, gap) = RULES[name], _reference(parts, new)
+    least = max(rule.least_shift, _THIRD_SPLIT * gap) if name == "states" else rule.least_shift
     shift, chance = _difference(new, reference) if new.count >= FEWEST_TEXTS else (0.0, 1.0)
     counts = chance < _CHANCE and rule.harmless * (new.mean - reference.mean).sum() <= 0
-    score = round(shift / rule.least_shift, 2) if counts else 0.0
+    score = round(shift / least, 2) if counts else 0.0
     found = Record(drifted=score > threshold, score=score, shift=round(shift, 4), p_value=float(f"{chance:.2g}"))
     if name != "states":
         for side, moments in (("training", reference), ("new", new)):
