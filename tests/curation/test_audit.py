@@ -66,7 +66,7 @@ def test_a_large_corpus_is_audited_in_parts_and_groups_stay_groups(tiny_encoder,
 def test_copies_of_a_wrong_sentence_do_not_vouch_for_each_other(tiny_encoder):
     wrong = SPOILED[min(KINDS)]
     rows = spanflow.audit([*CLEAN[: min(KINDS)], *CLEAN[min(KINDS) + 1 :], *[wrong] * 3], encoder=str(tiny_encoder))
-    assert [row.text for row in rows[:3]] == [wrong.text] * 3
+    assert [(row.line, row.text) for row in rows[:3]] == [(line, wrong.text) for line in (120, 121, 122)]
 
 
 def test_evidence_for_random_labels_is_no_better_than_chance():

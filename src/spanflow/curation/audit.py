@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,9 +40,11 @@ class Suspect:
 
 
 def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
-    """Every sentence for which the model has another reading, the likeliest errors first."""
-    worded = [each.with_tags(tags_of(each.spans, len(each))) for each in sentences if each]
-    worded.sort(key=sentence_key)  # so that the order of the rows changes nothing
+    """Every sentence for which the model has another reading, the likeliest errors first. Copies count once."""
+    copies: dict[Sentence, list[Sentence]] = {}
+    for each in filter(None, sentences):
+        copies.setdefault(each.with_tags(tags_of(each.spans, len(each))), []).append(each)
+    worded = sorted(copies, key=sentence_key)  # so that the order of the rows changes nothing
     grammar, distinct = Grammar.of(worded), len(set(map(sentence_key, worded)))
     _check(worded, grammar, distinct)
     from spanflow.curation.word_states import WordStates
@@ -57,7 +59,8 @@ def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
         with Meter(FOLDS + 1).showing("Cross-validating") as advance:
             scores = weigh(evidence(folds, states, advance), folds.targets, folds.lengths, grammar)
         suspects += _suspects(folds, scores, grammar)
-    return sorted(suspects, key=lambda each: -each.doubt)
+    suspects.sort(key=lambda each: -each.doubt)
+    return [replace(each, given=copy) for each in suspects for copy in copies[each.given]]
 
 
 def _check(sentences: Sequence[Sentence], grammar: Grammar, distinct: int) -> None:
