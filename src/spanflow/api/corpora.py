@@ -39,7 +39,7 @@ def write(data: Labelled, file: str | PathLike[str], *, to: str | None = None, r
         from spanflow.report.highlight import write_tagged_html
 
         with open_output(out, inputs) as page:
-            write_tagged_html(sentences, page)
+            write_tagged_html(sentences, page, calibrated=None)
     elif to in ("spans", "masked"):
         (write_spans if to == "spans" else write_masked)(sentences, out, inputs=inputs)
     else:

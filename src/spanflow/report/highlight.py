@@ -60,8 +60,13 @@ def templates() -> Environment:
 
 
 def write_tagged_html(
-    sentences: Iterable[Sentence], out: TextIO, model: str = "", *, calibrated: bool = False, threshold: float = 0.0
+    sentences: Iterable[Sentence],
+    out: TextIO,
+    model: str = "",
+    *,
+    calibrated: bool | None = False,
+    threshold: float = 0.0,
 ) -> None:
-    """Write a self-contained page, a sentence at a time."""
+    """Write a self-contained page, a sentence at a time. `calibrated` is None for scores of unknown origin."""
     page = templates().get_template("tagged.html")
     out.writelines(page.generate(sentences=sentences, model=model, calibrated=calibrated, threshold=threshold))
