@@ -127,8 +127,7 @@ def _flatten_task(task: Any, origin: Any, source: Any) -> Any:
 
 
 def feed_forward(states: Any, layer: Any, gelu: str) -> Any:
-    from torch.nn.functional import gelu as activate
-
+    activate = importlib.import_module("torch.nn.functional").gelu
     return layer.down(activate(layer.up(states), approximate=gelu))
 
 
