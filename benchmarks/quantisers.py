@@ -25,7 +25,7 @@ from spanflow.tagger.export.shared import sample_sentences
 from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, TOKENIZER, Manifest
 from spanflow.tagger.tagger import Tagger
 
-_SEEDS, _OURS, _FLOAT = (1, 2, 3), "spanflow", "None (torch)"
+_OURS, _FLOAT = "spanflow", "None (torch)"
 _THEIRS = {"ONNX Runtime, by channel in 7 bits": {"per_channel": True, "reduce_range": True}}
 """In 8 bits, its sums can overflow on a CPU without VNNI."""
 
@@ -160,16 +160,15 @@ def _measure(models: Sequence[Path], work: Path, timed: Sequence[Sentence], gold
 
 
 def against_onnx_runtime(bench: Bench) -> Table:
-    encoder, splits = bench.encoders[-1], bench.splits
+    encoder, splits, seeds = bench.encoders[-1], bench.splits, range(1, bench.runs + 1)
     models = [
-        bench.trained(f"default-{encoder}-{seed}", bench.default_fit(encoder, seed), splits) / "model"
-        for seed in _SEEDS
+        bench.trained(f"default-{encoder}-{seed}", bench.default_fit(encoder, seed), splits) / "model" for seed in seeds
     ]
     gold = splits["dev"]
     found = once(_measure, models, bench.work / f"quantisers-{encoder}", bench.sample(splits["dev"], 1), gold)
 
     def spread(values: Sequence[float]) -> str:
-        return f"{fmean(values):.1f} ± {stdev(values):.1f}"
+        return f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
 
     rows = [
         {
@@ -186,7 +185,7 @@ def against_onnx_runtime(bench: Bench) -> Table:
     ]
     method = (
         f"The default recipe on {encoder} and {bench.corpus_name}. Scores, and the sentences tagged differently, are "
-        f"of the {len(gold)} in dev: mean ± standard deviation of seeds {', '.join(map(str, _SEEDS))}. Times "
+        f"of the {len(gold)} in dev: mean ± standard deviation of seeds {', '.join(map(str, seeds))}. Times "
         f"and errors are of {bench.sentences} dev sentences, one a call on one thread. The error is the root mean "
         "square of the states' difference from float32, over each dimension's deviation."
     )

@@ -11,6 +11,8 @@ from spanflow.errors import InputError, Origin
 from spanflow.tagger.encoder.subwords import Floats
 from spanflow.tagger.encoder.windows import Window
 
+_MOST_THREADS_A_WINDOW = 4
+
 
 def thread_count() -> int:
     """OMP_NUM_THREADS, which torch obeys too, else the cores that this process may use."""
@@ -20,35 +22,42 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_mem_pattern = False  # it would keep a plan for every length of window
+    # The graph is fused already; the optimiser would only swap in a slower kernel for the normalisations.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower class
+        raise InputError(f"this model is missing or damaged; export it again ({error})", Origin(str(path))) from error
+
+
+def _run(session: onnxruntime.InferenceSession, window: Window) -> Floats:
+    return session.run(None, {"ids": window.ids, "rows": window.rows})[0]
+
+
 class OnnxEncoder:
-    """Runs one window in each call and one call on each core.
+    """Runs one window in each call and one call on each core. A lone window is spread over several cores.
 
     Activations are quantised by their range within a call, so windows that shared one would change each other's tags.
     """
 
     def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every length of window
-        # The graph is fused already; the optimiser would only swap in a slower kernel for the normalisations.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no narrower class
-            raise InputError(
-                f"this model is missing or damaged; export it again ({error})", Origin(str(path))
-            ) from error
-        self._threads = thread_count()
-
-    def _run(self, window: Window) -> Floats:
-        return self._session.run(None, {"ids": window.ids, "rows": window.rows})[0]
+        self._threads, self._process = thread_count(), os.getpid()
+        self._session = _session(path, 1)
+        self._spread = _session(path, min(self._threads, _MOST_THREADS_A_WINDOW)) if self._threads > 1 else None
 
     def states(self, windows: Sequence[Window]) -> list[Floats]:
+        if len(windows) == 1 and self._spread and self._process == os.getpid():  # a fork lacks that session's threads
+            return [_run(self._spread, windows[0])]
         if min(self._threads, len(windows)) <= 1:
-            return list(map(self._run, windows))
+            return [_run(self._session, window) for window in windows]
         # The longest go first, so that no core is left alone with one at the end.
         order = sorted(range(len(windows)), key=lambda index: -len(windows[index].ids))
         with ThreadPoolExecutor(self._threads) as pool:
-            running = {index: pool.submit(self._run, windows[index]) for index in order}
+            running = {index: pool.submit(_run, self._session, windows[index]) for index in order}
         return [running[index].result() for index in range(len(windows))]
