@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
+import pytest
+
 from benchmarks.ceiling import disagreement
 from benchmarks.serving import faults_in
 from benchmarks.traffic import in_turn
@@ -14,6 +16,7 @@ from tests.support.scoring import tagged
 from tests.support.serving import MODEL, TEXT, running
 
 
+@pytest.mark.slow
 def test_the_timed_parts_run_with_no_network_and_no_mirror(tmp_path, monkeypatch, capsys):
     """Threads stand in for the worker processes, each of which would spend seconds importing torch."""
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "SPANFLOW_MIRROR"):

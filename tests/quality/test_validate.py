@@ -174,6 +174,7 @@ def test_off_survives_a_yaml_reader_that_makes_it_false():
     assert Validation(grades={"leaks": False}).grades.leaks == "off"
 
 
+@pytest.mark.slow
 def test_the_public_corpora_pass_with_warnings_at_most(mirror):
     indicwg = {name: read_corpus(mirror / "indicwg" / f"{name}.csv").sentences for name in ("train", "dev", "test")}
     found = failures(indicwg)

@@ -1,6 +1,10 @@
+import pytest
+
 import spanflow
 from spanflow.registry.models import resolve_model
 from spanflow.registry.stored_card import stored_card
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_export_for_transformers_has_the_versions_card(three, tmp_path, monkeypatch):

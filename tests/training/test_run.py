@@ -78,6 +78,7 @@ def test_resuming_after_any_epoch_gives_the_same_bytes(tiny_encoder, tmp_path, m
     assert [len(history(whole)[phase]) for phase in ("first_phase", "epochs")] == [2, 3]
 
 
+@pytest.mark.slow
 def test_kill_9_on_a_terminal_then_a_rerun_gives_the_same_bytes(tiny_encoder, tmp_path, log):
     fit = tiny_fit(tiny_encoder, head="crf", epochs=15, device="cpu")
     prepare(SMALL, fit.encoder, fit.subwords, tmp_path / "prepared")
