@@ -12,7 +12,7 @@ from spanflow.scoring.metrics import score
 from spanflow.tagger.decoders import DECODERS
 from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.export.run import export
-from spanflow.tagger.folder import Manifest
+from spanflow.tagger.folder import Manifest, read_calibration
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder
 from tests.support.models import toy_splits, train_tiny_model
@@ -60,7 +60,7 @@ def test_it_learns(tagger, trained):
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_the_loaded_model_predicts_as_the_saved_scores_do(trained, decoder):
     model, _, splits = trained
-    saved = decode_saved(model.parent, "test", splits["test"], decoder)
+    saved = decode_saved(model.parent, "test", splits["test"], decoder, read_calibration(model))
     loaded = list(Tagger.load(model, decoder=decoder).stream(splits["test"]))
     assert [each.spans for each in loaded] == [each.spans for each in saved]
     for one, other in zip(loaded, saved, strict=True):
