@@ -44,17 +44,22 @@ Curve = list[dict[str, float]]
 """The sentences and words that are labelled after each round, and the span F1 that they give."""
 
 SEEDS, SCREENING_SEED = (1, 2, 3, 4, 5), 0
-_FIRST, _POOL, _DEV = 100, 3000, 700
-_LIGHTER = {"frozen": {"members": 1, "fine_tune": "never"}}
+_FIRST, _POOL, _DEV, _TEST = 100, 2000, 400, 1000
+_LIGHTER = {
+    "frozen": {"members": 1, "width": 64, "spelling": 0, "fine_tune": "never"},
+    "head": {"kind": "softmax"},
+    "training": {"epochs": 5, "learning_rate": 4e-3},
+}
 _REFERENCE = {"HiNER": 1000, "PARSEME": 400, "IndicWG": 300}
 """How many random sentences `suggest` is to match."""
-_SHARES = {"HiNER": (0.25, 0.4, 0.55, 0.7), "PARSEME": (0.45, 0.7, 1.0), "IndicWG": (0.5, 0.7, 1.0)}
+_SHARES = {"HiNER": (0.25, 0.45, 0.7), "PARSEME": (0.45, 0.7, 1.0), "IndicWG": (0.5, 0.7, 1.0)}
 """The words labelled after each round, as shares of those in the reference."""
-_RANDOM_SHARES = {"HiNER": (0.4, 0.7, 1.0), "PARSEME": (0.7, 1.0), "IndicWG": (0.7, 1.0)}
+_RANDOM_SHARES = {"HiNER": (0.45, 0.7, 1.0), "PARSEME": (0.7, 1.0), "IndicWG": (0.7, 1.0)}
 RULES = {
     "Doubt per sentence": Rule(overhead=1e6, varied=False),
     "Doubt per word": Rule(varied=False),
-    "Doubt per word, varied": Rule(),
+    "Doubt per word, varied (the default)": Rule(),
+    "Doubt per word, less varied": Rule(enough=2.0),
 }
 
 
@@ -150,10 +155,12 @@ def _fit() -> Fit:
 @cache
 def _simulation(corpus: str, split: str) -> Simulation:
     splits = splits_of(corpus)
-    if corpus == "HiNER":
-        splits = complete_splits({"train": read_corpus(_FILES[corpus]["train"]).sentences}, Split())
-    scored = splits["test"] if split == "test" else sample(splits["dev"], _DEV)
-    return Simulation(sample(splits["train"], _POOL), scored, _fit())
+    pool = splits["train"]
+    if corpus == "HiNER":  # sentences beside the few that the other parts train on
+        whole = complete_splits({"train": read_corpus(_FILES[corpus]["train"]).sentences}, Split())["train"]
+        others = set(pool)
+        pool = [each for each in sample(whole, len(pool) + _POOL) if each not in others]
+    return Simulation(pool, sample(splits[split], _TEST if split == "test" else _DEV), _fit())
 
 
 def measure(work: Path, corpus: str, split: str, seed: int, rule: Rule | None, shares: Sequence[float]) -> Curve:
@@ -167,7 +174,7 @@ def measure(work: Path, corpus: str, split: str, seed: int, rule: Rule | None, s
 
 def curves_of(work: Path, corpus: str, seed: int) -> dict[str, Curve]:
     suggested = measure(work, corpus, "test", seed, RULE, _SHARES[corpus])
-    by_chance = measure(work, corpus, "test", seed, None, _RANDOM_SHARES[corpus])
+    by_chance = [measure(work, corpus, "test", seed, None, [share])[0] for share in _RANDOM_SHARES[corpus]]
     return {"suggest": suggested, "random": [suggested[0], *by_chance]}
 
 
@@ -207,14 +214,16 @@ def against_random(bench: Bench) -> Table:
     )
     method = (
         f"Each of {len(SEEDS)} seeds starts from {_FIRST} random sentences of train (for HiNER, of {_POOL:,} of them), "
-        "and trains anew after each round, with the default recipe but one member instead of three. Scores are mean ± "
-        f"standard deviation, in percent. On the mean curves, `suggest` reaches the score of {'; '.join(results)}."
+        "and trains anew after each round, with a lighter recipe than the default: one member of width 64, a softmax "
+        "head, no spelling features, and five epochs at twice the rate. Scores are mean ± standard deviation, in "
+        f"percent; HiNER is scored on {_TEST:,} sentences. "
+        f"On the mean curves, `suggest` reaches the score of {'; '.join(results)}."
     )
     return Table("Labelling with suggest and at random", method, rows, {"curves": found, "share_to_match": matched})
 
 
 def of_rules(bench: Bench) -> Table:
-    shares = (0.25, 0.4)
+    shares = (0.25, 0.45)
     rules: dict[str, Rule | None] = {"Random": None, **RULES}
     found = {name: measure(bench.work, "HiNER", "dev", SCREENING_SEED, rule, shares) for name, rule in rules.items()}
     rows = [
