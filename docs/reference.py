@@ -70,8 +70,8 @@ def _commands() -> Iterator[str]:
         shared = {each.name: each for each in command.params if _is_for_reading(each)}
         reading |= shared
         own = [each for each in command.params if each not in arguments and each.name not in shared]
-        repeated = [each for each in own if (each.opts[0], each.help) in described]
-        described |= {(each.opts[0], each.help) for each in own}
+        repeated = [each for each in own if _flags([each]) in described]
+        described |= {_flags([each]) for each in own}
         also = [f"`{each.opts[0]}`" for each in repeated] + (["[reading flags](#reading-flags)"] if shared else [])
         yield f"### `{' '.join([name, *usage])}`"
         yield " ".join([command.help.splitlines()[0], *notes, *([f"Also takes {', '.join(also)}."] if also else [])])
