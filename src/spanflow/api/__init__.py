@@ -91,7 +91,7 @@ class Tagger(tagger.Tagger):
             )
         models = [self, against] if against else [self]
         found = evaluation(gold, *(list(each.stream(gold, min_score=min_score)) for each in models))
-        for model, scores in zip(models, (found, found.get("against")), strict=False):
+        for model, scores in zip(models, [found, found.against] if against else [found], strict=True):
             if threshold := model.threshold if min_score is None else min_score:
                 scores["threshold"] = threshold
         found["errors"] = Records(found.errors)

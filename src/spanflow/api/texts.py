@@ -26,8 +26,9 @@ def texts_of(data: Texts, name: str, read: Reading, word_rules: int = WORD_RULES
         raise InputError(f'{name} is a table; give one of its columns, or its rows with {name}.to_dict("records")')
     if isinstance(data, bytes) or not isinstance(data, Iterable | PathLike):
         raise InputError(f"{name} is of type {type(data).__name__}; give a file, or a list of strings or records")
-    items: Iterable[Any] = [data] if isinstance(data, PathLike | Mapping) else data
-    for (is_path, is_sentence), alike in groupby([Path(data)] if isinstance(data, str) else items, _kind):
+    source = Path(data) if isinstance(data, str) else data
+    items: Iterable[Any] = [source] if isinstance(source, PathLike | Mapping) else source
+    for (is_path, is_sentence), alike in groupby(items, _kind):
         if is_sentence:
             yield from alike
         elif is_path:

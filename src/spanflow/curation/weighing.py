@@ -58,7 +58,8 @@ def weigh(evidence: Floats, targets: Floats, lengths: Indices, grammar: Grammar)
         weights, bias, transitions = np.split(values, [3 * kinds, 3 * kinds + labels])
         for_label = (prefixes @ weights.reshape(3, kinds)).astype(np.float32)
         logits = (for_label[:, None] @ by_label)[:, 0].T + bias
-        return logits, Chain(rules.start, rules.transitions + transitions.reshape(labels, labels), rules.end)
+        moves: np.ndarray = rules.transitions + transitions.reshape(labels, labels)  # float64, for the optimiser
+        return logits, Chain(rules.start, moves, rules.end)
 
     def loss(values: Doubles) -> tuple[float, Doubles]:
         logits, chain = model(values)

@@ -37,8 +37,9 @@ class WordStates:
         for split, windows in zip(pieces, cut, strict=True):
             states = np.concatenate(self._encoder.states(windows), dtype=np.float32)
             means.append((np.add.reduceat(states, starts_of(split.counts)) / split.counts[:, None]).astype(np.float16))
-        total = 0
-        for layer in np.split(np.concatenate(means), self._layers, axis=1):
+        layers = np.split(np.concatenate(means), self._layers, axis=1)
+        total = np.zeros(layers[0].shape, np.float32)
+        for layer in layers:
             states = layer.astype(np.float32)
             total += (states - states.mean(0)) / np.sqrt(states.var(0) + 1e-5)
         return total / self._layers

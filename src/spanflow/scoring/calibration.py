@@ -27,7 +27,7 @@ def _log_odds(probabilities: Values) -> Values:
 class Calibration(Settings):
     """Platt scaling: a straight line in log odds. It rises, so it never reorders spans."""
 
-    slope: float = Field(1.0, gt=0)
+    slope: float = Field(default=1.0, gt=0)
     intercept: float = 0.0
     spans: Count = 0
     """How many predicted spans it was fitted on. With none, it changes nothing."""

@@ -57,7 +57,7 @@ def train(
             loop.run(Checkpoints(saved.folder / "fine-tuning", key), on_epoch)
             loop.state.history.first_phase, loop.state.history.frozen = before.first_phase, before.epochs
         loop.state.history.write(draft / "history.json")
-        held_out = [split for split in ("dev", "test") if split in loop.examples]
+        held_out: list[str] = [split for split in ("dev", "test") if split in loop.examples]
         scores = {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}
         save_scores(draft, scores, data.grammar)
         if keep_weights:

@@ -101,7 +101,7 @@ class Profile:
 
     def write(self, folder: Path) -> None:
         known = self.vocabulary
-        arrays = {"keys": known.keys, "counts": known.counts, "axes": self.axes}
+        arrays: dict[str, np.ndarray] = {"keys": known.keys, "counts": known.counts, "axes": self.axes}
         for signal, parts in self.moments.items():
             for name, each in parts.items():
                 arrays |= {f"{signal}.{name}.mean": each.mean, f"{signal}.{name}.covariance": each.covariance}
