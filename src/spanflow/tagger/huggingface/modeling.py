@@ -99,10 +99,10 @@ class SpanTaggingPipeline(Pipeline):
         self.tagger = tagger_of(self.model, self.tokenizer)
 
     def _sanitize_parameters(
-        self, aggregation_strategy: str | None = None, stride: int | None = None, **options: Any
+        self, min_score: float | None = None, aggregation_strategy: str | None = None, stride: int | None = None
     ) -> tuple[dict[str, Any], ...]:
-        """The stock pipeline's two options have nothing left to do. The rest, such as `min_score`, are the tagger's."""
-        return {}, options, {}
+        """The stock pipeline's two options are taken, but have nothing left to do."""
+        return {}, {} if min_score is None else {"min_score": min_score}, {}
 
     def preprocess(self, text: Text) -> Text:
         return text
@@ -111,6 +111,7 @@ class SpanTaggingPipeline(Pipeline):
         return self.tagger.tag([text], **options)[0].spans
 
     def forward(self, text: Text, **options: Any) -> list[Record]:
+        """There are no tensors to move between devices."""
         return self._forward(text, **options)
 
     def postprocess(self, spans: Sequence[Record]) -> list[dict[str, Any]]:
