@@ -18,7 +18,7 @@ from spanflow.files import read_json, staged, write_json, write_text
 from spanflow.tagger.encoder.pretrained import TorchEncoder, quietly
 from spanflow.tagger.encoder.sources import read_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
-from spanflow.tagger.folder import CALIBRATION, CONTEXT_WEIGHTS, HEAD_WEIGHTS, MANIFEST, TOKENIZER, Manifest
+from spanflow.tagger.folder import CALIBRATION, CONTEXT_WEIGHTS, HEAD_WEIGHTS, MANIFEST, PROFILE, TOKENIZER, Manifest
 from spanflow.tagger.huggingface import modeling
 from spanflow.tagger.huggingface.card import TASK, readme
 from spanflow.tagger.huggingface.modules import CODE_FILES, copy_code, flat_name
@@ -33,7 +33,7 @@ _CONFIG, _TOKENIZER_CONFIG, _README, _REQUIREMENTS = (
 _ENCODER = (_CONFIG, "model*.safetensors*")
 _RESTATED = (*_ENCODER, MANIFEST, CALIBRATION, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
 """The files of a spanflow model whose contents move into the configuration and the weights. Others are copied."""
-_WRITTEN = (*_ENCODER, _TOKENIZER_CONFIG, _README, _REQUIREMENTS, CODE_FILES)
+_REPLACEABLE = (*_ENCODER, _TOKENIZER_CONFIG, _README, _REQUIREMENTS, CODE_FILES, PROFILE)
 _LIBRARIES = ("pydantic>=2.12,<3", "torch>=2.13", "transformers>=5.27,<6")
 _HEADS = ("softmax", "flow", "crf")
 _ENTRY = flat_name(modeling.__name__)
@@ -48,7 +48,7 @@ def export_to_hugging_face(model: Path, target: Path, card: str | None = None) -
     if manifest.head.kind not in _HEADS:
         raise InputError(f"a {manifest.head.kind} head can't be written for transformers; {', '.join(_HEADS)} can")
     copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _RESTATED)]
-    _require_replaceable(target, [*_WRITTEN, *(path.name for path in copied)])
+    _require_replaceable(target, [*_REPLACEABLE, *(path.name for path in copied)])
     encoder = TorchEncoder(model)
     Tagger(model, encoder=encoder)  # refuses damaged files
     stock = _stock_model(model, manifest, encoder.model)
