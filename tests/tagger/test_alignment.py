@@ -142,7 +142,7 @@ def test_the_shortlist_splits_as_the_whole_vocabulary_does(shortlisted, word):
 
 def test_accented_latin_needs_the_whole_vocabulary_only_in_a_shortlist_made_without_it(shortlisted, tmp_path):
     whole, short = shortlisted
-    folder = shutil.copytree(short.folder, tmp_path / "model")
+    folder = shutil.copytree(short._folder, tmp_path / "model")
     new = load_splitter(folder, normalise=True)
     assert (new.split_word("ré"), "_whole" in vars(new)) == (whole.split_word("ré"), False)
     write_versioned(folder / "shortlist-ids.json", {"ids": read_versioned(folder / "shortlist-ids.json")["ids"]})
