@@ -38,7 +38,7 @@ _NAME, _CLIENTS, _REPEATS = "served", 16, 3
 _WHOLE, _CORRUPT = (1, 2, 3), 4
 _MOVES = (2, 3, 2, 1, 2, 3, 2, 1, 2, 1)
 """The champion after each move. A step up is a promotion, and one down a rollback."""
-_OVERLOAD, _OVERLOAD_SECONDS, _HOLD_SECONDS, _PATIENCE_SECONDS = 10, 8, 3, 120
+_OVERLOAD, _OVERLOAD_SECONDS, _HOLD_SECONDS, _PATIENCE_SECONDS = 10, 8, 5, 120
 _STATED_MEGABYTES = 700
 _EMBEDDED = {TRACKING_URI: "", REGISTRY_URI: ""}
 

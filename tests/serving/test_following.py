@@ -28,6 +28,8 @@ def folder_of(workspace, version):
 
 def test_a_promotion_and_a_rollback_under_load_fail_no_request(workspace, make_champion, monkeypatch):
     monkeypatch.setattr(following, "POLL_SECONDS", 0.05)
+    released = threading.Semaphore(0)
+    monkeypatch.setattr(following, "release_memory", released.release)
     texts = [f"{TEXT} {number}" for number in range(8)]
     expected = {version: Tagger.load(folder_of(workspace, version)).tag(texts) for version in (1, 2)}
     assert all(first != second for first, second in zip(*expected.values(), strict=True))
@@ -52,6 +54,7 @@ def test_a_promotion_and_a_rollback_under_load_fail_no_request(workspace, make_c
             until_all_get(1)
             make_champion(2)
             until_all_get(2)
+            assert released.acquire(timeout=60)
             rollback(workspace.state, "toy")
             until_all_get(1)
         finally:

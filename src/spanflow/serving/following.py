@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.registry.models import fetch_export, look_up, resolve_model, verify
 from spanflow.registry.versions import CHALLENGER, CHAMPION, Catalogue, Version, fingerprint_of
+from spanflow.serving.memory import release_memory
 from spanflow.tagger.folder import Manifest
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
@@ -61,6 +63,7 @@ class Follower:
         self._challenger: Loaded | None = None
         self._retry_at: dict[Version, float] = {}
         self._loading = threading.Lock()
+        self._dropped = threading.Event()
         self.problem: str | None = None
         """Why `current` may be out of date. Anyone may read it, so the details go to the log."""
         given = Path(model).expanduser()
@@ -117,6 +120,7 @@ class Follower:
 
         def poll() -> None:
             while not stop.wait(POLL_SECONDS):
+                self._tidy()
                 self.refresh()
 
         thread = threading.Thread(target=poll, daemon=True)
@@ -126,6 +130,12 @@ class Follower:
         finally:
             stop.set()
             thread.join(timeout=5)  # a registry that hangs must not hold up the exit
+
+    def _tidy(self) -> None:
+        """A version goes only with its last request, some time after the switch."""
+        if self._dropped.is_set():
+            self._dropped.clear()
+            release_memory()
 
     def _challenging(self) -> Version | None:
         catalogue = self._catalogue
@@ -165,6 +175,7 @@ class Follower:
 
     def _tried(self, folder: Path) -> Tagger:
         tagger = Tagger.load(folder, device=self._device)
+        weakref.finalize(tagger, self._dropped.set)
         (tagged,) = tagger.stream([sentence_from_text(_TRIAL)])
         if not all(map(math.isfinite, tagged.scores or ())):
             raise SpanflowError(f"the model in {folder} gives scores that are not numbers; train it again")
