@@ -42,4 +42,4 @@ class WordStates:
         for layer in layers:
             states = layer.astype(np.float32)
             total += (states - states.mean(0)) / np.sqrt(states.var(0) + 1e-5)
-        return total / self._layers
+        return total / np.float32(self._layers)
