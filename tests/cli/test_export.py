@@ -6,12 +6,15 @@ from pathlib import Path
 import pytest
 import torch
 
+import spanflow
 from spanflow.api import dev_split_of
 from spanflow.corpus.store import save_sentences
 from spanflow.corpus.writing import write_corpus
+from spanflow.registry.register import register
 from spanflow.tagger.export import graph
 from spanflow.workspace.layout import Workspace
 from tests.support.models import toy_splits, train_tiny_model
+from tests.support.registry import candidate
 
 DEV = toy_splits()["dev"]
 
@@ -51,6 +54,12 @@ def test_an_export_replaces_an_earlier_one_and_tags_without_torch(cli, model, tm
 @pytest.mark.parametrize("name", ["toy", "models:/toy/3", "models:/toy@champion", "runs/toy/trained/model"])
 def test_the_dev_split_is_the_experiments(model, name):
     assert dev_split_of(name) == DEV
+
+
+def test_a_tagger_loaded_by_its_name_is_checked_on_that_experiments_dev(model, workspace, tmp_path):
+    register(workspace.state, candidate(Path(model).resolve()))
+    said = spanflow.export(spanflow.Tagger.load("models:/toy/1"), tmp_path / "fast")
+    assert "0 of 24 dev sentences are tagged differently" in said
 
 
 def test_a_model_from_elsewhere_needs_labelled_dev_sentences(cli, model, tmp_path):

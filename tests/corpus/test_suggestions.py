@@ -171,6 +171,8 @@ def test_label_studios_config_fits_its_tasks(tmp_path):
 def test_an_unknown_extension_and_a_later_mark_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"a\.csv: name a file that ends in"):
         written(tmp_path, "a.csv")
+    with pytest.raises(InputError, match="--to doccano writes JSON"):
+        written(tmp_path, "a.xlsx", "doccano")
     path = written(tmp_path, "a.jsonl", sentences=[Sentence.from_words(["यार"])])
     path.write_text(path.read_text().replace('"v1-', '"v2-'))
     with pytest.raises(InputError, match="later release"):

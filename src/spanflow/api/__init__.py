@@ -41,18 +41,23 @@ def dev_split_of(model: str) -> list[Sentence]:
                 return load_sentences(dev)
     raise InputError(
         f"no dev split of {model} is here to check the export on. "
-        "Give labelled sentences with --dev FILE, or change into the workspace that trained it"
+        "Give labelled sentences with --dev FILE (in Python, dev=), or change into the workspace that trained it"
     )
 
 
 class Tagger(tagger.Tagger):
+    loaded_as: str | None = None
+    """The folder, name or URI that `load` was given."""
+
     @classmethod
     def load(
         cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
     ) -> Self:
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
         with explaining_missing_libraries("a model that is not exported"):
-            return cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
+            loaded = cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
+        loaded.loaded_as = str(model)
+        return loaded
 
     def tag(self, texts: Texts, *, min_score: float | None = None, read: Reading = None) -> Records:
         """A record for each string, list of words or record, or for each row of the file at a `Path`.

@@ -32,6 +32,7 @@ def export(
         raise InputError(f"there is no export to {to!r}; choose onnx or hf")
     if to == "hf" and dev is not None:
         raise InputError("an export to hf keeps the weights as they are, so it takes no dev sentences to check them on")
+    name = str(model.loaded_as or model.folder) if isinstance(model, Tagger) else str(model)
     if isinstance(model, Tagger):
         if model.decoder != Manifest.read(model.folder).decoder:
             raise InputError("this tagger has another decoder than its folder; save it, and export the saved folder")
@@ -40,7 +41,7 @@ def export(
     if to == "hf":
         return _to_hugging_face(str(model), source, target)
     rules = Manifest.read(source).word_rules
-    sentences = dev_split_of(str(model)) if dev is None else sentences_of(dev, "dev", read, rules)
+    sentences = dev_split_of(name) if dev is None else sentences_of(dev, "dev", read, rules)
     from spanflow.tagger.export import run
 
     return str(run.export(source, target, sentences, max_loss=max_loss, device=device))

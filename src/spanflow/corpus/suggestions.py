@@ -54,6 +54,8 @@ def suggestion_format(out: Path | None, to: SuggestionFormat | None) -> Suggesti
         return to or "jsonl"
     if not (found := to or _BY_EXTENSION.get(out.suffix.lower())):
         raise InputError(f"name a file that ends in {', '.join(_BY_EXTENSION)}, or pass --to", Origin(str(out)))
+    if found != "xlsx" and out.suffix.lower() == ".xlsx":
+        raise InputError(f"--to {found} writes JSON, which no spreadsheet opens. Name a JSON file", Origin(str(out)))
     return found
 
 
