@@ -175,7 +175,10 @@ def measure(work: Path, corpus: str, split: str, seed: int, rule: Rule | None, s
 def curves_of(work: Path, corpus: str, seed: int) -> dict[str, Curve]:
     suggested = measure(work, corpus, "test", seed, RULE, _SHARES[corpus])
     by_chance = [measure(work, corpus, "test", seed, None, [share])[0] for share in _RANDOM_SHARES[corpus]]
-    return {"suggest": suggested, "random": [suggested[0], *by_chance]}
+    curves = {"suggest": suggested, "random": [suggested[0], *by_chance]}
+    if corpus == "HiNER":
+        curves["suggest without variety"] = measure(work, corpus, "test", seed, Rule(varied=False), _SHARES[corpus])
+    return curves
 
 
 def _mean_curve(curves: Sequence[Curve]) -> Curve:
@@ -192,7 +195,7 @@ def against_random(bench: Bench) -> Table:
     found = {corpus: [curves_of(bench.work, corpus, seed) for seed in SEEDS] for corpus in _REFERENCE}
     rows, matched = [], {}
     for corpus, seeds in found.items():
-        means = {way: _mean_curve([each[way] for each in seeds]) for way in ("suggest", "random")}
+        means = {way: _mean_curve([each[way] for each in seeds]) for way in seeds[0]}
         matched[corpus] = {"mean_curves": _share_to_match(means), "seeds": list(map(_share_to_match, seeds))}
         for way, curve in means.items():
             for place, point in enumerate(curve):
