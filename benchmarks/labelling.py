@@ -55,11 +55,13 @@ _REFERENCE = {"HiNER": 1000, "PARSEME": 400, "IndicWG": 300}
 _SHARES = {"HiNER": (0.25, 0.45, 0.7), "PARSEME": (0.45, 0.7, 1.0), "IndicWG": (0.5, 0.7, 1.0)}
 """The words labelled after each round, as shares of those in the reference."""
 _RANDOM_SHARES = {"HiNER": (0.45, 0.7, 1.0), "PARSEME": (0.7, 1.0), "IndicWG": (0.7, 1.0)}
+_STRONGLY_VARIED = Rule(enough=0.5, new_enough=1.0)
 RULES = {
     "Doubt per sentence": Rule(overhead=1e6, varied=False),
     "Doubt per word": Rule(varied=False),
-    "Doubt per word, varied (the default)": Rule(),
-    "Doubt per word, less varied": Rule(enough=2.0),
+    "Doubt per word, strongly varied": _STRONGLY_VARIED,
+    "Doubt per word, less strongly varied": Rule(enough=2.0, new_enough=1.0),
+    "Doubt per word, mildly varied (the default)": RULE,
 }
 
 
@@ -178,6 +180,7 @@ def curves_of(work: Path, corpus: str, seed: int) -> dict[str, Curve]:
     curves = {"suggest": suggested, "random": [suggested[0], *by_chance]}
     if corpus == "HiNER":
         curves["suggest without variety"] = measure(work, corpus, "test", seed, Rule(varied=False), _SHARES[corpus])
+        curves["suggest, strongly varied"] = measure(work, corpus, "test", seed, _STRONGLY_VARIED, _SHARES[corpus])
     return curves
 
 

@@ -26,20 +26,24 @@ def test_doubt_counts_for_each_word_that_must_be_read():
     assert picked(texts, 9) == ["d e f", "g h i", long, "a b c"]
 
 
-def test_a_second_text_about_the_same_unsure_word_yields_to_another_word():
-    texts = [scored("a x b", x=0.5), scored("c x d", x=0.45), scored("e y f", y=0.3)]
-    assert picked(texts, 2) == ["a x b", "e y f"]
+def test_after_a_few_texts_about_one_unsure_word_another_word_has_its_turn():
+    texts = [scored(f"a{number} x b{number}", x=0.5) for number in range(20)]
+    assert 2 < picked([*texts, scored("e y f", y=0.3)], 21).index("e y f") < 8
 
 
 def test_a_near_copy_yields_even_if_its_own_word_is_unsure():
-    texts = [scored("a b c d e f g x", x=0.5), scored("a b c d e f g y", y=0.45), scored("h i j k l m n z", z=0.2)]
+    texts = [scored("a b c d e f g x", x=0.5), scored("a b c d e f g y", y=0.45), scored("h i j k l m n z", z=0.3)]
     assert picked(texts, 2) == [texts[0][0].text, texts[2][0].text]
 
 
 def test_a_flood_of_one_template_does_not_push_the_rest_off_the_shortlist(monkeypatch):
     monkeypatch.setattr(suggest, "_SHORTLIST", 4)
-    flood = (scored(f"win x now {number}", x=0.5) for number in range(100))
-    assert picked([scored("a y b", y=0.2), *flood, scored("c z d", z=0.3)], 3) == ["win x now 0", "c z d", "a y b"]
+    flood = (scored(f"win a big x now {number}", x=0.5) for number in range(100))
+    assert picked([scored("a y b", y=0.25), *flood, scored("c z d", z=0.3)], 3) == [
+        "win a big x now 0",
+        "c z d",
+        "a y b",
+    ]
 
 
 _TEXTS = st.tuples(st.lists(st.sampled_from("abcde"), min_size=1, max_size=5), st.floats(0.01, 0.5))

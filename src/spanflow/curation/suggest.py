@@ -29,8 +29,10 @@ class Rule:
     """What turning to a text costs a person, in words. Without it, fragments come first."""
     varied: bool = True
     """Whether a text loses value for what it shares with those that are chosen."""
-    enough: float = 0.5
+    enough: float = 4.0
     """With this much doubt about a word in the chosen texts, more of it is worth 1/e as much."""
+    new_enough: float = 0.5
+    """A text loses value as a near copy if a smaller share of its trigrams is new."""
 
 
 RULE = Rule()
@@ -66,7 +68,7 @@ class _Chosen:
             return sum(candidate.doubts.values()) / cost
         doubt = sum(-math.expm1(-own / rule.enough) * self._left.get(word, 1) for word, own in candidate.doubts.items())
         new_share = sum(each not in self._trigrams for each in candidate.trigrams) / len(candidate.trigrams)
-        return doubt * new_share / cost
+        return doubt * min(1, new_share / rule.new_enough) / cost
 
     def add(self, candidate: _Candidate) -> None:
         for word, own in candidate.doubts.items():
