@@ -93,7 +93,9 @@ def test_a_loss_over_the_limit_writes_nothing(cli, model, tmp_path, monkeypatch)
 def test_nothing_but_an_export_is_overwritten(cli, model, workspace, tmp_path):
     assert cli("export", "--model", model, tmp_path).status == 0
     (tmp_path / "notes.txt").write_text("mine")
-    before = {path: path.read_bytes() for root in (tmp_path, workspace.root) for path in root.rglob("*.*")}
+    before = {
+        path: path.read_bytes() for root in (tmp_path, workspace.root) for path in root.rglob("*") if path.is_file()
+    }
     for target in (tmp_path, tmp_path / "notes.txt", model, "."):
         outcome = cli("export", "--model", model, target)
         assert (outcome.status, "something other than an exported model" in outcome.err) == (2, True)

@@ -51,7 +51,7 @@ def test_nonsense_is_refused(tagger, texts):
 def test_a_column_is_tagged_but_not_a_whole_frame(tagger):
     frame = pd.DataFrame({"sentence": ["आज राम ने", "घर"]})
     assert [record.text for record in tagger.tag(frame["sentence"])] == ["आज राम ने", "घर"]
-    with pytest.raises(InputError, match="DataFrame"):
+    with pytest.raises(InputError, match="texts is a table"):
         tagger.tag(frame)
 
 
