@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -70,6 +72,23 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
 def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
     full = precision == torch.float32
     return torch.autocast(device.type, None if full else precision, enabled=not full)
+
+
+@contextmanager
+def faster_products_on_amd() -> Iterator[None]:
+    """Has oneDNN multiply float32 matrices, which on AMD's processors with AVX-512 is about twice as fast as MKL.
+
+    torch turns to oneDNN only when rounding to bfloat16 is allowed, but oneDNN rounds only on AMX, which these lack.
+    It keeps a kernel for each shape, up to a few hundred MB, so tagging and serving do without it.
+    """
+    products, cpu = torch.backends.mkldnn.matmul, torch.cpu.get_capabilities()  # type: ignore[attr-defined]
+    before = products.fp32_precision
+    if str(cpu.get("cpu_name")).startswith("AMD") and cpu.get("avx512_f") and not cpu.get("amx_bf16"):
+        products.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        products.fp32_precision = before
 
 
 def describe(device: torch.device, precision: torch.dtype = torch.float32) -> str:

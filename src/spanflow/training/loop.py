@@ -14,7 +14,7 @@ from spanflow.progress import Meter
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import Fit
 from spanflow.tagger.decoders import decode
-from spanflow.tagger.devices import describe, pick_device
+from spanflow.tagger.devices import describe, faster_products_on_amd, pick_device
 from spanflow.tagger.encoder.sources import locate_encoder, vocabulary_size
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
@@ -39,6 +39,7 @@ def _counted(batches: Iterable[list[Example]], advance: Callable[[int], None]) -
 class Loop:
     """Each epoch draws its order and its dropout from the seed and its own number, so a resumed run is the same."""
 
+    @faster_products_on_amd()
     def __init__(self, prepared: Prepared, fit: Fit, start: Path | None = None, above: Learner | None = None) -> None:
         """`start` is a folder with weights to use instead of the encoder's pretrained ones.
 
@@ -89,6 +90,7 @@ class Loop:
     def _steps(self, phase: str) -> int:
         return math.ceil(len(self.examples[phase]) / self.training.batch_size)
 
+    @faster_products_on_amd()
     def run(self, checkpoints: Checkpoints, on_epoch: EpochHook | None = None) -> None:
         """Train until the epochs or the patience run out, and leave the network with the weights to keep."""
         self._resume(checkpoints)
