@@ -10,7 +10,7 @@ import torch
 
 from spanflow.errors import InputError, SpanflowError
 from spanflow.settings.model import Training
-from spanflow.tagger.devices import describe_device, pick_device
+from spanflow.tagger.devices import describe_device, faster_products_on_amd, pick_device
 from spanflow.tagger.encoder.packed import all_at_once
 from spanflow.tagger.encoder.windows import Pack, Window
 from spanflow.training.network import Network
@@ -135,3 +135,12 @@ def test_hub_kernels_and_spinning_threads_are_off_unless_asked_for(given, expect
     variables = {name: value for name, value in os.environ.items() if name not in names} | given
     script = f"import os, spanflow; print(*map(os.getenv, {names}))"
     assert subprocess.check_output([sys.executable, "-c", script], env=variables, text=True).strip() == expected
+
+
+def test_the_faster_products_keep_float32s_precision_and_leave_torchs_setting_alone():
+    left, right = torch.randn(2, 3, 256, 256, generator=torch.Generator().manual_seed(1))
+    exact, before = left.double() @ right.double(), torch.backends.mkldnn.matmul.fp32_precision
+    with faster_products_on_amd():
+        assert (left @ right - exact).abs().max() < 1e-3  # rounding to bfloat16 gives 0.2
+        assert (left[0] @ right[0] - exact[0]).abs().max() < 1e-3
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
