@@ -23,7 +23,7 @@ _SERVERS = {"MLFLOW_TRACKING_URI": "/health", "MLFLOW_REGISTRY_URI": "/health", 
 _S3 = "AWS_ENDPOINT_URL"
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 _SECONDS = 5
-_NEEDED_GB = 5
+_NEEDED_GB = 6
 """For the default encoder, and a model's copies in the workspace, in DVC's cache and in the registry."""
 _SAMPLE = Path(__file__).parent.parent / "samples" / "grouping" / "train.csv"
 _LEAST_SPAN_F1 = 0.5
