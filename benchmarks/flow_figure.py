@@ -18,7 +18,7 @@ SWEEPS = {"frozen-heads": "With context layers", "frozen-heads-alone": "Without 
 _CORPORA = {
     "indicwg": ("IndicWG", ["base=indicwg"]),
     "parseme": ("PARSEME", []),
-    "hiner": ("HiNER", ["base=hiner", "train_sentences=1000"]),
+    "hiner": ("HiNER", ["base=hiner", "train_sentences=1000", "seeds=[1,2,3,4,5]"]),  # its seeds differ little
     "slang-sample": ("Slang sample", ["base=slang-sample"]),
 }
 _ENCODERS = {"xlm-r": "XLM-R", "mbert": "mBERT"}
