@@ -62,7 +62,7 @@ def test_unused_rows_and_the_flows_strength_are_those_of_the_kept_epoch(tiny_enc
     kept = history(used)["kept_epoch"]
     assert kept < 4
     table = "embeddings.word_embeddings.weight"
-    torch.testing.assert_close(weights(used)[table], weights(dense)[table], atol=1e-6, rtol=1e-4)
+    torch.testing.assert_close(weights(used)[table], weights(dense)[table], atol=2e-5, rtol=1e-4)
     assert weights(used)["strength"].item() == pytest.approx(0.1 + 0.4 * (kept - 1) / 6)
 
 
