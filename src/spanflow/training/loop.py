@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 
@@ -39,7 +40,6 @@ def _counted(batches: Iterable[list[Example]], advance: Callable[[int], None]) -
 class Loop:
     """Each epoch draws its order and its dropout from the seed and its own number, so a resumed run is the same."""
 
-    @faster_products_on_amd()
     def __init__(self, prepared: Prepared, fit: Fit, start: Path | None = None, above: Learner | None = None) -> None:
         """`start` is a folder with weights to use instead of the encoder's pretrained ones.
 
@@ -90,13 +90,13 @@ class Loop:
     def _steps(self, phase: str) -> int:
         return math.ceil(len(self.examples[phase]) / self.training.batch_size)
 
-    @faster_products_on_amd()
     def run(self, checkpoints: Checkpoints, on_epoch: EpochHook | None = None) -> None:
         """Train until the epochs or the patience run out, and leave the network with the weights to keep."""
         self._resume(checkpoints)
         history = self.state.history
         history.device = describe(self.network.device, self.network.precision)
-        what = "Training on cached states" if isinstance(self.network, FrozenNetwork) else "Fine-tuning the encoder"
+        frozen = isinstance(self.network, FrozenNetwork)
+        what = "Training on cached states" if frozen else "Fine-tuning the encoder"
         log.info("%s, on %s", what, history.device)
         plan = [(phase, index) for phase in _PHASES for index in range(self._epochs(phase))][history.done :]
         meter = Meter(sum(self._steps(phase) for phase, _ in plan))
@@ -105,7 +105,7 @@ class Loop:
                 log.info("Stopping early: no better dev score in %d epochs", self.training.patience)
                 break
             title = f"{'Epoch' if phase == 'train' else 'First phase, epoch'} {index + 1}/{self._epochs(phase)}"
-            with meter.showing(title) as advance:
+            with meter.showing(title) as advance, nullcontext() if frozen else faster_products_on_amd():
                 loss = self.learn(_counted(self.start_epoch(phase, index), advance), phase, index)
                 epoch = self._validate(index + 1, loss)
             if phase == "first_phase":
