@@ -79,7 +79,7 @@ def faster_products_on_amd() -> Iterator[None]:
     """Has oneDNN multiply float32 matrices, which on AMD's processors with AVX-512 is about twice as fast as MKL.
 
     torch turns to oneDNN only when rounding to bfloat16 is allowed, but oneDNN rounds only on AMX, which these lack.
-    It keeps a kernel for each shape, up to a few hundred MB, which pays only in fine-tuning.
+    It keeps a kernel for each shape, up to about 1 GB, which pays only in fine-tuning.
     """
     products, cpu = torch.backends.mkldnn.matmul, torch.cpu.get_capabilities()  # type: ignore[attr-defined]
     before = products.fp32_precision
