@@ -58,16 +58,11 @@ class Optimiser:
             nn.utils.clip_grad_norm_(self._parameters.values(), limit)
         elif limit:
             # The fused kernel divides by `grad_scale` as it reads each gradient, which saves clipping's own pass.
-            self._adamw.grad_scale = (self._gradient_norm() / limit).clamp(min=1)  # type: ignore[attr-defined]
+            norm = nn.utils.get_total_norm([each.grad for each in self._parameters.values() if each.grad is not None])
+            self._adamw.grad_scale = (norm / limit).clamp(min=1)  # type: ignore[attr-defined]
         self._scaler.step(self._adamw)
         self._scaler.update()
         self.discard_gradients()
-
-    def _gradient_norm(self) -> Tensor:
-        gradients = [each.grad for each in self._parameters.values() if each.grad is not None]
-        if not gradients[0].is_cpu:
-            return nn.utils.get_total_norm(gradients)
-        return torch.stack([torch.dot(each.reshape(-1), each.reshape(-1)) for each in gradients]).sum().sqrt()
 
     def forget(self) -> None:
         self._adamw.state.clear()
