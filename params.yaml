@@ -284,6 +284,17 @@ sweeps:
       idea:
         plain: {augment.use: none, training.schedule: linear, training.keep_last: 1}
         both: {}
+  record:  # the best word grouper that XLM-R can give
+    base: indicwg
+    set: {encoder: xlm-r, training.precision: bfloat16}
+    folds: 5
+    seeds: [1]
+    grid:
+      idea:
+        frozen: {frozen.fine_tune: never}
+        horizon: {recipe: horizon}
+        horizon-short: {recipe: horizon, training.epochs: 4}
+        trained-head: {frozen.fine_tune: always}
 
 # Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md says how.
 operations:
