@@ -295,6 +295,10 @@ sweeps:
         horizon: {recipe: horizon}
         horizon-short: {recipe: horizon, training.epochs: 4}
         trained-head: {frozen.fine_tune: always}
+        syntax-first: &syntax
+          frozen.fine_tune: never
+          frozen.first_phase: encoder
+          augment: {use: first, labels: syntax, sentences: 9000}
 
 # Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md says how.
 operations:

@@ -1,20 +1,31 @@
 """The user's cache, which all workspaces share. It only saves time, and may be deleted at any moment."""
 
+import logging
 import os
+import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from spanflow.errors import InputError
-from spanflow.files import digest, sha256_of, write_text
+from spanflow.files import digest, read_versioned, sha256_of, staged, write_text, write_versioned
+
+log = logging.getLogger(__name__)
 
 DEFAULT_LIMIT_GB = 10
 _REMEMBER_ABOVE_BYTES = 1 << 24
+_HASHES = "hashes.json"
 
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("SPANFLOW_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spanflow"
+
+
+def encoders_folder() -> Path:
+    """It has an entry for each encoder that was exported, or trained in a first phase."""
+    return cache_folder() / "encoders"
 
 
 def size_limit() -> int:
@@ -40,3 +51,32 @@ def remembered_sha256(path: Path) -> str:
     with suppress(OSError):
         write_text(note, found)
     return found
+
+
+def take_entry(entry: Path, folder: Path) -> bool:
+    """Copy all of the entry's files into `folder`, or none if one is missing or damaged."""
+    hashes = {}
+    try:
+        hashes = read_versioned(entry / _HASHES)
+        if any(remembered_sha256(entry / name) != content for name, content in hashes.items()):
+            return False
+        for name in hashes:
+            shutil.copyfile(entry / name, folder / name)
+    except (OSError, InputError):
+        for name in hashes:
+            (folder / name).unlink(missing_ok=True)
+        return False
+    with suppress(OSError):
+        os.utime(entry)
+    return True
+
+
+def keep_entry(files: Sequence[Path], entry: Path) -> None:
+    try:
+        with staged(entry) as draft:
+            draft.mkdir()
+            for path in files:
+                shutil.copyfile(path, draft / path.name)
+        write_versioned(entry / _HASHES, {path.name: remembered_sha256(entry / path.name) for path in files})
+    except OSError as error:
+        log.warning("the encoder could not be cached in %s (%s)", entry.parent, error)

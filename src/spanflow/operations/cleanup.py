@@ -10,6 +10,7 @@ from typing import Self
 
 from rich.filesize import decimal
 
+from spanflow.cache import encoders_folder
 from spanflow.pipeline.old_outputs import old_outputs
 from spanflow.pipeline.runner import only_run
 from spanflow.quality.findings import printable
@@ -17,7 +18,6 @@ from spanflow.registry.pruning import ROLLBACK, PruningPlan, plan_pruning, prune
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.settings.loading import load_params
 from spanflow.tagger.encoder.cached import states_folder
-from spanflow.tagger.export.shared import encoders_folder
 from spanflow.workspace.layout import Workspace
 
 _DAY = 24 * 60 * 60
@@ -31,7 +31,7 @@ class Cleanup:
     states: dict[Path, int]
     """As `outputs`, each file with its size."""
     encoders: dict[Path, int] = field(default_factory=dict)
-    """The folders of exported encoders in the user's cache."""
+    """The folders of encoders in the user's cache."""
 
     @classmethod
     def plan(cls, workspace: Workspace, names: Sequence[str], *, rollbacks: int | None, cache_days: int) -> Self:
@@ -64,7 +64,7 @@ class Cleanup:
         if self.states:
             going.append((sum(self.states.values()), f"unused encoder states in {states_folder()}"))
         if self.encoders:
-            going.append((sum(self.encoders.values()), f"unused exported encoders in {encoders_folder()}"))
+            going.append((sum(self.encoders.values()), f"unused encoders in {encoders_folder()}"))
         lines = ["To keep:", *kept] if kept else []
         lines.append("To delete:" if going else "There is nothing to delete.")
         return "\n".join(map(printable, lines + [f"  {decimal(size):>9}  {what}" for size, what in going]))

@@ -161,6 +161,8 @@ class Frozen(Settings):
     """Epochs of that fine-tuning."""
     fine_tune_rate: Annotated[Number, Field(gt=0)] = 3e-5
     """The encoder's learning rate in it."""
+    first_phase: Literal["layers", "encoder"] = unless_default("layers")
+    """What a first phase trains."""
 
 
 class Fit(Settings):

@@ -124,6 +124,17 @@ class Loop:
         else:
             log.info("Keeping epoch %d", history.kept_epoch)
 
+    def run_first_phase(self) -> None:
+        """Alone, with no dev scores and no checkpoints."""
+        log.info("Training the encoder, on %s", describe(self.network.device, self.network.precision))
+        phase, epochs = "first_phase", self.training.first_phase_epochs
+        meter = Meter(epochs * self._steps(phase))
+        for index in range(epochs):
+            title = f"First phase, epoch {index + 1}/{epochs}"
+            with meter.showing(title) as advance, faster_products_on_amd():
+                loss = self.learn(_counted(self.start_epoch(phase, index), advance), phase, index)
+            log.info("%s: loss %.4f", title, loss)
+
     def _keep_epoch(self) -> None:
         state = self.state
         state.averaged = [*state.averaged, (state.kept, state.shrinkage)][-(self.training.keep_last or 1) :]

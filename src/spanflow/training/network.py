@@ -91,10 +91,13 @@ class Network(Learner):
             states = self.encoder(batch.pack)
         return self.dropout(states.float())
 
-    def save(self, folder: Path, shrinkage: float) -> None:
-        """Write the encoder, with its whole vocabulary, and the head. The network can't be trained after this."""
+    def save_encoder(self, folder: Path, shrinkage: float) -> None:
+        """Write it with its whole vocabulary. The network can't be trained after this."""
         self.cpu()
         if self._used is not None:
             self._used.restore(load_pretrained(self._folder).get_input_embeddings().weight.detach(), shrinkage)
         self.encoder.save(folder)
+
+    def save(self, folder: Path, shrinkage: float) -> None:
+        self.save_encoder(folder, shrinkage)
         super().save(folder, shrinkage)

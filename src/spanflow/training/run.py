@@ -18,7 +18,8 @@ from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.tagger.folder import TOKENIZER, Manifest, write_calibration
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
-from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuning
+from spanflow.training.first_phase import train_encoder_first, trains_encoder_first
+from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuning, with_layers
 from spanflow.training.history import EpochHook
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
@@ -50,6 +51,9 @@ def train(
         check_fine_tuning(further, start)
     saved = Checkpoints(checkpoints, key)
     with _naming_memory_settings(fit), staged(out) as draft:
+        if trains_encoder_first(data, fit):
+            fit, taught = with_layers(fit, start), saved.folder / "encoder"
+            data, start, further = train_encoder_first(data, fit, start, taught), taught, fine_tuning(fit)
         loop = Loop(data, fit, start)
         loop.run(saved, _as_frozen(on_epoch) if further and on_epoch else on_epoch)
         if further:
