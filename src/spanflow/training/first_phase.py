@@ -46,9 +46,9 @@ def train_encoder_first(data: Prepared, fit: Fit, start: Path, folder: Path) -> 
 
 
 def _settings(fit: Fit) -> Fit:
-    assert fit.frozen and fit.frozen.layers
+    layers = fit.frozen.layers if fit.frozen else None
     training = Training(
-        layers=max(fit.frozen.layers),
+        layers=layers[-1] if layers else None,
         batch_size=_BATCH_SIZE,
         learning_rate=_RATE,
         head_rate_factor=_HEAD_RATE_FACTOR,
