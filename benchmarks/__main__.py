@@ -22,6 +22,7 @@ from benchmarks import (
     peers,
     pipeline,
     quantisers,
+    record,
     scaling,
     serving,
     tagging,
@@ -64,6 +65,7 @@ PARTS = TIMED | {
     "elsewhere": elsewhere.in_clean_environments,
     "flow": flow_figure.against_softmax,
     "inside-flow": inside_flow.on_parseme,
+    "record": record.beyond_the_sweep,
 }
 
 log = logging.getLogger("benchmarks")

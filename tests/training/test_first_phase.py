@@ -48,15 +48,15 @@ def test_the_encoder_learns_another_task_and_the_model_tags_as_it_was_scored(tin
     assert not any((tmp_path / "saved").iterdir())
 
 
-def test_more_gold_data_and_other_heads_share_the_phase(tiny_encoder, tmp_path, phases):
+def test_more_gold_data_and_other_heads_and_seeds_share_the_phase(tiny_encoder, tmp_path, phases):
     first = train_tiny_model(tmp_path / "first", tiny_encoder, TWO_PHASES, **SETTINGS)
     grown = TWO_PHASES | {"train": SMALL["train"] + toy_splits(train=5, seed=9)["train"]}
-    second = train_tiny_model(tmp_path / "second", tiny_encoder, grown, **SETTINGS, head="crf", learning_rate=3e-3)
+    second = train_tiny_model(tmp_path / "second", tiny_encoder, grown, **SETTINGS, head="crf", seed=2)
     assert len(phases) == 1
     assert encoder_of(first) == encoder_of(second)
 
     (next(encoders_folder().iterdir()) / "model.safetensors").write_bytes(b"damaged")
-    again = train_tiny_model(tmp_path / "again", tiny_encoder, grown, **SETTINGS, head="crf", learning_rate=3e-3)
+    again = train_tiny_model(tmp_path / "again", tiny_encoder, grown, **SETTINGS, head="crf", seed=2)
     assert len(phases) == 2
     assert fingerprint(again) == fingerprint(second)
 
@@ -64,7 +64,7 @@ def test_more_gold_data_and_other_heads_share_the_phase(tiny_encoder, tmp_path, 
 @pytest.mark.parametrize(
     ("splits", "changes"),
     [
-        (TWO_PHASES, {"seed": 2}),
+        (TWO_PHASES, {"frozen_layers": 1}),
         (TWO_PHASES, {"first_phase_epochs": 2}),
         (TWO_PHASES, {"frozen": FIRST | {"layers": [1]}}),
         (TWO_PHASES | {"first_phase": TWO_PHASES["first_phase"][1:]}, {}),

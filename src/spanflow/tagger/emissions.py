@@ -23,7 +23,7 @@ def save_scores(out: Path, splits: Mapping[str, Scores], grammar: Grammar) -> No
         (out / f"{split}.safetensors").write_bytes(save({"logits": scores.logits, "lengths": scores.lengths, **chain}))
 
 
-def _load(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[Scores, Grammar]:
+def load_scores(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[Scores, Grammar]:
     grammar = Grammar(**read_versioned(out / _GRAMMAR))
     path = out / f"{split}.safetensors"
     arrays = load_file(path)
@@ -37,15 +37,18 @@ def decode_saved(
     out: Path, split: str, sentences: Sequence[Sentence], decoder: str, calibration: Calibration | None = None
 ) -> list[Sentence]:
     """The split's sentences with the decoder's raw tags, a stray `I` included, and their probabilities."""
-    return decode(sentences, *_load(out, split, sentences), decoder, keep_stray=True, calibration=calibration)
+    return decode(sentences, *load_scores(out, split, sentences), decoder, keep_stray=True, calibration=calibration)
 
 
 def saved_gap_losses(out: Path, split: str, sentences: Sequence[Sentence]) -> list[float]:
+    return gap_losses(*load_scores(out, split, sentences), sentences)
+
+
+def gap_losses(scores: Scores, grammar: Grammar, sentences: Sequence[Sentence]) -> list[float]:
     """For each two neighbours, minus the log of the head's probability that they are joined, or not, as in gold.
 
     A word is joined to the one before it when its tag is an `I`.
     """
-    scores, grammar = _load(out, split, sentences)
     later = scores.later_words()
     joined = np.array([tag[0] == "I" for sentence in sentences for tag in sentence.tags], dtype=bool)[later]
     agrees = grammar.starting("I") == joined[:, None]

@@ -1,6 +1,7 @@
 """A first phase that trains the encoder itself, before its states are cached.
 
-It sees no gold label, so its result is kept in the user's cache for every later version and fold.
+It sees no gold label and has a seed of its own. So its result, like a pretrained encoder, serves every later version,
+fold and seed, and is kept in the user's cache.
 """
 
 import logging
@@ -22,7 +23,7 @@ FORMAT = 1
 """Raise it when training comes to give other weights."""
 
 _PHASE = "first_phase"
-_BATCH_SIZE, _RATE, _HEAD_RATE_FACTOR = 16, 1e-4, 20
+_BATCH_SIZE, _RATE, _HEAD_RATE_FACTOR, _SEED = 16, 1e-4, 20, 1
 _AS_GIVEN = {"first_phase_epochs", "embeddings", "frozen_layers", "batching", "device", "compile", "precision"}
 
 
@@ -54,7 +55,7 @@ def _settings(fit: Fit) -> Fit:
         head_rate_factor=_HEAD_RATE_FACTOR,
         **fit.training.model_dump(include=_AS_GIVEN),
     )
-    return fit.model_copy(update={"frozen": None, "head": SoftmaxHead(), "training": training})
+    return fit.model_copy(update={"frozen": None, "head": SoftmaxHead(), "training": training, "seed": _SEED})
 
 
 def _key(data: Prepared, fit: Fit, start: Path) -> str:
