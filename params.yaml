@@ -119,15 +119,15 @@ datasets:
     credit: HiSlang-4.9k, by Tiwari, Gupta, Ravikiran and Saluja, 2025.
     licence: The terms that its authors give with it.
     how_to_get: HiSlang-4.9k is given out by its authors on request; docs/data.md says how to ask.
-  indicwg:
+  indicwg: &indicwg
     metric: exact_match
     credit: BHASHA 2025 task 2 (IndicWG), by the task's organisers; copy from Team Horizon's repository.
     licence: None stated.
-    train:
+    train: &indicwg-train
       path: indicwg/train.csv
       url: https://raw.githubusercontent.com/manavdhamecha77/IndicWG2025/b5bcbeb037ab2410bfaa2b6f29ecb813cab08a20/GOOGLE-MURIL/train.csv
       sha256: f7347050eafbfad9e917450182a715081fca42d238787c79cb3753c351fb3718
-    dev:
+    dev: &indicwg-dev
       path: indicwg/dev.csv
       url: https://raw.githubusercontent.com/manavdhamecha77/IndicWG2025/b5bcbeb037ab2410bfaa2b6f29ecb813cab08a20/GOOGLE-MURIL/dev.csv
       sha256: f806cc7401c681001d6edcb4fb36ef01127162b6ca3cb773f721a891c122cc6c
@@ -135,6 +135,11 @@ datasets:
       path: indicwg/test.csv
       url: https://raw.githubusercontent.com/manavdhamecha77/IndicWG2025/b5bcbeb037ab2410bfaa2b6f29ecb813cab08a20/GOOGLE-MURIL/test.csv
       sha256: b7587fd38c1b2cd754da343961ab929965d9585e48065dbca00b5a466db31411
+  indicwg-pooled:  # for a final fit on train and dev together; what is left for dev is too little to choose by
+    <<: *indicwg
+    train: [*indicwg-train, *indicwg-dev]
+    dev: []
+    split: {dev: 0.02}
   parseme:
     credit: PARSEME 1.1 Hindi verbal multiword expressions, annotated by Archna Bhatia.
     licence: CC BY-NC-SA 4.0, which forbids commercial use.
@@ -276,14 +281,19 @@ sweeps:
         flow: {head.kind: flow}
         longer: {training.epochs: 8}
   confirmation:  # whether the leading ideas of `screening` help XLM-R too
-    base: indicwg-best
-    set: {training.precision: bfloat16}
+    base: indicwg
+    set:
+      recipe: quick
+      encoder: xlm-r
+      training: {layers: null, epochs: 4, learning_rate: 5e-5, precision: bfloat16, select_metric: span_f1, patience: 3}
     folds: 5
     seeds: [1]
     grid:
       idea:
-        plain: {augment.use: none, training.schedule: linear, training.keep_last: 1}
-        both: {}
+        plain: {}
+        both:
+          <<: &syntax {augment.use: first, augment.labels: syntax, augment.sentences: 2000}
+          training: {schedule: constant, keep_last: 3}
   record:  # the best word grouper that XLM-R can give
     base: indicwg
     set: {encoder: xlm-r, training.precision: bfloat16}
@@ -293,12 +303,16 @@ sweeps:
       idea:
         frozen: {frozen.fine_tune: never}
         horizon: {recipe: horizon}
-        horizon-short: {recipe: horizon, training.epochs: 4}
-        trained-head: {frozen.fine_tune: always}
-        syntax-first: &syntax
-          frozen.fine_tune: never
+        syntax-first: &taught
+          <<: *syntax
+          augment.sentences: 9000
           frozen.first_phase: encoder
-          augment: {use: first, labels: syntax, sentences: 9000}
+          frozen.fine_tune: never
+        more-members: {<<: *taught, frozen.members: 8}
+        more-dropout: {<<: *taught, frozen.dropout: 0.5}
+        less-data: {<<: *taught, train_sentences: 440}
+        trained-head: {<<: *taught, frozen.fine_tune: always}
+        half-trained-head: {<<: *taught, frozen.fine_tune: always, frozen.fine_tune_rate: 5e-5, training.epochs: 2}
 
 # Running unattended. `spanflow deploy` gives the deployments to a Prefect server; docs/operations.md says how.
 operations:
