@@ -72,13 +72,14 @@ experiments:
     recipe: default
     training: {select_metric: exact_match, patience: null}
     promotion: {floors: {exact_match: 0.25}}
-  indicwg-best:  # XLM-R with the two ideas that lead the `screening` sweep: syntax-first and averaging
+  indicwg-best:  # `trained-head`, which leads the `record` sweep: syntax first, then the default, then fine-tuning
     dataset: indicwg
-    encoder: xlm-r
-    augment: {use: first, labels: syntax, sentences: 2000}
-    training: {epochs: 4, learning_rate: 5e-5, head_rate_factor: 30, schedule: constant, keep_last: 3}
+    recipe: default
+    augment: {use: first, labels: syntax, sentences: 9000}
+    frozen: {first_phase: encoder, fine_tune: always}
+    training: {select_metric: exact_match, patience: null, precision: bfloat16}
     promotion: {floors: {exact_match: 0.35}}
-  indicwg-fast:  # the lowest third of indicwg-best, taught by the whole of it
+  indicwg-fast:  # the lower half of indicwg-best, taught by the whole of it
     dataset: indicwg
     recipe: quick
     encoder: xlm-r
