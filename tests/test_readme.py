@@ -36,3 +36,15 @@ def test_the_defaults_other_scores_are_the_stored_ones():
     prose = " ".join(README.split())
     for corpus in ("PARSEME", "HiNER", "Slang sample"):
         assert re.search(rf"{fmean(measured('default')[corpus]):.1f}% on (the )?{corpus}", prose, re.IGNORECASE)
+
+
+def test_the_best_word_groupers_scores_are_the_stored_ones():
+    seeds = [
+        run["splits"]["test"]["metrics"]["exact_match"]
+        for path in (ROOT / "results" / "sweeps").glob("record-*.json")
+        for run in read_json(path)["runs"]
+        if (run["block"]["dataset"], run["variant"]["idea"]) == ("indicwg", "trained-head")
+    ]
+    folds = exact_match("record", "cv", "trained-head")
+    assert len(seeds) == 3
+    assert f"{folds:.1f}% in the folds, and {100 * fmean(seeds):.1f}% on test" in " ".join(README.split())
