@@ -27,7 +27,10 @@ from spanflow.training.prepare import prepare
 from spanflow.workspace.layout import Workspace
 
 _BASELINE = "frozen"
-_AVERAGES = (("frozen", "syntax-first"), ("frozen", "syntax-first", "horizon"))
+_AVERAGES = (
+    *(("frozen", other) for other in ("syntax-first", "trained-head", "half-trained-head")),
+    *(("trained-head", other) for other in ("syntax-first", "half-trained-head", "horizon")),
+)
 _DOUBTED_SHARE = 0.1
 
 
