@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -77,16 +78,20 @@ def test_a_temporary_experiment_registers_in_the_workspace_and_never_promotes(wo
     assert len(header) <= 12, header
 
 
-def test_a_queued_experiment_logs_to_the_workspaces_mlflow_and_never_promotes(workspace):
+def test_a_queued_experiment_logs_to_the_workspaces_mlflow_and_never_promotes(workspace, tmp_path):
+    log = tmp_path / "log"
     variables = {"PATH": f"{BIN}:/usr/bin:/bin", **AUTHOR}  # DVC starts its worker by name
     command(workspace.root, "dvc", "exp", "run", "--queue", "-S", "+experiments.mine.seed=2", **variables)
     try:
-        done = command(workspace.root, "dvc", "exp", "run", "--run-all", **variables)
+        # Into a file: the worker would hold a pipe open, and a race in its message queue can keep it from ever ending.
+        command(
+            workspace.root, "sh", "-c", 'dvc exp run --run-all > "$0" 2>&1', log, binaries=Path("/bin"), **variables
+        )
     finally:
         for worker in workspace.root.glob(".dvc/tmp/exps/celery/dvc-exp-worker-*.pid"):
             with suppress(psutil.NoSuchProcess):
                 psutil.Process(int(worker.read_text())).kill()  # it would wait ten seconds for more
-    assert "version 2, held" in done.stdout
+    assert "version 2, held" in log.read_text()
     assert standing(workspace) == (2, None)
     runs = runs_of(workspace.state, "mine")
     assert {run.data.params["seed"]: run.info.status for run in runs} == {"1": "FINISHED", "2": "FINISHED"}
