@@ -25,7 +25,7 @@ def test_the_table_of_models_has_the_stored_scores():
         "The default": [fmean(measured("default")["IndicWG"]), peers["default"]],
         "spaCy": [peers["spaCy"]],
         "Six layers of MiniLM": [exact_match("screening", "cv", "plain"), peers["quick"]],
-        "XLM-R": [exact_match("confirmation", "cv", "plain"), exact_match("grouping-fa96a3", "test", "class-weights")],
+        "XLM-R": [exact_match("record", "cv", "horizon"), exact_match("grouping-fa96a3", "test", "class-weights")],
     }
     for name, scores in wanted.items():
         row = next(line for line in README.splitlines() if line.startswith(f"| {name}"))
