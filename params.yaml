@@ -244,7 +244,7 @@ sweeps:
   frozen-heads:  # the same question on cached states
     base: parseme
     set: {recipe: default, frozen.fine_tune: never}
-    seeds: &ten [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+    seeds: &twenty [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]
     grid: &heads
       encoder: [xlm-r, mbert]
       head.kind: [softmax, flow, crf]
@@ -252,12 +252,12 @@ sweeps:
   frozen-heads-alone:  # without the context layers and spelling features, which may do flow's work
     base: parseme
     set: {recipe: default, frozen.fine_tune: never, frozen.context: [], frozen.spelling: 0}
-    seeds: *ten
+    seeds: *twenty
     grid: *heads
   flow-with-little-data:  # whether any setting makes flow useful
     base: parseme
     set: {recipe: default, frozen.fine_tune: never, train_sentences: 100, training.epochs: 16}
-    seeds: *ten
+    seeds: &ten [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
     grid:
       head:
         softmax: {head.kind: softmax}
