@@ -59,3 +59,19 @@ def test_a_list_for_any_other_setting_adds_an_axis():
 def test_a_bad_narrowing_names_itself(arguments, message):
     with pytest.raises(InputError, match=message):
         grid(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "values"),
+    [
+        ("context", "[]", [()]),
+        ("context", "[1, 2]", [(1, 2)]),
+        ("context", "[[], [1, 2]]", [(), (1, 2)]),
+        ("layers", "[6, 12]", [(6, 12)]),
+        ("layers", "[null, [6]]", [None, (6,)]),
+    ],
+)
+def test_a_setting_that_takes_a_list_is_an_axis_only_as_a_list_of_lists(key, typed, values):
+    one = ("encoder=xlm-r", "head.kind=crf", "decoder=viterbi", "seeds=1")
+    cells = grid("frozen-heads", *one, f"frozen.{key}={typed}").cells
+    assert [getattr(cell.experiment.frozen, key) for cell in cells] == values

@@ -15,6 +15,7 @@ BLOCKS = ("dataset", "encoder")
 """Settings across which variants are repeated but not compared."""
 SEED_KEYS = ("seeds", "seed")
 MAX_RUNS = 10_000
+_LISTS_OF_NUMBERS = ("frozen.context", "frozen.layers")
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,16 @@ def _label(value: Any) -> str:
     return "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _names_several(key: str, value: Any) -> bool:
+    """A list is an axis, unless the setting itself takes such a list."""
+    return isinstance(value, list) and not (key in _LISTS_OF_NUMBERS and all(isinstance(each, int) for each in value))
+
+
 def _narrow(name: str, sweep: Sweep, overrides: Tree) -> tuple[Sweep, Tree]:
     """Overrides of the sweep's own keys and axes change the sweep. The rest are returned, to apply to every run."""
     tree, rest = sweep.model_dump(), {}
     for key, value in overrides.items():
-        values = value if isinstance(value, list) else [value]
+        values = value if _names_several(key, value) else [value]
         axis = sweep.grid.get(key)
         if key in SEED_KEYS:
             tree["seeds"] = values
@@ -53,7 +59,7 @@ def _narrow(name: str, sweep: Sweep, overrides: Tree) -> tuple[Sweep, Tree]:
             for bundle in values:
                 require(_label(bundle), axis, "variant", ("sweeps", name, key))
             tree["grid"][key] = {_label(bundle): axis[_label(bundle)] for bundle in values}
-        elif axis is not None or isinstance(value, list):
+        elif axis is not None or _names_several(key, value):
             tree["grid"][key] = values
         else:
             rest[key] = value
