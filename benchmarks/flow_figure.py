@@ -21,6 +21,7 @@ _CORPORA = {
     "hiner": ("HiNER", ["base=hiner", "train_sentences=1000", "seeds=[1,2,3,4,5]"]),  # its seeds differ little
     "slang-sample": ("Slang sample", ["base=slang-sample"]),
 }
+_MORE_SEEDS = {("frozen-heads-alone", "parseme"): [f"seeds={list(range(1, 41))}"]}  # twenty leave over a point of doubt
 _ENCODERS = {"xlm-r": "XLM-R", "mbert": "mBERT"}
 _HEADS = {"flow": ("Flow", "#c2410c", -0.17), "crf": ("CRF", "#1d4ed8", 0.17)}
 
@@ -74,7 +75,8 @@ def draw(found: list[dict[str, Any]], path: Path) -> None:
 
 def against_softmax(bench: Bench) -> Table:
     for sweep in SWEEPS:
-        for _, overrides in _CORPORA.values():
+        for corpus, (_, own) in _CORPORA.items():
+            overrides = own + _MORE_SEEDS.get((sweep, corpus), [])
             flags = [part for override in overrides for part in ("--set", override)]
             subprocess.run([sys.executable, "-m", "spanflow", "sweep", sweep, *flags], cwd=ROOT, check=True)
     return table(differences(ROOT / "results" / "sweeps"))
