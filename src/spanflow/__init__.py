@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from spanflow.compat import keep_earlier_imports
 from spanflow.errors import InputError, SpanflowError
 from spanflow.installation import explaining_missing_libraries
 from spanflow.privacy import switch_off_calls_home
@@ -55,7 +54,6 @@ _EXPORTS = {
 
 switch_off_calls_home()
 let_idle_threads_sleep()
-keep_earlier_imports()
 
 
 def __getattr__(name: str) -> Any:

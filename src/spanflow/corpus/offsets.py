@@ -5,15 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
-from spanflow.compat import earlier_names
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin, RowError
-
-__getattr__ = earlier_names(__name__)
 
 UNTYPED = "SPAN"
 BAD_OFFSETS = "bad offsets"

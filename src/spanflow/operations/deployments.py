@@ -4,15 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from spanflow.compat import earlier_names
 from spanflow.settings.loading import Configuration
 from spanflow.settings.operations import Deployment, RetrainDeployment, SweepDeployment, TagDeployment
 from spanflow.settings.params import Params
 from spanflow.settings.problems import Key, SettingError, require
 from spanflow.storage.locations import location_at
 from spanflow.workspace.layout import Workspace
-
-__getattr__ = earlier_names(__name__)
 
 _KEY = ("operations", "deployments")
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from spanflow.compat import earlier_names
 from spanflow.errors import InputError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
 from spanflow.pipeline.stages import declared_plans
@@ -23,8 +22,6 @@ from spanflow.version import __version__
 from spanflow.workspace.additions import added_folder, locate_added
 from spanflow.workspace.layout import DataFolder, StageFolder, Workspace
 from spanflow.workspace.sources import SourceFile, locate
-
-__getattr__ = earlier_names(__name__)
 
 PACKAGE = Path(__file__).parent.parent
 

@@ -13,7 +13,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from spanflow.compat import earlier_names
 from spanflow.errors import SpanflowError
 from spanflow.files import read_json, write_json
 from spanflow.pipeline import stages
@@ -21,8 +20,6 @@ from spanflow.pipeline.console import explain
 from spanflow.pipeline.graph import Stage, address_of, in_order, reading_errors
 from spanflow.pipeline.processes import error_as_json, error_from, uninterrupted
 from spanflow.workspace.layout import Workspace
-
-__getattr__ = earlier_names(__name__)
 
 Action = Literal["repro", "status", "commit"]
 

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from spanflow.compat import earlier_names
 from spanflow.errors import SpanflowError
 from spanflow.pipeline import repro
 from spanflow.pipeline.graph import Stage, read_stages
@@ -23,8 +22,6 @@ from spanflow.pipeline.stages import slow_imports
 from spanflow.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
-
-__getattr__ = earlier_names(__name__)
 
 
 class _StageProcesses:

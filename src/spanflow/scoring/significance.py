@@ -9,7 +9,6 @@ import numpy as np
 import scipy  # its modules load on first use, and most runs use none
 from numpy.typing import NDArray
 
-from spanflow.compat import earlier_names
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.counts import Counts, metric_of, sentence_counts
 from spanflow.scoring.statistics import ALPHA, spread_of
@@ -17,8 +16,6 @@ from spanflow.settings.base import Metric
 
 _DRAWS_AT_ONCE = 1 << 20
 _ROUNDING = 1e-12
-
-__getattr__ = earlier_names(__name__)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,7 @@ from statistics import fmean, stdev
 
 import scipy  # its modules load on first use, and most runs use none
 
-from spanflow.compat import earlier_names
-
 ALPHA = 0.05
-
-__getattr__ = earlier_names(__name__)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from spanflow.compat import earlier_names
 from spanflow.files import sha256_of, staged
 from spanflow.storage import s3
-
-__getattr__ = earlier_names(__name__)
 
 
 class Location(Protocol):

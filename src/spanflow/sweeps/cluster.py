@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from spanflow.compat import earlier_names
 from spanflow.errors import InputError
 from spanflow.files import digest, sha256_of
 from spanflow.pipeline.runner import run_stage
@@ -12,8 +11,6 @@ from spanflow.storage import archives, s3
 from spanflow.sweeps.driver import Job, SweepRun
 from spanflow.sweeps.worker import RemoteJob
 from spanflow.version import __version__
-
-__getattr__ = earlier_names(__name__)
 
 
 @dataclass

@@ -10,15 +10,12 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
-from spanflow.compat import earlier_names
 from spanflow.errors import InputError
 from spanflow.pipeline.job import TrainingJob
 from spanflow.pipeline.processes import Child, share_of_machine, stop
 from spanflow.settings.model import Fit
 from spanflow.storage import archives
 from spanflow.version import __version__
-
-__getattr__ = earlier_names(__name__)
 
 _IDLE_SECONDS = 60
 """How long a training process waits for another job. It has its imports done, but also holds memory, on a GPU too."""

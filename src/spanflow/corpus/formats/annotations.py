@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from spanflow.compat import earlier_names
 from spanflow.corpus.limits import check_sentence_text
 from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import BAD_OFFSETS, UNTYPED, Extent, runs_of
@@ -10,8 +9,6 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import named_tag, tag_number
 from spanflow.errors import Origin, RowError
-
-__getattr__ = earlier_names(__name__)
 
 _START = ("start", "start_offset", "startOffset", "start_char", "begin")
 _END = ("end", "end_offset", "endOffset", "end_char")

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from spanflow.compat import earlier_names
 from spanflow.corpus.columns import is_comment, split_cells
 from spanflow.corpus.formats import file_formats, format_of_extension
 from spanflow.corpus.formats.delimited import best_layout
@@ -13,8 +12,6 @@ from spanflow.corpus.formats.lines import JOINED
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.errors import InputError
-
-__getattr__ = earlier_names(__name__)
 
 _UNREADABLE = {
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as xlsx or as CSV in UTF-8"),

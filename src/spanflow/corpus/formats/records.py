@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from spanflow.compat import earlier_names
 from spanflow.corpus.bad_rows import each_of
 from spanflow.corpus.formats.annotators import Merger
 from spanflow.corpus.formats.entries import Entry, unlabelled
@@ -16,8 +15,6 @@ from spanflow.corpus.groups import parse_grouped, read_pair
 from spanflow.corpus.schemes import Tagged, tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
-
-__getattr__ = earlier_names(__name__)
 
 
 def _sentence(entry: Entry, source: Source) -> Sentence:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from spanflow.compat import earlier_names
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
@@ -21,8 +20,6 @@ from spanflow.settings.promotion import Promotion
 log = logging.getLogger(__name__)
 
 _PROBE = Sentence.from_words(["यह", "एक", "वाक्य", "है", "।"])
-
-__getattr__ = earlier_names(__name__)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from spanflow.compat import earlier_names
 from spanflow.tagger.encoder.sources import POSITIONS_AFTER_PADDING
-
-__getattr__ = earlier_names(__name__)
 
 _APPROXIMATE = {"gelu": "none", "gelu_new": "tanh", "gelu_pytorch_tanh": "tanh"}
 _BERT_TYPES = ("bert", "roberta", "xlm-roberta", "camembert", "electra")

@@ -1,7 +1,6 @@
 """Copies spanflow's modules in the form that transformers loads: side by side, importing each other relatively."""
 
 import ast
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
@@ -10,8 +9,6 @@ from pathlib import Path
 from spanflow.version import __version__
 
 CODE_FILES = "spanflow_*.py"
-_EARLIER_NAMES = re.compile(r"^(from spanflow\.compat import earlier_names|__getattr__ = earlier_names\(.*)\n", re.M)
-"""A copy has no earlier releases to stand in for."""
 
 
 def flat_name(module: str) -> str:
@@ -21,7 +18,7 @@ def flat_name(module: str) -> str:
 def _source(module: str) -> str:
     spec = find_spec(module)
     assert spec is not None
-    return _EARLIER_NAMES.sub("", Path(str(spec.origin)).read_text(encoding="utf-8"))
+    return Path(str(spec.origin)).read_text(encoding="utf-8")
 
 
 def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[ast.Import | ast.ImportFrom, str]]:
