@@ -17,9 +17,9 @@ from benchmarks.tables import Table
 from spanflow.corpus.splitting import sample
 from spanflow.scoring.calibration import Calibration, Values
 from spanflow.scoring.thresholds import BINS, ScoredSpans
+from spanflow.settings.base import merge
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
-from spanflow.settings.tree import merge
 from spanflow.tagger.calibrating import calibrate, scores_and_hits
 from spanflow.tagger.emissions import decode_saved
 from spanflow.training.prepare import prepare

@@ -7,7 +7,7 @@ from statistics import fmean
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
 from spanflow.corpus.sentence import Sentence
-from spanflow.scoring.pairs import plain_words
+from spanflow.scoring.metrics import plain_words
 
 _CONTEXTS = {"1 before, 1 after": (1, 1), "2 before, 1 after": (2, 1), "2 before, 2 after": (2, 2)}
 

@@ -21,10 +21,10 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import complete_splits, into_folds, sample
 from spanflow.files import digest, read_json, write_json
 from spanflow.scoring.metrics import score
+from spanflow.settings.base import merge, nest
 from spanflow.settings.data import Split
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
-from spanflow.settings.tree import merge, nest
 from spanflow.tagger.emissions import decode_saved, saved_gap_losses
 from spanflow.training.prepare import prepare
 

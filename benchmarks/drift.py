@@ -21,13 +21,12 @@ from spanflow.corpus.reading import stream_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import complete_splits, sample
 from spanflow.corpus.words import sentence_from_text
-from spanflow.curation.drift.check import observe, stored_profile
-from spanflow.curation.drift.sample import Sample
+from spanflow.curation.drift.check import Sample, observe, stored_profile
 from spanflow.curation.drift.signals import judge
+from spanflow.settings.base import merge
 from spanflow.settings.data import Split
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
-from spanflow.settings.tree import merge
 from spanflow.tagger.profile.summary import Measures, Profile
 from spanflow.tagger.tagger import Tagger
 from spanflow.training.prepare import prepare

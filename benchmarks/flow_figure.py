@@ -10,7 +10,7 @@ from scipy import stats
 
 from benchmarks.bench import ROOT, Bench
 from benchmarks.tables import Table
-from spanflow.scoring.significance import Difference
+from spanflow.scoring.statistics import Difference
 from spanflow.scoring.summary import summarise
 from spanflow.scoring.sweeps import SweepResult
 

@@ -8,9 +8,9 @@ from benchmarks.bench import ROOT, Bench
 from benchmarks.tables import Table
 from benchmarks.workers import once, peak_memory, timed
 from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.settings.base import merge
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
-from spanflow.settings.tree import merge
 from spanflow.training.prepare import prepare
 
 _TIMES = (1, 10)

@@ -10,9 +10,9 @@ from torch import Tensor
 from benchmarks.bench import ROOT, Bench
 from benchmarks.default_recipe import splits_of
 from benchmarks.tables import Table
+from spanflow.settings.base import merge, nest
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
-from spanflow.settings.tree import merge, nest
 from spanflow.tagger.heads.flow import Flow
 from spanflow.tagger.heads.transport import operators
 from spanflow.training.batches import Batch

@@ -22,15 +22,14 @@ from benchmarks.tables import Table
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import complete_splits, sample
-from spanflow.curation.suggest import RULE, Rule, choose
-from spanflow.curation.suggest_pool import keys_of, new_texts
+from spanflow.curation.suggest import RULE, Rule, choose, keys_of, new_texts
 from spanflow.files import digest, read_json, write_json
 from spanflow.scoring.metrics import score
+from spanflow.settings.base import merge
 from spanflow.settings.data import Split
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
-from spanflow.settings.tree import merge
-from spanflow.tagger.decoders import Grammar, Scores, decode
+from spanflow.tagger.decoders import Scores, TagSet, decode
 from spanflow.tagger.encoder.inspection import open_encoder
 from spanflow.tagger.encoder.subwords import Pieces, starts_of
 from spanflow.training.prepare import Prepared
@@ -97,7 +96,7 @@ class Simulation:
         from spanflow.training.loop import Loop
 
         # The last epoch is kept, so dev chooses nothing, and a few training sentences can stand in for it.
-        splits, grammar = {"train": labelled, "dev": labelled[:4]}, Grammar.of(labelled)
+        splits, grammar = {"train": labelled, "dev": labelled[:4]}, TagSet.of(labelled)
         held = {name: (split, [self._pieces[each] for each in split]) for name, split in splits.items()}
         with tempfile.TemporaryDirectory() as folder:
             data = _InMemory(Path(folder), list(held), grammar, self._frame, self._fit.subwords.normalise, held=held)

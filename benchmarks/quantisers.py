@@ -19,9 +19,8 @@ from benchmarks.workers import once
 from spanflow.corpus.sentence import Sentence
 from spanflow.files import read_json, staged, write_json
 from spanflow.tagger.encoder.shortlist import load_splitter
-from spanflow.tagger.export.encoder import write_encoder
+from spanflow.tagger.export.encoder import sample_sentences, write_encoder
 from spanflow.tagger.export.run import Check, write_export
-from spanflow.tagger.export.shared import sample_sentences
 from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, TOKENIZER, Manifest
 from spanflow.tagger.tagger import Tagger
 

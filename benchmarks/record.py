@@ -15,14 +15,14 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import digest
-from spanflow.pipeline.runner import only_run
+from spanflow.pipeline.executor import only_run
 from spanflow.scoring.summary import summarise
 from spanflow.scoring.sweeps import HELD_OUT, LOG_LOSS, RunScore, SplitScore, SweepResult
 from spanflow.settings.model import Fit
 from spanflow.sweeps.driver import SweepRun
-from spanflow.tagger.chains import Chain
-from spanflow.tagger.decoders import Grammar, Scores, decode
+from spanflow.tagger.decoders import Scores, TagSet, decode
 from spanflow.tagger.emissions import gap_losses, load_scores
+from spanflow.tagger.viterbi import Chain
 from spanflow.training.prepare import prepare
 from spanflow.workspace.layout import Workspace
 
@@ -40,7 +40,7 @@ class FoldRun:
     train: list[Sentence]
     held_out: list[Sentence]
     scores: Scores
-    grammar: Grammar
+    grammar: TagSet
 
 
 def _sweep_runs() -> dict[str, list[FoldRun]]:

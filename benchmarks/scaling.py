@@ -14,9 +14,9 @@ from benchmarks.workers import once
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import OUTSIDE, Sentence
 from spanflow.corpus.writing import write_corpus
+from spanflow.dataset.sources import SAMPLES
 from spanflow.pipeline.graph import read_stages
 from spanflow.workspace.create import create_workspace
-from spanflow.workspace.sources import SAMPLES
 
 SIZES = (1_000, 10_000)
 _WARM_UP = 100

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from spanflow.privacy import switch_off_calls_home
+from spanflow.libraries import switch_off_calls_home
 
 switch_off_calls_home()
 os.execvp(sys.argv[1], sys.argv[1:])

@@ -11,7 +11,7 @@ from benchmarks.serving import faults_in
 from benchmarks.traffic import in_turn
 from spanflow.files import read_versioned
 from spanflow.serving.app import build_app
-from spanflow.serving.following import Follower
+from spanflow.serving.champion_watcher import Follower
 from tests.support.scoring import tagged
 from tests.support.serving import MODEL, TEXT, running
 

@@ -12,7 +12,7 @@ from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 
 import spanflow
-from spanflow.installation import explaining_missing_libraries
+from spanflow.libraries import explaining_missing_libraries
 from tests.conftest import ROOT
 
 MODELS = ROOT / "tests" / "fixtures" / "models-format-2"

@@ -4,19 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from spanflow.errors import InputError, SpanflowError
-from spanflow.installation import explaining_missing_libraries
-from spanflow.privacy import switch_off_calls_home
-from spanflow.threads import let_idle_threads_sleep
+from spanflow.libraries import explaining_missing_libraries, let_idle_threads_sleep, switch_off_calls_home
 from spanflow.version import __version__
 
 if TYPE_CHECKING:
     from spanflow.api import Tagger
-    from spanflow.api.add import add
-    from spanflow.api.audit import audit
     from spanflow.api.corpora import read, score, write
-    from spanflow.api.drift import drift
+    from spanflow.api.curation import audit, drift, suggest
+    from spanflow.api.dataset import add
     from spanflow.api.exporting import export
-    from spanflow.api.suggestions import suggest
     from spanflow.api.training import train
     from spanflow.api.workspace import Workspace
 
@@ -40,13 +36,13 @@ __all__ = [
 _EXPORTS = {
     "Tagger": "spanflow.api",
     "Workspace": "spanflow.api.workspace",
-    "add": "spanflow.api.add",
-    "audit": "spanflow.api.audit",
-    "drift": "spanflow.api.drift",
+    "add": "spanflow.api.dataset",
+    "audit": "spanflow.api.curation",
+    "drift": "spanflow.api.curation",
     "export": "spanflow.api.exporting",
     "read": "spanflow.api.corpora",
     "score": "spanflow.api.corpora",
-    "suggest": "spanflow.api.suggestions",
+    "suggest": "spanflow.api.curation",
     "train": "spanflow.api.training",
     "write": "spanflow.api.corpora",
 }

@@ -16,8 +16,7 @@ from spanflow.augment.rules import RULES, Token, group_tags
 from spanflow.corpus.columns import read_columns
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.reading import read_corpus
-from spanflow.scoring.metrics import score
-from spanflow.scoring.pairs import plain_words
+from spanflow.scoring.metrics import plain_words, score
 
 
 def windows(values):

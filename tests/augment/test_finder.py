@@ -8,7 +8,7 @@ from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import OUTSIDE, Sentence, may_follow, spans_of
 from spanflow.errors import InputError, Origin
-from spanflow.settings.augment import Augment
+from spanflow.settings.optional_stages import Augment
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ from spanflow.corpus.record import to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import suggestion_record, write_suggestions
 from spanflow.corpus.writing import write_corpus
+from spanflow.dataset.additions import added_sentences, remember_suggestions
 from spanflow.errors import InputError
 from spanflow.pipeline.preview import changed_plans
 from spanflow.pipeline.stages import ingest, plan
 from spanflow.settings.loading import Configuration
-from spanflow.workspace.additions import added_sentences, remember_suggestions
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace

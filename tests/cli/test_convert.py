@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from spanflow.cli.reading import _FLAGS
+from spanflow.cli.options import _FLAGS
 from spanflow.settings.reading import ReadOptions
 
 ROOT = Path(__file__).parents[2]

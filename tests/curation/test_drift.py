@@ -12,14 +12,13 @@ from safetensors.numpy import save_file
 
 import spanflow
 from spanflow.corpus.words import sentence_from_text
+from spanflow.curation.drift.check import Sample
 from spanflow.curation.drift.rising import rising
-from spanflow.curation.drift.sample import Sample
 from spanflow.curation.drift.signals import RULES, judge
 from spanflow.errors import InputError
 from spanflow.tagger.folder import PROFILE
-from spanflow.tagger.profile.observations import Observation
+from spanflow.tagger.profile.observations import Observation, Vocabulary, runs_of
 from spanflow.tagger.profile.summary import Moments, Profile
-from spanflow.tagger.profile.vocabulary import Vocabulary, runs_of
 from tests.conftest import ROOT
 from tests.support.corpora import TEXTS
 from tests.support.models import NOUNS, toy_splits, train_tiny_model
@@ -191,7 +190,7 @@ def test_a_pair_of_one_text_is_not_kept_and_a_new_phrase_of_known_words_rises():
 @pytest.mark.parametrize("limit", [("MOST_TEXTS", 30), ("MOST_CHARACTERS", 900)])
 def test_a_sample_is_bounded_and_the_same_in_any_order_or_parts(limit, monkeypatch):
     everything = Sample(SPLITS["test"]).sentences()
-    monkeypatch.setattr(f"spanflow.curation.drift.sample.{limit[0]}", limit[1])
+    monkeypatch.setattr(f"spanflow.curation.drift.check.{limit[0]}", limit[1])
     whole, shuffled = Sample(SPLITS["test"]).sentences(), random.Random(0).sample(SPLITS["test"] * 2, 400)
     merged = Sample(shuffled[:150])
     merged.merge(Sample(shuffled[150:]))

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.curation import suggest
-from spanflow.curation.suggest import RULE, choose
-from spanflow.curation.suggest_pool import keys_of, new_texts
+from spanflow.curation.suggest import RULE, choose, keys_of, new_texts
 
 
 def scored(text, **doubts):

@@ -13,8 +13,8 @@ from infra.processes import alive
 from spanflow import Tagger
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
+from spanflow.pipeline.dvc_cache import push
 from spanflow.pipeline.graph import read_stages
-from spanflow.pipeline.remote import push
 from spanflow.registry.store import open_store
 from spanflow.storage import s3
 from spanflow.workspace.experiments import Outcome

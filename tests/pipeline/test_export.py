@@ -10,9 +10,9 @@ from spanflow.pipeline.stages import export, register
 from spanflow.pipeline.stages.export import Exported
 from spanflow.registry.models import look_up, resolve_model
 from spanflow.registry.pruning import plan_pruning, prune
-from spanflow.serving.following import Follower
-from spanflow.settings.export import Export
-from spanflow.tagger.export.shared import encoders_folder
+from spanflow.serving.champion_watcher import Follower
+from spanflow.settings.optional_stages import Export
+from spanflow.tagger.export.encoder import encoders_folder
 from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_WEIGHTS, Manifest
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder

@@ -16,9 +16,9 @@ from mlflow import MlflowClient
 import spanflow
 from spanflow.corpus.writing import write_corpus
 from spanflow.files import read_json
+from spanflow.libraries import NO_CALLS_HOME
 from spanflow.pipeline.graph import read_stages
 from spanflow.pipeline.preview import pending_stages
-from spanflow.privacy import NO_CALLS_HOME
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.template import link_command

@@ -4,7 +4,7 @@ import pytest
 from dvc.repo import Repo
 
 from spanflow.errors import InputError, ServiceError
-from spanflow.pipeline.remote import push
+from spanflow.pipeline.dvc_cache import push
 from spanflow.workspace.create import create_workspace
 
 pytest_plugins = ["tests.support.stack"]

@@ -5,13 +5,12 @@ import subprocess
 import pytest
 from dvc.repo import Repo
 
+from spanflow.dataset.sources import forget, locate
 from spanflow.errors import InputError
 from spanflow.pipeline.stages import plan
 from spanflow.settings.loading import load_params
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.missing import forget
-from spanflow.workspace.sources import locate
 from tests.support.workspaces import run_stages
 
 pytestmark = pytest.mark.slow

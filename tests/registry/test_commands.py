@@ -7,9 +7,9 @@ import pytest
 
 from spanflow.corpus.store import save_sentences
 from spanflow.corpus.writing import write_corpus
-from spanflow.pipeline.runner import only_run
+from spanflow.pipeline.executor import only_run
 from spanflow.tagger.encoder.cached import states_folder
-from spanflow.tagger.export.shared import encoders_folder
+from spanflow.tagger.export.encoder import encoders_folder
 from spanflow.workspace.layout import Workspace
 from tests.support.encoders import make_encoder
 from tests.support.models import SMALL_CONTEXT

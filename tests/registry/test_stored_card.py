@@ -1,8 +1,8 @@
 import pytest
 
 import spanflow
+from spanflow.registry.card import stored_card
 from spanflow.registry.models import resolve_model
-from spanflow.registry.stored_card import stored_card
 
 pytestmark = pytest.mark.slow
 

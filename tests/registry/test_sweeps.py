@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from spanflow.registry.sweeps import log_sweep
+from spanflow.registry.runs import log_sweep
 from spanflow.scoring.sweeps import RunScore, SweepResult
 from tests.support.registry import DEV, client_of, killed_at, runs_of
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from spanflow.scoring.metrics import score
-from spanflow.scoring.significance import Comparison, paired_bootstrap
+from spanflow.scoring.statistics import Comparison, paired_bootstrap
 from tests.support.scoring import tagged
 
 RIGHT, WRONG = tagged("B I O"), tagged("O O O")

@@ -1,7 +1,7 @@
 import pytest
 from scipy.stats import binomtest
 
-from spanflow.report.evaluation import evaluation_text
+from spanflow.report.terminal import evaluation_text
 from spanflow.scoring.evaluation import evaluation
 from tests.support.scoring import tagged
 

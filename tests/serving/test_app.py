@@ -6,10 +6,10 @@ from http.client import HTTPConnection
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from spanflow.registry.limits import MAX_BYTES
-from spanflow.serving import batching, bodies
+from spanflow.registry.versions import MAX_BYTES
+from spanflow.serving import batching, messages
 from spanflow.serving.app import build_app
-from spanflow.serving.following import Follower
+from spanflow.serving.champion_watcher import Follower
 from spanflow.tagger.tagger import Tagger
 from tests.support.serving import MODEL, TEXT, running
 
@@ -105,7 +105,7 @@ def test_an_oversize_body_is_refused_before_it_is_sent_or_once_it_is_too_long(cl
 
 
 def test_a_stalled_body_is_given_up(client, monkeypatch):
-    monkeypatch.setattr(bodies, "READ_SECONDS", 0.01)
+    monkeypatch.setattr(messages, "READ_SECONDS", 0.01)
     with begun(client, 10) as connection:
         assert connection.getresponse().status == 408
 

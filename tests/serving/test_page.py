@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 from spanflow.corpus.words import sentence_from_text
 from spanflow.report.highlight import templates
 from spanflow.serving.app import build_app
-from spanflow.serving.following import Follower
+from spanflow.serving.champion_watcher import Follower
 from tests.support.browser import output_of
 from tests.support.serving import TEXT, running
 

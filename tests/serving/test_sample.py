@@ -7,7 +7,7 @@ import pytest
 from spanflow.corpus.reading import stream_corpus
 from spanflow.errors import InputError
 from spanflow.serving.app import build_app
-from spanflow.serving.following import Follower
+from spanflow.serving.champion_watcher import Follower
 from spanflow.serving.sample import TextSample
 from tests.support.serving import MODEL, running
 

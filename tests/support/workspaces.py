@@ -14,10 +14,10 @@ from ruamel.yaml import YAML
 
 from spanflow.cli.app import main
 from spanflow.corpus.writing import write_corpus
-from spanflow.pipeline.repro import Repository
+from spanflow.pipeline.dvc_repo import Repository
+from spanflow.pipeline.executor import only_run
 from spanflow.pipeline.run import PipelineRun
-from spanflow.pipeline.runner import only_run
-from spanflow.settings.tree import merge, nest
+from spanflow.settings.base import merge, nest
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.layout import Workspace
 from tests.support.models import QUICK, SMALL_CONTEXT, toy_splits

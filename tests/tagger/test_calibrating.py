@@ -16,16 +16,16 @@ from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
 from spanflow.scoring.calibration import Calibration
 from spanflow.serving.app import build_app
-from spanflow.serving.following import Follower
+from spanflow.serving.champion_watcher import Follower
 from spanflow.tagger.calibrating import calibrate
-from spanflow.tagger.chains import Chain
-from spanflow.tagger.decoders import DECODERS, Grammar, Scores, decode
+from spanflow.tagger.decoders import DECODERS, Scores, TagSet, decode
 from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.export.run import export
 from spanflow.tagger.folder import CALIBRATION
+from spanflow.tagger.viterbi import Chain
 from tests.support.models import SMALL_CONTEXT, toy_splits, with_doubtful_spans
 
-TYPED = Grammar(labels=("B-X", "I-X", "B-Y", "I-Y", "O"))
+TYPED = TagSet(labels=("B-X", "I-X", "B-Y", "I-Y", "O"))
 SPLITS = with_doubtful_spans(toy_splits(dev=60))
 TEXTS = [sentence.text for sentence in SPLITS["test"]]
 

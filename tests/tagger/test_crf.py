@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from spanflow.settings.model import CrfHead, Fit
-from spanflow.tagger.chains import best_paths
 from spanflow.tagger.heads.crf import Crf
+from spanflow.tagger.viterbi import best_paths
 
 
 def random_case(lengths, labels, seed):

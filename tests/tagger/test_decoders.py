@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from spanflow.corpus.sentence import Sentence, may_follow, spans_of
 from spanflow.errors import InputError
-from spanflow.tagger.decoders import DECODERS, Grammar, Scores, decode, soft_mask
+from spanflow.tagger.decoders import DECODERS, Scores, TagSet, decode, soft_mask
 from spanflow.tagger.emissions import decode_saved, save_scores, saved_gap_losses
 
-GROUPS = Grammar(labels=("B", "I", "O"), one_word_spans=False)
-TYPED = Grammar(labels=("B-X", "I-X", "B-Y", "I-Y", "O"))
+GROUPS = TagSet(labels=("B", "I", "O"), one_word_spans=False)
+TYPED = TagSet(labels=("B-X", "I-X", "B-Y", "I-Y", "O"))
 batches = st.tuples(st.lists(st.integers(0, 4), max_size=5), st.sampled_from([GROUPS, TYPED]), st.integers(0, 9999))
 
 
@@ -80,14 +80,14 @@ def test_a_batch_decodes_as_its_sentences_do_alone(batch, decoder, keep_stray):
 
 @pytest.mark.parametrize(("one_word_spans", "expected"), [(False, ["OBIOO", "IO"]), (True, ["BBIOB", "IB"])])
 def test_a_lone_begin_is_no_word_group(one_word_spans, expected):
-    grammar = Grammar(labels=GROUPS.labels, one_word_spans=one_word_spans)
+    grammar = TagSet(labels=GROUPS.labels, one_word_spans=one_word_spans)
     tagged = decode(*certain("BBIOB", "IB"), grammar, "argmax", keep_stray=True)
     assert ["".join(each.tags) for each in tagged] == expected
 
 
 @pytest.mark.parametrize(("tags", "expected"), [("B I O", False), ("B I B", True), ("B-X I-X O", True)])
 def test_only_bare_tags_with_no_one_word_span_are_word_groups(tags, expected):
-    assert Grammar.of([Sentence.from_words(["क"] * 3, tags.split())]).one_word_spans is expected
+    assert TagSet.of([Sentence.from_words(["क"] * 3, tags.split())]).one_word_spans is expected
 
 
 def test_saved_scores_keep_a_stray_tag_and_refuse_other_sentences(tmp_path):
@@ -101,7 +101,7 @@ def test_saved_scores_keep_a_stray_tag_and_refuse_other_sentences(tmp_path):
 
 
 def test_the_loss_at_a_gap_is_that_of_joining_or_not_whatever_the_type(tmp_path):
-    grammar = Grammar(labels=("B-A", "I-A", "B-Z", "I-Z", "O"))
+    grammar = TagSet(labels=("B-A", "I-A", "B-Z", "I-Z", "O"))
     chances = np.array([[0.2] * 5, [0.1, 0.2, 0.1, 0.5, 0.1], [0.3, 0.1, 0.2, 0.3, 0.1], [0.2] * 5], np.float32)
     gold = [Sentence.from_words(words, tags) for words, tags in (("abc", ["B-A", "I-A", "O"]), ("", []), ("d", "O"))]
     save_scores(tmp_path, {"dev": Scores(np.log(chances) + 4, np.array([3, 0, 1]))}, grammar)

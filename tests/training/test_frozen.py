@@ -13,7 +13,7 @@ from spanflow import progress
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.settings.model import Fit
-from spanflow.tagger.context.spelling import spelling_rows
+from spanflow.tagger.context.features import spelling_rows
 from spanflow.tagger.encoder.pretrained import TorchEncoder
 from spanflow.tagger.folder import CONTEXT_WEIGHTS, Manifest
 from spanflow.tagger.tagger import Tagger
@@ -133,8 +133,8 @@ def test_resuming_in_either_part_gives_the_same_bytes(tiny_encoder, tmp_path, mo
 
 
 def test_a_word_is_not_told_of_another_sentence_or_of_words_out_of_reach(tiny_encoder):
+    from spanflow.tagger.context.features import Words
     from spanflow.tagger.context.layers import Context
-    from spanflow.tagger.context.words import Words
 
     layers = Context(tiny_fit(tiny_encoder, frozen={"context": [1, 2]}).frozen, 1, 4).eval()
     words = Words(np.ones(12, dtype=np.int64), spelling_rows(["क"] * 12), np.array([2, 10]))

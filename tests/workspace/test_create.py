@@ -2,12 +2,12 @@ import pytest
 
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.splitting import complete_splits
+from spanflow.dataset.sources import locate, unread_files
 from spanflow.settings.grid import expand
 from spanflow.settings.loading import Configuration, load_params
 from spanflow.settings.model import ENCODERS
 from spanflow.settings.params import Recipe
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.sources import locate, unread_files
 from tests.conftest import ROOT
 
 SLANG = "क्या\tO\nबकवास\tB-INF\n"

@@ -7,14 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from spanflow.api.inputs import Labelled, Reading, items_of, sentences_of
+from spanflow.api.inputs import Labelled, Reading, Texts, items_of, sentences_of, texts_of
 from spanflow.api.notebook import Records
-from spanflow.api.texts import Texts, texts_of
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence, spans_of
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, Origin
-from spanflow.installation import explaining_missing_libraries
+from spanflow.libraries import explaining_missing_libraries
 from spanflow.tagger import tagger
 from spanflow.tagger.folder import MANIFEST, copy_model
 from spanflow.workspace.layout import Workspace

@@ -27,7 +27,7 @@ def read(data: Labelled, *, read: Reading = None) -> Records:
 
 def write(data: Labelled, file: str | PathLike[str], *, to: str | None = None, read: Reading = None) -> Path:
     """Write in the format of the extension, or in `to`: any of `spanflow tag --to`. Records keep their other keys."""
-    from spanflow.corpus.views import write_masked, write_spans
+    from spanflow.corpus.span_tables import write_masked, write_spans
 
     items, out = items_of(data, "data"), Path(file).expanduser()
     inputs = [Path(each).expanduser() for each in items if isinstance(each, str | PathLike)]

@@ -6,7 +6,7 @@ from typing import Literal
 from spanflow.api import Tagger, dev_split_of, model_folder
 from spanflow.api.inputs import Labelled, Reading, sentences_of
 from spanflow.errors import InputError
-from spanflow.installation import require_full_install
+from spanflow.libraries import require_full_install
 from spanflow.tagger.folder import Manifest
 from spanflow.workspace.layout import Workspace
 
@@ -48,7 +48,7 @@ def export(
 
 
 def _to_hugging_face(model: str, source: Path, target: Path) -> str:
-    from spanflow.registry.stored_card import stored_card
+    from spanflow.registry.card import stored_card
     from spanflow.tagger.huggingface.folder import export_to_hugging_face
 
     workspace = Workspace.nearest()

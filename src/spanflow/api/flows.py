@@ -2,15 +2,15 @@
 
 from spanflow.api import model_folder
 from spanflow.errors import InputError, ServiceError, SpanflowError, UnavailableError
+from spanflow.libraries import NO_CALLS_HOME
 from spanflow.operations.batch import Batch, BatchSummary
 from spanflow.operations.deployments import PlannedDeployment, plan_deployments
+from spanflow.pipeline.dvc_cache import push
+from spanflow.pipeline.executor import only_run, run_stage
 from spanflow.pipeline.graph import Stage
 from spanflow.pipeline.processes import share_of_machine
-from spanflow.pipeline.remote import push
 from spanflow.pipeline.run import PipelineRun, Summary
-from spanflow.pipeline.runner import only_run, run_stage
 from spanflow.pipeline.summary import as_markdown
-from spanflow.privacy import NO_CALLS_HOME
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.settings.loading import Configuration, load_params
 from spanflow.settings.operations import Operations, TagDeployment

@@ -1,14 +1,16 @@
-"""What Python users pass: labelled data as files or records, and settings as plain values."""
+"""What Python users pass: labelled data or text, as files or records, and settings as plain values."""
 
 import json
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from spanflow.corpus.reading import Corpus, Role, read_corpora, read_corpus
+from spanflow.corpus.kept import is_null
+from spanflow.corpus.reading import Corpus, Role, read_corpora, read_corpus, stream_batches
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import InputError, Origin
@@ -21,6 +23,8 @@ Labelled = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Mappin
 """A corpus file, several of them, records with the keys that a line of JSON Lines may have, or sentences."""
 Reading = ReadOptions | Mapping[str, Any] | None
 S = TypeVar("S", bound=Settings)
+Texts = str | PathLike[str] | Iterable[str | PathLike[str] | Sequence[str] | Mapping[str, Any] | Sentence]
+"""A file, or any number of strings, lists of words, records, sentences and paths. Only a string alone names a file."""
 
 
 def settings_of(model: type[S], values: Any, *under: str) -> S:
@@ -32,9 +36,9 @@ def settings_of(model: type[S], values: Any, *under: str) -> S:
 
 def default_fit(settings: Mapping[str, Any]) -> Fit:
     """The default recipe, changed by nested or dotted settings."""
+    from spanflow.settings.base import merge, nest
     from spanflow.settings.built_in import TEMPLATE
     from spanflow.settings.loading import Configuration
-    from spanflow.settings.tree import merge, nest
 
     default = Configuration.load(TEMPLATE / "params.yaml").tree["recipes"]["default"]
     return settings_of(Fit, merge({key: default[key] for key in default.keys() & Fit.model_fields}, nest(settings)))
@@ -85,3 +89,41 @@ def as_json(value: Any) -> str:
 def _plain(value: Any) -> Any:
     """numpy's arrays and numbers become Python's; anything else, such as a date beside the text, becomes a string."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def texts_of(data: Texts, name: str, read: Reading, word_rules: int = WORD_RULES) -> Iterator[Sentence]:
+    """A sentence for each text, as it is read. Rows and records keep their keys. Messages call the texts `name`."""
+    options = settings_of(ReadOptions, read or {}, "read")
+    if hasattr(data, "columns"):
+        raise InputError(f'{name} is a table; give one of its columns, or its rows with {name}.to_dict("records")')
+    if isinstance(data, bytes) or not isinstance(data, Iterable | PathLike):
+        raise InputError(f"{name} is of type {type(data).__name__}; give a file, or a list of strings or records")
+    source = Path(data) if isinstance(data, str) else data
+    items: Iterable[Any] = [source] if isinstance(source, PathLike | Mapping) else source
+    for (is_path, is_sentence), alike in groupby(items, _kind):
+        if is_sentence:
+            yield from alike
+        elif is_path:
+            for path in alike:
+                yield from chain.from_iterable(stream_batches(Path(path).expanduser(), options, word_rules=word_rules))
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder) / "records.jsonl"
+                with path.open("w") as file:
+                    file.writelines(as_json(_record(each, name)) + "\n" for each in alike)
+                as_written = options.model_copy(update={"format": None, "encoding": "utf-8"})
+                yield from chain.from_iterable(stream_batches(path, as_written, name=name, word_rules=word_rules))
+
+
+def _kind(item: object) -> tuple[bool, bool]:
+    return isinstance(item, PathLike), isinstance(item, Sentence)
+
+
+def _record(item: object, name: str) -> dict[str, Any]:
+    if isinstance(item, Mapping):
+        return dict(item)
+    if isinstance(item, list | tuple):
+        return {"words": item}
+    if isinstance(item, str) or (isinstance(item, float | None) and is_null(item)):
+        return {"text": item}
+    raise InputError(f"{name} holds {item!r:.40}; a text is a string, a list of words or a record")

@@ -10,7 +10,7 @@ from typing import Any
 from spanflow.api import Tagger
 from spanflow.api.inputs import Labelled, Reading, default_fit, sentences_of, settings_of
 from spanflow.corpus.splitting import complete_splits
-from spanflow.installation import explaining_missing_libraries
+from spanflow.libraries import explaining_missing_libraries
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Split
 from spanflow.settings.model import Precision

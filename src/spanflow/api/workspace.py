@@ -9,10 +9,9 @@ from typing import Any, Self
 from spanflow.api import Tagger
 from spanflow.api.inputs import Reading, as_json, settings_of
 from spanflow.errors import InputError, Origin
-from spanflow.installation import explaining_missing_libraries
+from spanflow.libraries import explaining_missing_libraries
 from spanflow.pipeline.processes import Child
-from spanflow.pipeline.run import Summary
-from spanflow.pipeline.start import run_pipeline
+from spanflow.pipeline.run import Summary, run_pipeline
 from spanflow.settings.reading import ReadOptions
 from spanflow.workspace import layout
 from spanflow.workspace.models import find_model

@@ -10,7 +10,7 @@ from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest
-from spanflow.settings.augment import Augment
+from spanflow.settings.optional_stages import Augment
 
 log = logging.getLogger(__name__)
 

@@ -1,22 +1,31 @@
 """The `spanflow` command, and the one place where errors become exit statuses."""
 
-import importlib
 import os
-import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
-from spanflow.cli import commands
+from spanflow.cli import corpora, curation, dataset, models, pipeline, registry, workspace
 from spanflow.errors import InputError, SpanflowError
-from spanflow.installation import explaining_missing_libraries
+from spanflow.libraries import explaining_missing_libraries
 from spanflow.pipeline.console import explain, log_to_stderr
 from spanflow.version import __version__
+
+COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Workspace": (workspace.init, workspace.upgrade, workspace.doctor),
+    "Pipeline": (pipeline.run, pipeline.sweep, pipeline.report, pipeline.deploy, pipeline.stage),
+    "Models": (models.tag, models.evaluate, models.export, models.serve),
+    "Versions": (registry.status, registry.promote, registry.rollback, registry.prune),
+    "Corpus files": (corpora.check, corpora.convert, corpora.score),
+    "Labelling": (curation.audit, curation.suggest, curation.drift),
+    "Dataset": (dataset.add, dataset.forget),
+}
+"""Every command, under its heading in the help. Each imports its heavy libraries only when it runs."""
 
 
 def _show_version(asked: bool) -> None:
@@ -35,9 +44,9 @@ def _root(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        app.command(found.name, hidden=getattr(module, "HIDDEN", False))(module.command)
+    for panel, commands in COMMANDS.items():
+        for command in commands:
+            app.command(rich_help_panel=panel, hidden=command is pipeline.stage)(command)
     return app
 
 

@@ -1,14 +1,15 @@
 """An open file as sentences, and what is said about it once it has been read to its end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from spanflow.corpus.bad_rows import SKIPPED, BadRowsError, count_by_cause, one_per_row
-from spanflow.corpus.cleaning import checked, relabelled
 from spanflow.corpus.formats import file_formats
 from spanflow.corpus.formats.detection import detect_format
+from spanflow.corpus.limits import check_sentence_text
 from spanflow.corpus.offsets import refuse_word_offsets
 from spanflow.corpus.schemes import resolve_tags
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.sentence import GROUP, OUTSIDE, Sentence
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError
 
@@ -50,3 +51,58 @@ def sentences_of(source: Source, extension: str) -> Iterator[Sentence]:
             raise
         raise BadRowsError(one_per_row(source.bad_rows), ending=f"The reading stopped here:\n{error}") from None
     _finish(source, count, with_spans)
+
+
+def relabelled(sentences: Iterable[Sentence], source: Source) -> Iterator[Sentence]:
+    options = source.options
+    renamed = {old.casefold(): new for old, new in options.relabel.items()}
+    unused = dict(zip(renamed, options.relabel, strict=True))
+
+    def rename(tag: str) -> str:
+        if tag == OUTSIDE:
+            return tag
+        old = tag[2:] or GROUP
+        unused.pop(old.casefold(), None)
+        new = renamed.get(old.casefold()) or options.one_type or old
+        return new if new == OUTSIDE else tag[0] if new == GROUP else f"{tag[0]}-{new}"
+
+    for sentence in sentences:
+        yield sentence.with_tags([rename(tag) for tag in sentence.tags])
+    for old in unused.values():
+        source.notes.add(
+            "unused-relabel", source.at(), f"--relabel names the type {old!r}, which the file doesn't have"
+        )
+
+
+def _note_damage(sentence: Sentence, source: Source) -> None:
+    """Hindi that went through a Western code page is valid UTF-8, and can't be restored here."""
+    text = sentence.text
+    lost = text.isascii() and "??" in text and text.count("?") > len(text) / 2 and len(sentence) > 1
+    if lost or "à¤" in text or "\ufffd" in text:
+        source.notes.add(
+            "damaged-text", sentence.origin, "the text has ??, à¤ or �: a wrong encoding may have damaged it"
+        )
+
+
+def _without_blank_words(sentence: Sentence, source: Source) -> Sentence:
+    """spaCy and Prodigy make a token of extra white space."""
+    text, tags = sentence.text, list(sentence.tags)
+    blank = {
+        n for n, (start, end) in enumerate(sentence.offsets) if text[start].isspace() and text[start:end].isspace()
+    }
+    if not blank:
+        return sentence
+    source.notes.add("blank-word", sentence.origin, "a token of white space is no word, and is left out", len(blank))
+    for index in sorted(blank):
+        if tags[index][0] == "B" and tags[index + 1 : index + 2] == ["I" + tags[index][1:]]:
+            tags[index + 1] = tags[index]
+    kept = [index for index in range(len(sentence)) if index not in blank]
+    return replace(sentence, offsets=tuple(sentence.offsets[n] for n in kept), tags=tuple(tags[n] for n in kept))
+
+
+def checked(sentences: Iterable[Sentence], source: Source) -> Iterator[Sentence]:
+    for sentence in sentences:
+        with source.row([sentence.text]):
+            check_sentence_text(sentence.text, sentence.origin)
+            _note_damage(sentence, source)
+            yield _without_blank_words(sentence, source)

@@ -16,7 +16,6 @@ from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import spans_over, with_spans
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
-from spanflow.corpus.verbs import LIGHT_VERBS, forms_of
 from spanflow.corpus.words import split_words
 from spanflow.errors import Origin, RowError
 
@@ -31,6 +30,18 @@ _LONGEST_RESPELT = 300
 """A longer phrase is matched only as it is spelt, which keeps the search linear."""
 
 Place = tuple[int, int]
+_AFTER_ANY = "ता ती ते तीं ना नी ने कर के"
+_AFTER_CONSONANT = "ा ी े ीं ें ो ूं िए िये िएगा ियेगा ेगा ेगी ेंगे ेंगी ोगे ोगी ूंगा ूंगी"
+_AFTER_VOWEL = "या यी ये यीं यें ई ईं ए एं ओ ऊं इए इये इएगा एगा एगी एंगे एंगी येगा येगी येंगे ओगे ओगी ऊंगा ऊंगी"
+_IRREGULAR = {
+    "कर": "किया की किए किये कीं कीजिए कीजिये",
+    "हो": "हुआ हुई हुए हुईं हुये हुयी हों होगा होगी होगे होंगे होंगी",
+    "जा": "गया गई गयी गए गये गईं गयीं",
+    "दे": "दिया दी दिए दिये दीं दो दें दूं देगा देगी देंगे देंगी दोगे दोगी दूंगा दूंगी दीजिए दीजिये",
+    "ले": "लिया ली लिए लिये लीं लो लें लूं लेगा लेगी लेंगे लेंगी लोगे लोगी लूंगा लूंगी लीजिए लीजिये",
+    "पी": "पिया पिए पिये पीं पियो पिएगा पिएगी पिएंगे पीजिए",
+    "छू": "छुआ छुई छुए छुओ छुएगा छुएगी",
+}
 
 
 class Phrase(NamedTuple):
@@ -229,3 +240,12 @@ def with_phrases(sentence: Sentence, cells: Sequence[Phrase], origin: Origin, so
         source.notes.add("several-phrases", origin, "a cell is read as several phrases, parted by punctuation")
     found = each_of(lambda phrase: _spans(phrase, finder, source), phrases)
     return with_spans(sentence, chain.from_iterable(found), origin, source)
+
+
+def forms_of(stem: str) -> set[str]:
+    endings = _AFTER_CONSONANT if "क" <= stem[-1] <= "ह" else _AFTER_VOWEL
+    return {stem, *(stem + ending for ending in f"{_AFTER_ANY} {endings}".split()), *_IRREGULAR.get(stem, "").split()}
+
+
+LIGHT_VERBS = frozenset(form for stem in ("दे", "ले", "जा", "डाल", "पड", "बैठ", "उठ", "रख") for form in forms_of(stem))
+"""What follows a bare stem to make one verb with it, as in कर दिया."""

@@ -13,13 +13,13 @@ from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import into_folds
 from spanflow.curation.cross_validation import Folds, evidence
-from spanflow.curation.weighing import weigh
+from spanflow.curation.stacking import weigh
 from spanflow.errors import InputError, Origin
 from spanflow.progress import Meter
 from spanflow.settings.model import Fit
-from spanflow.tagger.chains import best_paths
-from spanflow.tagger.decoders import Grammar, Scores
+from spanflow.tagger.decoders import Scores, TagSet
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
+from spanflow.tagger.viterbi import best_paths
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +45,9 @@ def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
     for each in filter(None, sentences):
         copies.setdefault(each.with_tags(tags_of(each.spans, len(each))), []).append(each)
     worded = sorted(copies, key=sentence_key)  # so that the order of the rows changes nothing
-    grammar, distinct = Grammar.of(worded), len(set(map(sentence_key, worded)))
+    grammar, distinct = TagSet.of(worded), len(set(map(sentence_key, worded)))
     _check(worded, grammar, distinct)
-    from spanflow.curation.word_states import WordStates
+    from spanflow.curation.cross_validation import WordStates
 
     count = min(math.ceil(sum(map(len, worded)) / PART_WORDS), distinct // FOLDS)
     dealt, states_of = into_folds(worded, count * FOLDS), WordStates(fit)
@@ -64,7 +64,7 @@ def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
     return [replace(each, given=copy) for each in suspects for copy in copies[each.given]]
 
 
-def _check(sentences: Sequence[Sentence], grammar: Grammar, distinct: int) -> None:
+def _check(sentences: Sequence[Sentence], grammar: TagSet, distinct: int) -> None:
     files = {each.origin and each.origin.file for each in sentences}
     origin = Origin(name) if len(files) == 1 and (name := files.pop()) else None
     spans, types = sum(len(each.spans) for each in sentences), len(grammar.labels) // 2
@@ -102,7 +102,7 @@ def _doubts(scores: Scores, given: Indices, best: Indices) -> NDArray[np.float64
     return np.maximum.reduceat(doubts[runs], starts_of(scores.lengths))
 
 
-def _suspects(folds: Folds, scores: Scores, grammar: Grammar) -> Iterator[Suspect]:
+def _suspects(folds: Folds, scores: Scores, grammar: TagSet) -> Iterator[Suspect]:
     assert scores.chain
     given, best = folds.targets.argmax(1), best_paths(scores.logits, scores.lengths, scores.chain)
     paths, doubts = np.split(best, starts_of(scores.lengths)[1:]), _doubts(scores, given, best)

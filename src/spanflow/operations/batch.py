@@ -18,12 +18,12 @@ from typing import TYPE_CHECKING, Any
 from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.record import Record
 from spanflow.corpus.writing import write_corpus
-from spanflow.curation.drift.sample import Sample
+from spanflow.curation.drift.check import Sample
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, write_versioned
-from spanflow.pipeline.runner import exclusive
+from spanflow.pipeline.executor import exclusive
 from spanflow.quality.findings import printable
-from spanflow.report.drift import verdict
+from spanflow.report.terminal import verdict
 from spanflow.settings.operations import TagDeployment
 from spanflow.storage.locations import Folder, location_at
 from spanflow.workspace.layout import Workspace
@@ -144,7 +144,7 @@ class Batch:
                 self.target.put(report, f"{DRIFT_REPORTS}/{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json")
 
     def log_drift(self) -> None:
-        from spanflow.registry.drift import log_drift
+        from spanflow.registry.runs import log_drift
 
         if self.summary.drift:
             log_drift(self._state, self.settings.model, self.summary.drift, self._about)

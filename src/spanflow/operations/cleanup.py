@@ -11,8 +11,8 @@ from typing import Self
 from rich.filesize import decimal
 
 from spanflow.cache import encoders_folder
-from spanflow.pipeline.old_outputs import old_outputs
-from spanflow.pipeline.runner import only_run
+from spanflow.pipeline.dvc_cache import old_outputs
+from spanflow.pipeline.executor import only_run
 from spanflow.quality.findings import printable
 from spanflow.registry.pruning import ROLLBACK, PruningPlan, plan_pruning, prune
 from spanflow.registry.store.embedded import EmbeddedStore

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from spanflow.pipeline.executor import is_running
 from spanflow.pipeline.preview import pending_stages
-from spanflow.pipeline.runner import is_running
 from spanflow.quality.findings import printable
 from spanflow.registry.overview import ModelOverview, VersionOverview, list_models
 from spanflow.scoring.metrics import TITLES

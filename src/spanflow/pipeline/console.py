@@ -1,12 +1,22 @@
-"""How the command and its child processes write to the terminal."""
+"""How the command and its child processes write to the terminal, and how Ctrl-C ends them."""
 
 import io
 import logging
+import os
+import signal
+import socket
 import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from spanflow.errors import InputError, SpanflowError
 
 _BAD_PATH = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_LIMIT_SECONDS = 3
+"""For the stages to stop, and for Prefect to record how the flow ended."""
 
 
 class _Plain(logging.Formatter):
@@ -28,3 +38,48 @@ def log_to_stderr() -> None:
 def explain(error: OSError) -> SpanflowError:
     kind = InputError if isinstance(error, _BAD_PATH) else SpanflowError
     return kind(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+@contextmanager
+def stopping_on_signals(message: str) -> Iterator[None]:
+    """A signal interrupts the block. The process then exits, whether or not the block has ended by the limit."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    leaving = threading.Lock()
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    def leave(number: int) -> None:
+        with leaving:
+            try:
+                os.write(2, f"\n{message}\n".encode() if sys.stderr.isatty() else f"{message}\n".encode())
+            finally:
+                os._exit(128 + number)
+
+    def watch() -> None:
+        # Prefect replaces the handler of SIGTERM during a flow, but every signal's number arrives here.
+        with reader:
+            while number := reader.recv(1):
+                if number[0] in _SIGNALS:
+                    time.sleep(_LIMIT_SECONDS)
+                    leave(number[0])
+
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    earlier_file = signal.set_wakeup_fd(writer.fileno())
+    earlier = {number: signal.signal(number, interrupt) for number in _SIGNALS}
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        if received:
+            leave(received[0])
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+        signal.set_wakeup_fd(earlier_file)
+        writer.close()

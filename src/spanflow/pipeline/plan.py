@@ -10,18 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from spanflow.dataset.additions import added_folder, locate_added
+from spanflow.dataset.sources import SourceFile, locate
 from spanflow.errors import InputError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
 from spanflow.pipeline.stages import declared_plans
 from spanflow.pipeline.teachers import find_teacher
-from spanflow.settings.base import Settings, unless_default
+from spanflow.settings.base import Settings, Tree, nest, unless_default
 from spanflow.settings.data import Dataset, Fold
 from spanflow.settings.params import Experiment, Params
-from spanflow.settings.tree import Tree, nest
 from spanflow.version import __version__
-from spanflow.workspace.additions import added_folder, locate_added
 from spanflow.workspace.layout import DataFolder, StageFolder, Workspace
-from spanflow.workspace.sources import SourceFile, locate
 
 PACKAGE = Path(__file__).parent.parent
 
@@ -116,7 +115,7 @@ class Planner:
         write_text(self.workspace.run(name).overrides, text + "\n")
 
     def version_sources(self) -> None:
-        from spanflow.pipeline.source_versions import version_sources
+        from spanflow.pipeline.dvc_cache import version_sources
 
         version_sources(self.workspace, [file for files in self._files.values() for file in files])
 

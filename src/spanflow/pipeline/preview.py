@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from spanflow.errors import SpanflowError
+from spanflow.pipeline.executor import out_of_date
 from spanflow.pipeline.graph import Stage, read_stages
 from spanflow.pipeline.plan import Planner
-from spanflow.pipeline.runner import out_of_date
 from spanflow.settings.loading import Configuration
 from spanflow.workspace.layout import Workspace
 

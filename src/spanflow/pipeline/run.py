@@ -1,18 +1,22 @@
-"""One run of the pipeline: which stages it has, and what it skipped."""
+"""One run of the pipeline: how it starts, which stages it has, and what it skipped."""
 
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from spanflow.errors import UnavailableError
+from spanflow.errors import ServiceError, UnavailableError
+from spanflow.pipeline.executor import import_ahead, only_run, run_stage, stages_to_run
 from spanflow.pipeline.graph import Stage, remove_pipeline, teachers_first, write_pipeline
-from spanflow.pipeline.runner import run_stage, stages_to_run
+from spanflow.pipeline.prefect_flows import chosen_server, is_supplied_pipeline, load_flows
+from spanflow.pipeline.preview import changed_plans, pending
+from spanflow.pipeline.stages.promote import NO_PROMOTE_VARIABLE
 from spanflow.pipeline.teachers import has_champion, teachers_of
+from spanflow.settings.base import parse_overrides
 from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Params
-from spanflow.settings.tree import parse_overrides
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
 
@@ -102,3 +106,34 @@ class PipelineRun:
         """With this run's own decision, so that only a run that moves the champion says that it has."""
         outcome, decision = Outcome.load(self.workspace, name), self.workspace.last_decision(name)
         return replace(outcome, decision=decision.read_text(encoding="utf-8")) if decision.is_file() else outcome
+
+
+def run_pipeline(
+    workspace: Workspace,
+    names: Sequence[str],
+    overrides: Sequence[str],
+    skip_unavailable: bool,
+    *,
+    promote: bool = True,
+) -> Summary:
+    """Run the flow. With nothing to do, no temporary server is started only to record that."""
+    configuration = Configuration.load(workspace.params, overrides)
+    chosen = choose_experiments(configuration, names)
+    with only_run(workspace, {} if promote else {NO_PROMOTE_VARIABLE: "1"}):
+        import_ahead(workspace, [])
+        changed = changed_plans(workspace, configuration, chosen)
+        run = PipelineRun.plan(workspace, chosen, overrides)
+        due = pending(workspace, run.stages, changed)
+        if not due and not chosen_server(workspace) and is_supplied_pipeline(workspace):
+            with suppress(ServiceError):  # the flow would try again
+                return _confirm(run)
+        import_ahead(workspace, [stage.kind for stage in due])
+        return load_flows(workspace, "pipeline").pipeline(chosen, list(overrides), skip_unavailable)
+
+
+def _confirm(run: PipelineRun) -> Summary:
+    """The stages that always run still look at the registry, which others may have changed."""
+    log.info("Data and settings are as in the last run, so there is nothing to train")
+    for stage in run.stages:
+        run_stage(run.workspace, stage, run.overrides_for(stage))
+    return run.summary()

@@ -7,8 +7,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
 from spanflow.pipeline.run import Summary
 from spanflow.pipeline.stages.register import RegisterPlan
-from spanflow.quality.findings import printable
-from spanflow.quality.wording import bracketed
+from spanflow.quality.findings import bracketed, printable
 from spanflow.scoring.lookup import lookup_lines
 from spanflow.scoring.thresholds import threshold_lines
 from spanflow.settings.model import ENCODERS

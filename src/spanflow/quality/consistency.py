@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from spanflow.corpus.normalise import labelling
 from spanflow.corpus.sentence import Sentence
-from spanflow.quality.findings import Example, Finding
-from spanflow.quality.grading import graded
+from spanflow.quality.findings import Example, Finding, bracketed, counted, graded, other_place, place, shorten
 from spanflow.quality.tables import SentenceRow, Tables
-from spanflow.quality.wording import bracketed, counted, other_place, place, shorten
 from spanflow.scoring.errors import InconsistentPhrase, inconsistent_phrases
 from spanflow.settings.validation import Validation
 

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import median_low
 
-from spanflow.quality.findings import Example, Finding
+from spanflow.quality.findings import Example, Finding, counted
 from spanflow.quality.tables import Tables
-from spanflow.quality.wording import counted
 
 LISTED = 10
 

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from spanflow.corpus.sentence import Sentence
-from spanflow.quality.findings import Example, Finding
-from spanflow.quality.grading import graded
-from spanflow.quality.wording import counted, quote, shorten
+from spanflow.quality.findings import Example, Finding, counted, graded, quote, shorten
 from spanflow.settings.model import Subwords
 from spanflow.settings.validation import Validation
 from spanflow.tagger.encoder.inspection import TokenizerFindings, inspect_tokenizer

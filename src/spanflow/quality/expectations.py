@@ -14,9 +14,7 @@ from great_expectations.data_context.types.base import (
 from great_expectations.expectations.expectation import Expectation
 
 from spanflow.errors import SpanflowError
-from spanflow.quality.findings import Example, Finding
-from spanflow.quality.grading import graded
-from spanflow.quality.wording import counted
+from spanflow.quality.findings import Example, Finding, counted, graded
 from spanflow.settings.validation import Validation
 
 Row = TypeVar("Row")

@@ -1,15 +1,18 @@
-"""What the checks found: its stored form, its text, and what it means for a run."""
+"""What the checks found: its grades, its stored form, its text, and what it means for a run."""
 
+import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import regex
 
+from spanflow.corpus.sentence import GROUP, Sentence, Span
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
+from spanflow.settings.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +23,9 @@ GRADES: tuple[Grade, ...] = ("error", "warning", "info")
 SKIPPED_ROWS = "skipped_rows"
 
 STEERS_A_TERMINAL = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]")
+Case = TypeVar("Case")
+CONTEXT_WORDS = 5
+EXCERPT_CHARACTERS = 160
 
 
 @dataclass(frozen=True)
@@ -100,3 +106,73 @@ def _refusal(finding: Finding) -> str:
     return (
         f"{_summary(finding)}\n  To go on regardless, set validation.grades.{finding.check} to warning in params.yaml."
     )
+
+
+def graded(
+    check: str, settings: Validation, message: str, cases: Sequence[Case], example: Callable[[Case], Example]
+) -> list[Finding]:
+    """One finding, or none if there are no cases or the check is off."""
+    grade = getattr(settings.grades, check)
+    if grade == "off" or not cases:
+        return []
+    return [Finding(check, grade, message, len(cases), tuple(map(example, cases[: settings.examples])))]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= EXCERPT_CHARACTERS else text[:EXCERPT_CHARACTERS] + "…"
+
+
+def bracketed(words: Sequence[str], spans: Sequence[Span], start: int = 0, end: int | None = None) -> str:
+    """The words from `start` to `end`, with each span, which must lie among them, as `[its words]LABEL`."""
+    shown = list(words[start:end])
+    for span in spans:
+        shown[span.start - start] = "[" + shown[span.start - start]
+        shown[span.end - 1 - start] += "]" + ("" if span.label == GROUP else span.label)
+    return " ".join(shown)
+
+
+def around(sentence: Sentence, start: int, end: int) -> str:
+    """The text of the words from `start` to `end`, and of a few on each side."""
+    first, last = max(start - CONTEXT_WORDS, 0), min(end + CONTEXT_WORDS, len(sentence)) - 1
+    text = sentence.text[sentence.offsets[first][0] : sentence.offsets[last][1]]
+    return shorten(("… " if first else "") + text + (" …" if last < len(sentence) - 1 else ""))
+
+
+def quote(sentence: Sentence, cause: str) -> Example:
+    return Example(sentence.origin, cause, shorten(sentence.text))
+
+
+def place(origin: Origin | None) -> str:
+    return str(origin or "another sentence")
+
+
+def other_place(origin: Origin | None) -> dict[str, Any]:
+    """An example's `data` for a fault that lies between two sentences."""
+    return {"other": origin and asdict(origin)}
+
+
+def as_text(findings: Sequence[Finding]) -> str:
+    """The gravest findings come last, where a terminal still shows them."""
+    shown = [finding for finding in findings if not already_logged(finding)]
+    shown.sort(key=lambda finding: -GRADES.index(finding.grade))
+    grades = [finding.grade for finding in findings]
+    verdict = f"{counted(grades.count('error'), 'error')}, {counted(grades.count('warning'), 'warning')}"
+    return "\n".join([*(line for finding in shown for line in _lines(finding)), verdict])
+
+
+def as_json_text(findings: Sequence[Finding]) -> str:
+    """One line of JSON. JSON itself escapes only some of the characters that a terminal obeys."""
+    text = json.dumps(as_json(findings), ensure_ascii=False)
+    return STEERS_A_TERMINAL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _lines(finding: Finding) -> Iterator[str]:
+    yield f"{finding.grade} [{finding.check}] {printable(finding.message)}"
+    yield from (f"  {example_line(example)}" for example in finding.examples)
+    if finding.count > len(finding.examples):
+        yield f"  and {finding.count - len(finding.examples):,} more"
+    yield ""

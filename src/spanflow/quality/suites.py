@@ -12,9 +12,8 @@ from great_expectations.expectations import (
 
 from spanflow.corpus.normalise import normalise_word
 from spanflow.quality.expectations import Rule, Suite
-from spanflow.quality.findings import Example
+from spanflow.quality.findings import Example, around, counted, other_place, place, quote, shorten
 from spanflow.quality.tables import TRAIN, InsideRow, LabelRow, SentenceRow, SpanRow, SplitRow, Tables
-from spanflow.quality.wording import around, counted, other_place, place, quote, shorten
 from spanflow.settings.validation import Validation
 
 

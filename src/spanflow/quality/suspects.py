@@ -8,9 +8,8 @@ import numpy as np
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence, Span, label_set
 from spanflow.errors import InputError
-from spanflow.quality.findings import Example, Finding, printable
-from spanflow.quality.wording import around, bracketed, counted
-from spanflow.tagger.decoders import Grammar, Scores, decode
+from spanflow.quality.findings import Example, Finding, around, bracketed, counted, printable
+from spanflow.tagger.decoders import Scores, TagSet, decode
 from spanflow.tagger.encoder.subwords import Floats
 
 
@@ -60,7 +59,7 @@ def _best_readings(
 ) -> list[Sentence]:
     if not any(sentences):
         return list(sentences)
-    grammar = Grammar(labels=tuple(labels), one_word_spans=Grammar.of(sentences).one_word_spans)
+    grammar = TagSet(labels=tuple(labels), one_word_spans=TagSet.of(sentences).one_word_spans)
     logits = np.log(np.maximum(np.concatenate(probabilities), np.finfo(np.float32).tiny))
     scores = Scores(logits, np.array([len(sentence) for sentence in sentences], dtype=np.int64))
     return decode(sentences, scores, grammar, "viterbi", keep_stray=False)

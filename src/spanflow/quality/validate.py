@@ -8,10 +8,9 @@ from spanflow.quality.consistency import conflicting_duplicates, phrases_marked_
 from spanflow.quality.distributions import distributions
 from spanflow.quality.encoding import encoder_findings
 from spanflow.quality.expectations import run_suites
-from spanflow.quality.findings import GRADES, SKIPPED_ROWS, Example, Finding
+from spanflow.quality.findings import GRADES, SKIPPED_ROWS, Example, Finding, counted
 from spanflow.quality.suites import build_suites
 from spanflow.quality.tables import Splits, build_tables
-from spanflow.quality.wording import counted
 from spanflow.settings.model import Subwords
 from spanflow.settings.validation import Grades, Validation
 

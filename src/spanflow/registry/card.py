@@ -1,11 +1,15 @@
 """The model card: what a version learnt from, how it scored, and what not to expect of it."""
 
 import re
+import tempfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from spanflow.registry.candidate import Candidate
-from spanflow.registry.limits import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
+from spanflow.registry.models import look_up
 from spanflow.registry.runs import flatten
+from spanflow.registry.store import open_store
+from spanflow.registry.versions import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
 from spanflow.scoring.lookup import lookup_lines
 from spanflow.tagger.folder import read_calibration
 from spanflow.version import __version__
@@ -100,3 +104,14 @@ def _text(value: object) -> str:
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in (head, ["---"] * len(head), *rows))
+
+
+def stored_card(model: str, folder: Path, state: Path | None) -> str | None:
+    """`folder` is where `model` was found. None if that is a model folder of its own, which has no card."""
+    if folder.name == TAGGER and (folder.parent / CARD).is_file():
+        return (folder.parent / CARD).read_text(encoding="utf-8")
+    if Path(model).expanduser() in (folder, folder.parent):
+        return None
+    _, version = look_up(model, state)
+    with open_store(state) as store, tempfile.TemporaryDirectory() as scratch:
+        return Path(store.artifacts(version.source).download_artifacts(CARD, scratch)).read_text(encoding="utf-8")

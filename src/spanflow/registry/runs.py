@@ -1,17 +1,25 @@
-"""Settings, curves and scores, as an MLflow run holds them."""
+"""Settings, curves and scores, as the MLflow runs of trainings, sweeps and drift checks hold them."""
 
 import json
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spanflow.registry.store import Store
+from spanflow.corpus.record import Record
+from spanflow.files import digest
+from spanflow.registry.store import Store, local_lock, open_store
+from spanflow.scoring.sweeps import RunScore, SweepResult
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
-
 Point = tuple[str, float, int]
 """A metric's key, value and step."""
+_RESULT = "spanflow.sweep_result"
+_POSITION = "spanflow.position"
+_PARENT = "mlflow.parentRunId"
+_LONGEST_ERROR = 2000
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -86,3 +94,67 @@ def log_results(
         ],
         [Param(key, value) for key, value in params.items() if key not in run.data.params],
     )
+
+
+def log_sweep(
+    state: Path,
+    result: SweepResult,
+    settings: Mapping[str, Mapping[str, Any]],
+    histories: Mapping[str, Mapping[str, Any]],
+) -> str:
+    """Log what is not yet logged of this result, and return the id of its parent run.
+
+    `settings` and `histories` are keyed by `RunScore.run_id`, and may lack a run.
+    """
+    key = digest([result.name, result.baseline, [run.stored() for run in result.runs]])
+    with local_lock(state, f"sweep {result.name}"), open_store(state) as store:
+        client, experiment = store.client, store.experiment(f"sweep-{result.name}")
+        tags = {_RESULT: key, "spanflow.command": result.command}
+        found = store.runs(experiment, _RESULT, key)
+        parent = found[0] if found else client.create_run(experiment, tags=tags, run_name=result.name)
+        parent_id: str = parent.info.run_id
+        if parent.info.status == "FINISHED":
+            return parent_id
+        begun = {run.data.tags.get(_POSITION): run for run in store.runs(experiment, _PARENT, parent_id)}
+        for position, score in enumerate(result.runs):
+            tags = {_PARENT: parent_id, _POSITION: str(position), **_tags(score)}
+            run = begun.get(str(position)) or client.create_run(experiment, tags=tags, run_name=_name(score))
+            if run.info.status == "RUNNING":
+                labels = {
+                    **settings.get(score.run_id, {}),
+                    "sweep": {**score.block, **score.variant, "seed": score.seed},
+                }
+                metrics = {name: split.metrics for name, split in score.splits.items()}
+                log_results(store, run, labels, histories.get(score.run_id, {}), metrics)
+                client.set_terminated(run.info.run_id, "FINISHED" if score.error is None else "FAILED")
+        log_results(store, parent, {"baseline": result.baseline, "runs": len(result.runs)}, {}, {})
+        client.set_terminated(parent_id)
+        return parent_id
+
+
+def _name(score: RunScore) -> str:
+    labels = [*score.block.values(), *(f"{axis}={label}" for axis, label in score.variant.items())]
+    return f"{' '.join(labels)[:200]} seed={score.seed}"
+
+
+def _tags(score: RunScore) -> dict[str, str]:
+    error = {} if score.error is None else {"spanflow.error": score.error[-_LONGEST_ERROR:]}
+    return {"spanflow.run": score.run_id, "spanflow.metric": score.metric, **error}
+
+
+def drift_metrics(found: Record) -> dict[str, float]:
+    metrics = {key: float(found[key]) for key in ("drifted", "score", "threshold", "texts", "compared")}
+    for name, signal in found.signals.items():
+        metrics |= {f"{name}_{key}": signal[key] for key in ("training", "new", "shift", "score") if key in signal}
+    return metrics
+
+
+def log_drift(state: Path, model: str, found: Record, tags: Mapping[str, str]) -> None:
+    """Add a run to the experiment `drift-MODEL`."""
+    points = [(key, value, 0) for key, value in drift_metrics(found).items()]
+    with open_store(state) as store:
+        named = {f"spanflow.{key}": value for key, value in tags.items()}
+        name = "drifted" if found.drifted else "steady"
+        run = store.client.create_run(store.experiment(f"drift-{model}"), tags=named, run_name=name)
+        log_points(store, run.info.run_id, points, int(time.time() * 1000))
+        store.client.set_terminated(run.info.run_id)

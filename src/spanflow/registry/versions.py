@@ -19,6 +19,10 @@ EXPORTED = "exported"
 """The folder of the model's int8 export, beside it."""
 TRAINED_ON = "trained_on.json"
 """The keys of the training sentences, inside an MLflow model."""
+MAX_BYTES = 2_000_000
+MAX_TEXTS = 1_000
+MAX_TEXT_CHARACTERS = 10_000
+MAX_CHARACTERS = 100_000
 
 
 def hashes_of(folder: Path, state: Path | None = None) -> dict[str, str]:

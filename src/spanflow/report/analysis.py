@@ -10,8 +10,7 @@ from spanflow.report.thresholds import Thresholds, report_on_thresholds
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
 from spanflow.scoring.lookup import Lookup, lookup_warning
-from spanflow.scoring.metrics import TITLES, Hits, score, score_by_type
-from spanflow.scoring.pairs import are_word_groups
+from spanflow.scoring.metrics import TITLES, Hits, are_word_groups, score, score_by_type
 from spanflow.scoring.thresholds import missed_target, span_hits
 from spanflow.settings.base import Metric
 

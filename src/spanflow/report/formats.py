@@ -2,10 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import regex
+
+from spanflow.quality.findings import Finding
 
 Cell = str | int | float | None
 
@@ -100,3 +102,12 @@ def to_latex(table: Table) -> str:
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def cases_of(finding: Finding, copies: Mapping[str, str]) -> Table:
+    """`copies` has the workspace's path for each source that lies elsewhere."""
+    rows: list[list[Cell]] = []
+    for case in finding.examples:
+        file, line = (case.origin.file, case.origin.line) if case.origin else ("", None)
+        rows.append([copies.get(file, file), line, case.cause, case.text])
+    return Table(finding.message, ["File", "Line", "Cause", "Text"], rows)

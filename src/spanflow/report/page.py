@@ -9,8 +9,7 @@ from urllib.parse import quote
 
 from spanflow.files import digest, staged, write_text
 from spanflow.report.analysis import CORRECT, SENTENCES_PER_KIND, WRONG, ExperimentReport, kinds_of, report_on
-from spanflow.report.cases import cases_of
-from spanflow.report.formats import Table, percent, to_csv, to_latex, to_markdown
+from spanflow.report.formats import Table, cases_of, percent, to_csv, to_latex, to_markdown
 from spanflow.report.highlight import templates
 from spanflow.report.plots import learning_curves
 from spanflow.report.sweeps import report_on_sweep, verdict_first

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from spanflow.corpus.predictions import read_gold_and_predicted
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.scoring.pairs import Pair, are_word_groups, pairs_of, plain_words, same_words
+from spanflow.scoring.metrics import Pair, are_word_groups, pairs_of, plain_words, same_words
 from spanflow.settings.reading import ReadOptions
 
 log = logging.getLogger(__name__)

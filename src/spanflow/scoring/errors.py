@@ -7,8 +7,7 @@ from enum import StrEnum
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence, Span, may_follow
 from spanflow.errors import Origin
-from spanflow.scoring.metrics import Hits, Tally
-from spanflow.scoring.pairs import Pair, are_word_groups, pairs_of, plain_words
+from spanflow.scoring.metrics import Hits, Pair, Tally, are_word_groups, pairs_of, plain_words
 
 SPAN_LENGTHS = {"1": 1, "2–3": 3, "4+": float("inf")}
 SENTENCE_LENGTHS = {"up to 20": 20, "21–40": 40, "over 40": float("inf")}

@@ -8,12 +8,9 @@ import numpy as np
 
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
-from spanflow.scoring.counts import metric_of, sentence_counts
 from spanflow.scoring.errors import analyse
-from spanflow.scoring.metrics import scores_with_types
-from spanflow.scoring.pairs import Pair, are_word_groups, pairs_of
-from spanflow.scoring.significance import permutation_p_value
-from spanflow.scoring.statistics import ALPHA
+from spanflow.scoring.metrics import Pair, are_word_groups, metric_of, pairs_of, scores_with_types, sentence_counts
+from spanflow.scoring.statistics import ALPHA, permutation_p_value
 from spanflow.settings.base import Metric
 
 

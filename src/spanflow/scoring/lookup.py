@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence
-from spanflow.scoring.metrics import TITLES, Tally, score
-from spanflow.scoring.pairs import pairs_of, plain_words
+from spanflow.scoring.metrics import TITLES, Tally, pairs_of, plain_words, score
 from spanflow.settings.base import Metric
 
 Scores = Mapping[str, Mapping[str, float]]

@@ -1,14 +1,22 @@
-"""Exact match, strict span scores, token macro scores and the invalid-transition rate."""
+"""Exact match, strict span scores, token macro scores and the invalid-transition rate, from counts per sentence.
+
+Any resample of the sentences is scored by adding. Each headline metric is a mean of F1 over classes: macro-F1 has one
+per tag, span F1 has one, and exact match has one of which each sentence holds one gold and one predicted item.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
+from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.record import Record, as_sentence
-from spanflow.corpus.sentence import OUTSIDE, Sentence, may_follow
-from spanflow.scoring.pairs import Pair, pairs_of
+from spanflow.corpus.sentence import GROUP, OUTSIDE, Sentence, Span, may_follow
+from spanflow.settings.base import Metric
 
 TITLES = {
     "exact_match": "Exact match",
@@ -21,6 +29,49 @@ TITLES = {
     "invalid_transition_rate": "Invalid transitions",
 }
 """The scores that are fractions, and what tables call them."""
+Counts = NDArray[np.int32]
+"""Shape (sentences, classes, 3); the last axis is correct, gold, predicted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    gold: Sentence
+    predicted: Sentence
+    aligned: bool
+    """Whether both have the same words. If not, nothing in the prediction counts as right."""
+    gold_spans: tuple[Span, ...]
+    predicted_spans: tuple[Span, ...]
+    correct: frozenset[Span]
+    exact: bool
+
+
+def plain_words(sentence: Sentence) -> tuple[str, ...]:
+    return tuple(map(normalise_word, sentence.words))
+
+
+def same_words(first: Sentence, second: Sentence) -> bool:
+    if first.text == second.text and first.offsets == second.offsets:
+        return True
+    return len(first) == len(second) and plain_words(first) == plain_words(second)
+
+
+def are_word_groups(sentences: Sequence[Sentence]) -> bool:
+    return all(tag in ("B", "I", "O") for sentence in sentences for tag in sentence.tags)
+
+
+def _is_lone_group(span: Span) -> bool:
+    return span.label == GROUP and len(span) == 1
+
+
+def pairs_of(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Iterator[Pair]:
+    # Grouped text writes a lone `B` just like `O`, so the shared task's exact match can't see it. It only counts where
+    # the gold data has one-word groups too, and so is not grouped text.
+    lone_groups_count = any(_is_lone_group(span) for sentence in gold for span in sentence.spans)
+    for truth, guess in zip(gold, predicted, strict=True):
+        aligned, wanted, found = same_words(truth, guess), truth.spans, guess.spans
+        visible = found if lone_groups_count else tuple(span for span in found if not _is_lone_group(span))
+        correct = frozenset(wanted).intersection(found) if aligned else frozenset()
+        yield Pair(truth, guess, aligned, wanted, found, correct, exact=aligned and wanted == visible)
 
 
 def ratio(part: float, whole: float) -> float:
@@ -121,3 +172,28 @@ def scores_with_types(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -
         for name, hits in score_by_type(gold, predicted).items()
     }
     return Record(score(gold, predicted), types=types)
+
+
+def sentence_counts(gold: Sequence[Sentence], predicted: Sequence[Sentence], metric: Metric) -> Counts:
+    pairs = pairs_of(gold, predicted)
+    if metric == "exact_match":
+        return np.array([(pair.exact, 1, 1) for pair in pairs], np.int32).reshape(-1, 1, 3)
+    if metric == "span_f1":
+        rows = [(len(pair.correct), len(pair.gold_spans), len(pair.predicted_spans)) for pair in pairs]
+        return np.array(rows, np.int32).reshape(-1, 1, 3)
+    tags = sorted({tag for sentence in (*gold, *predicted) for tag in sentence.tags})
+    column = {tag: index for index, tag in enumerate(tags)}
+    counts = np.zeros((len(gold), len(tags), 3), np.int32)
+    for row, pair in zip(counts, pairs, strict=True):
+        tally = Tally()
+        tally.add_tags(pair)
+        for tag, hits in tally.by_class().items():
+            row[column[tag]] = hits.correct, hits.gold, hits.predicted
+    return counts
+
+
+def metric_of(totals: NDArray[np.number]) -> NDArray[np.float64]:
+    """The metric for summed counts of shape (..., classes, 3). A class that doesn't occur is left out of the mean."""
+    size = totals[..., 1] + totals[..., 2]
+    f1 = 2 * totals[..., 0] / np.maximum(size, 1)
+    return f1.sum(axis=-1) / np.maximum(np.count_nonzero(size, axis=-1), 1)

@@ -5,8 +5,16 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from spanflow.scoring.metrics import TITLES
-from spanflow.scoring.significance import Difference, FoldDifference, fold_difference, holm, paired_difference
-from spanflow.scoring.statistics import ALPHA, Spread, spread_of
+from spanflow.scoring.statistics import (
+    ALPHA,
+    Difference,
+    FoldDifference,
+    Spread,
+    fold_difference,
+    holm,
+    paired_difference,
+    spread_of,
+)
 from spanflow.scoring.sweeps import LOG_LOSS, RunScore, SplitScore, SweepResult
 from spanflow.settings.base import Metric
 

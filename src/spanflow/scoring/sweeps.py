@@ -14,8 +14,7 @@ from pydantic import TypeAdapter
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest, read_versioned, write_text
-from spanflow.scoring.counts import Counts, sentence_counts
-from spanflow.scoring.metrics import TITLES, ratio, score
+from spanflow.scoring.metrics import TITLES, Counts, ratio, score, sentence_counts
 from spanflow.settings.base import Metric
 
 FORMAT = 1

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from spanflow.corpus.record import to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.calibration import FEWEST_SPANS, Values
-from spanflow.scoring.metrics import Hits
-from spanflow.scoring.pairs import pairs_of
+from spanflow.scoring.metrics import Hits, pairs_of
 
 BINS = 10
 

@@ -15,10 +15,9 @@ from starlette.exceptions import HTTPException
 
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.serving.batching import Batcher
-from spanflow.serving.bodies import read_body
-from spanflow.serving.following import Follower, Loaded, NoChallengerError
+from spanflow.serving.champion_watcher import Follower, Loaded, NoChallengerError
 from spanflow.serving.invocations import TooLargeError, texts_of
-from spanflow.serving.messages import Health, Predictions, Refusal, TagAnswer, TagRequest, records_from
+from spanflow.serving.messages import Health, Predictions, Refusal, TagAnswer, TagRequest, read_body, records_from
 from spanflow.serving.metrics import Metrics
 from spanflow.serving.page import render_page
 from spanflow.serving.sample import TextSample

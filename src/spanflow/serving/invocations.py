@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spanflow.errors import InputError
-from spanflow.registry.limits import MAX_BYTES, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
+from spanflow.registry.versions import MAX_BYTES, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
 
 _JSON = "application/json"
 _CSV = "text/csv"

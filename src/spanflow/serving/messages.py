@@ -1,17 +1,23 @@
 """What `/tag` takes, and what the server answers. These classes are also its OpenAPI description."""
 
+import asyncio
 import codecs
 from collections.abc import Sequence
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 
 from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.serving.invocations import check_texts
+from spanflow.registry.versions import MAX_BYTES
+from spanflow.serving.invocations import TooLargeError, check_texts
 
 _VERSION = "A registered version's number, or a hash of a model folder."
+READ_SECONDS = 30
+"""A stalled upload must not keep its place in the queue, or hold up a shutdown, for ever."""
 
 
 class TagRequest(BaseModel):
@@ -87,3 +93,23 @@ class Health(BaseModel):
 class Refusal(BaseModel):
     error_code: str
     message: str
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"the request has over {MAX_BYTES:,} bytes; send several smaller ones")
+
+
+async def read_body(request: Request) -> bytes:
+    """A body that declares too many bytes is refused unread; one that declares none, as soon as it has too many."""
+    _check_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    try:
+        async with asyncio.timeout(READ_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                _check_size(len(body))
+    except (TimeoutError, ClientDisconnect) as error:
+        message = f"the body did not arrive within {READ_SECONDS} seconds"
+        raise HTTPException(408, message, {"Connection": "close"}) from error
+    return bytes(body)

@@ -9,7 +9,7 @@ from jinja2 import Template
 
 from spanflow.corpus.sentence import GROUP
 from spanflow.report.highlight import templates
-from spanflow.serving.following import Follower
+from spanflow.serving.champion_watcher import Follower
 
 
 @cache

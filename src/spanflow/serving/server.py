@@ -12,7 +12,7 @@ from fastapi import FastAPI
 
 from spanflow.errors import InputError
 from spanflow.serving.app import build_app
-from spanflow.serving.following import Follower
+from spanflow.serving.champion_watcher import Follower
 from spanflow.serving.sample import TextSample
 from spanflow.workspace.layout import Workspace
 

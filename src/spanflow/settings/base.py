@@ -1,8 +1,14 @@
-"""What all settings have in common."""
+"""What all settings have in common, as typed classes and as the nested dicts that are merged into them."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from ruamel.yaml import YAML, YAMLError
+
+from spanflow.errors import InputError
+
+Tree = dict[str, Any]
 
 
 class Settings(BaseModel):
@@ -32,3 +38,36 @@ Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
 Positive = Annotated[Count, Field(ge=1)]
 
 Metric = Literal["exact_match", "span_f1", "macro_f1"]
+
+
+def merge(base: Any, over: Any) -> Any:
+    """`over` laid on `base`, key by key. Naming another `kind` starts afresh, since kinds have different keys."""
+    if not isinstance(base, dict) or not isinstance(over, dict):
+        return over
+    if "kind" in over and over["kind"] != base.get("kind", over["kind"]):
+        return over
+    return base | {key: merge(base.get(key), value) for key, value in over.items()}
+
+
+def nest(dotted: Mapping[str, Any]) -> Tree:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`."""
+    tree: Tree = {}
+    for key, value in dotted.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        tree = merge(tree, value)
+    return tree
+
+
+def parse_overrides(overrides: Iterable[str]) -> Tree:
+    """`KEY=VALUE` arguments by their dotted keys. A value is YAML, as it would be in params.yaml."""
+    parsed = {}
+    for override in overrides:
+        key, equals, value = (part.strip() for part in override.partition("="))
+        if not key or not equals:
+            raise InputError(f"--set {override}: write KEY=VALUE, such as --set training.epochs=3")
+        try:
+            parsed[key] = YAML(typ="safe").load(value)
+        except (YAMLError, ValueError, RecursionError) as error:
+            raise InputError(f"--set {override}: the value is not valid YAML; a list is written [a, b]") from error
+    return parsed

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from spanflow.settings.tree import Tree
+from spanflow.settings.base import Tree
 
 _PACKAGE = Path(__file__).parent.parent
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent.parent

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from spanflow.settings.base import Tree
 from spanflow.settings.data import Fold
 from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Experiment, Sweep
 from spanflow.settings.problems import SettingError, require, typed
-from spanflow.settings.tree import Tree
 
 BLOCKS = ("dataset", "encoder")
 """Settings across which variants are repeated but not compared."""

@@ -13,10 +13,10 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedBase
 
 from spanflow.errors import InputError, Origin
+from spanflow.settings.base import Tree, merge, nest, parse_overrides
 from spanflow.settings.built_in import TEMPLATE, with_built_in
 from spanflow.settings.params import Experiment, Params
 from spanflow.settings.problems import Key, SettingError, require, typed
-from spanflow.settings.tree import Tree, merge, nest, parse_overrides
 
 MAX_BYTES = 1_000_000
 _SHORTHANDS = ("promotion",)

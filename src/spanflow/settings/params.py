@@ -4,13 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from spanflow.settings.augment import Augment
 from spanflow.settings.base import Count, Positive, Settings, unless_default
 from spanflow.settings.data import Dataset
-from spanflow.settings.distil import Distil
-from spanflow.settings.export import Export
 from spanflow.settings.model import Decoder, Fit, Precision
 from spanflow.settings.operations import Operations
+from spanflow.settings.optional_stages import Augment, Distil, Export
 from spanflow.settings.promotion import Promotion
 from spanflow.settings.validation import Validation
 

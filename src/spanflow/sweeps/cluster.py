@@ -6,7 +6,7 @@ from typing import Self
 
 from spanflow.errors import InputError
 from spanflow.files import digest, sha256_of
-from spanflow.pipeline.runner import run_stage
+from spanflow.pipeline.executor import run_stage
 from spanflow.storage import archives, s3
 from spanflow.sweeps.driver import Job, SweepRun
 from spanflow.sweeps.worker import RemoteJob

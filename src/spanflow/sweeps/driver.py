@@ -11,9 +11,9 @@ from typing import Any, Self
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest, read_versioned
+from spanflow.pipeline.executor import stages_to_run
 from spanflow.pipeline.graph import Stage, write_pipeline
 from spanflow.pipeline.plan import Plan, Planner
-from spanflow.pipeline.runner import stages_to_run
 from spanflow.pipeline.stages.distil import DistilPlan
 from spanflow.pipeline.stages.train import TrainPlan
 from spanflow.scoring.sweeps import HELD_OUT, FoldResult, RunScore, SplitScore, SweepResult
@@ -224,7 +224,7 @@ class SweepRun:
 
     def finish(self) -> SweepResult:
         """Log the runs to MLflow under one parent."""
-        from spanflow.registry.sweeps import log_sweep
+        from spanflow.registry.runs import log_sweep
 
         self.result().save(self.path)
         done = [job for job in self.all_jobs if self.workspace.run(job.item).history.is_file()]

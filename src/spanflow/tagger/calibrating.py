@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.calibration import FEWEST_SPANS, Calibration, Values
-from spanflow.scoring.pairs import pairs_of
+from spanflow.scoring.metrics import pairs_of
 from spanflow.scoring.thresholds import ScoredSpans, missed_target
 from spanflow.tagger.emissions import decode_saved
 

@@ -11,11 +11,11 @@ from spanflow.corpus.sentence import OUTSIDE, Sentence, label_set, may_follow
 from spanflow.errors import InputError
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
-from spanflow.tagger.chains import Chain, Sums, best_paths, forward_backward, log_softmax
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
+from spanflow.tagger.viterbi import Chain, Sums, best_paths, forward_backward, log_softmax
 
 
-class Grammar(Settings):
+class TagSet(Settings):
     """The labels, and which sequences of them mean something."""
 
     labels: tuple[str, ...]
@@ -23,7 +23,7 @@ class Grammar(Settings):
     """False for word groups, where a `B` with no `I` after it is no group."""
 
     @classmethod
-    def of(cls, sentences: Sequence[Sentence]) -> "Grammar":
+    def of(cls, sentences: Sequence[Sentence]) -> "TagSet":
         labels = label_set(sentences)
         groups = labels == ("B", "I", OUTSIDE) and all(len(span) > 1 for each in sentences for span in each.spans)
         return cls(labels=labels, one_word_spans=not groups)
@@ -83,20 +83,20 @@ def soft_mask(logits: Floats, later: Indices, allowed: Floats) -> Floats:
     return masked
 
 
-def _argmax(scores: Scores, grammar: Grammar) -> Indices:
+def _argmax(scores: Scores, grammar: TagSet) -> Indices:
     return scores.log_probabilities.argmax(1)
 
 
-def _bio_mask(scores: Scores, grammar: Grammar) -> Indices:
+def _bio_mask(scores: Scores, grammar: TagSet) -> Indices:
     return soft_mask(scores.log_probabilities, scores.later_words(), grammar.iob2()).argmax(1)
 
 
-def _viterbi(scores: Scores, grammar: Grammar) -> Indices:
+def _viterbi(scores: Scores, grammar: TagSet) -> Indices:
     constraints = grammar.constraints()
     return best_paths(scores.logits, scores.lengths, constraints + scores.chain if scores.chain else constraints)
 
 
-DECODERS: dict[str, Callable[[Scores, Grammar], Indices]] = {
+DECODERS: dict[str, Callable[[Scores, TagSet], Indices]] = {
     "argmax": _argmax,
     "bio_mask": _bio_mask,
     "viterbi": _viterbi,
@@ -116,7 +116,7 @@ def _drop_lone_begins(path: Indices, scores: Scores, labels: Sequence[str]) -> N
     path[lone] = labels.index(OUTSIDE)
 
 
-def _run_starts(path: Indices, scores: Scores, grammar: Grammar) -> Indices:
+def _run_starts(path: Indices, scores: Scores, grammar: TagSet) -> Indices:
     """For each word, the word at which its run of tags starts. Only an `I` that IOB2 allows continues a run."""
     later = scores.later_words()
     inside = grammar.starting("I")[path]
@@ -125,11 +125,11 @@ def _run_starts(path: Indices, scores: Scores, grammar: Grammar) -> Indices:
     return np.maximum.accumulate(np.where(continues, 0, np.arange(len(path))))
 
 
-def _drop_stray_insides(path: Indices, scores: Scores, grammar: Grammar) -> None:
+def _drop_stray_insides(path: Indices, scores: Scores, grammar: TagSet) -> None:
     path[grammar.starting("I")[path[_run_starts(path, scores, grammar)]]] = grammar.labels.index(OUTSIDE)
 
 
-def _span_probabilities(path: Indices, scores: Scores, grammar: Grammar) -> tuple[Indices, Sums]:
+def _span_probabilities(path: Indices, scores: Scores, grammar: TagSet) -> tuple[Indices, Sums]:
     """The words in spans, and for each the head's probability of exactly its span: those tags, and no further `I`."""
     starts, later = _run_starts(path, scores, grammar), scores.later_words()
     in_span = grammar.starting("B")[path[starts]]
@@ -147,7 +147,7 @@ def _span_probabilities(path: Indices, scores: Scores, grammar: Grammar) -> tupl
 def decode(
     sentences: Sequence[Sentence],
     scores: Scores,
-    grammar: Grammar,
+    grammar: TagSet,
     decoder: str,
     *,
     keep_stray: bool,

@@ -10,21 +10,21 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
 from spanflow.scoring.calibration import Calibration
-from spanflow.tagger.chains import Chain, log_sum_exp
-from spanflow.tagger.decoders import Grammar, Scores, decode
+from spanflow.tagger.decoders import Scores, TagSet, decode
+from spanflow.tagger.viterbi import Chain, log_sum_exp
 
 _GRAMMAR = "scores.json"
 
 
-def save_scores(out: Path, splits: Mapping[str, Scores], grammar: Grammar) -> None:
+def save_scores(out: Path, splits: Mapping[str, Scores], grammar: TagSet) -> None:
     write_versioned(out / _GRAMMAR, grammar.model_dump())
     for split, scores in splits.items():
         chain = vars(scores.chain) if scores.chain else {}
         (out / f"{split}.safetensors").write_bytes(save({"logits": scores.logits, "lengths": scores.lengths, **chain}))
 
 
-def load_scores(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[Scores, Grammar]:
-    grammar = Grammar(**read_versioned(out / _GRAMMAR))
+def load_scores(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[Scores, TagSet]:
+    grammar = TagSet(**read_versioned(out / _GRAMMAR))
     path = out / f"{split}.safetensors"
     arrays = load_file(path)
     logits, lengths = arrays.pop("logits"), arrays.pop("lengths")
@@ -44,7 +44,7 @@ def saved_gap_losses(out: Path, split: str, sentences: Sequence[Sentence]) -> li
     return gap_losses(*load_scores(out, split, sentences), sentences)
 
 
-def gap_losses(scores: Scores, grammar: Grammar, sentences: Sequence[Sentence]) -> list[float]:
+def gap_losses(scores: Scores, grammar: TagSet, sentences: Sequence[Sentence]) -> list[float]:
     """For each two neighbours, minus the log of the head's probability that they are joined, or not, as in gold.
 
     A word is joined to the one before it when its tag is an `I`.

@@ -12,7 +12,7 @@ from spanflow.files import read_versioned, staged, write_versioned
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings, unless_default
 from spanflow.settings.model import Decoder, Frozen, Head
-from spanflow.tagger.decoders import Grammar, known_decoder
+from spanflow.tagger.decoders import TagSet, known_decoder
 from spanflow.tagger.encoder.windows import Frame
 
 FORMAT = 2
@@ -41,7 +41,7 @@ def _read(kind: type[Stored], path: Path, newest: int) -> Stored:
 
 class Manifest(Settings):
     runtime: Literal["torch", "onnx"]
-    grammar: Grammar
+    grammar: TagSet
     head: Head
     decoder: Decoder
     normalise: bool

@@ -17,8 +17,8 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest, sha256_of
+from spanflow.tagger.context.features import Words
 from spanflow.tagger.context.readout import ContextReadout
-from spanflow.tagger.context.words import Words
 from spanflow.tagger.decoders import Scores, decode, known_decoder
 from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
 from spanflow.tagger.encoder.shortlist import load_splitter

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanflow.corpus.sentence import OUTSIDE, Sentence
-from spanflow.tagger.chains import log_softmax
-from spanflow.tagger.context.words import Words
+from spanflow.tagger.context.features import Words
 from spanflow.tagger.encoder.subwords import Floats, Indices, Pieces, starts_of
 from spanflow.tagger.encoder.windows import Frame, Pack, Window
+from spanflow.tagger.viterbi import log_softmax
 
 _BATCHES_PER_POOL = 50
 

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,13 +13,38 @@ from spanflow.tagger.encoder.parts import parts_of
 from spanflow.tagger.encoder.pretrained import TorchEncoder, load_pretrained
 from spanflow.tagger.encoder.subwords import Indices
 from spanflow.training.batches import Batch
-from spanflow.training.embeddings import UsedRows
 from spanflow.training.frozen import load_encoder
 from spanflow.training.learner import Learner
 
 log = logging.getLogger(__name__)
 
 _HIGHEST_ENCODER_RATE = 1e-3
+
+
+class UsedRows:
+    """Trains only the rows of the word embeddings that the data uses.
+
+    AdamW does nothing to a row with no gradient but shrink it by `1 - rate * decay` at each step. So the other rows
+    stay on disk, and get the product of those factors when the model is saved.
+    """
+
+    def __init__(self, table: nn.Embedding, ids: Indices, device: torch.device) -> None:
+        """Cut `table` down to the rows `ids`. It still takes the whole vocabulary's ids."""
+        self._table, self._padding = table, table.padding_idx
+        self._rows = torch.from_numpy(np.union1d(ids, [self._padding or 0]))
+        places = torch.zeros(len(table.weight), dtype=torch.int64)
+        places[self._rows] = torch.arange(len(self._rows))
+        table.weight = nn.Parameter(table.weight.detach()[self._rows])
+        table.padding_idx = None if self._padding is None else int(places[self._padding])
+        places = places.to(device)
+        self._hook = table.register_forward_pre_hook(lambda _, inputs: places[inputs[0]])
+
+    @torch.no_grad()
+    def restore(self, pretrained: Tensor, shrinkage: float) -> None:
+        """Make the table whole again, in the memory of `pretrained`."""
+        pretrained.mul_(shrinkage)[self._rows] = self._table.weight.cpu()
+        self._hook.remove()
+        self._table.weight, self._table.padding_idx = nn.Parameter(pretrained), self._padding
 
 
 class Network(Learner):

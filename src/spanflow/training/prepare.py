@@ -13,7 +13,7 @@ from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_versioned, staged, write_versioned
 from spanflow.settings.model import Subwords
-from spanflow.tagger.decoders import Grammar
+from spanflow.tagger.decoders import TagSet
 from spanflow.tagger.encoder.inspection import TokenizerFindings, examine, open_encoder
 from spanflow.tagger.encoder.subwords import Pieces, Splitter
 from spanflow.tagger.encoder.windows import Frame
@@ -29,7 +29,7 @@ _NOTABLE_UNKNOWN_SHARE = 0.005
 class Prepared:
     folder: Path
     splits: list[str]
-    grammar: Grammar
+    grammar: TagSet
     frame: Frame
     normalise: bool
     first_labels: tuple[str, ...] = ()
@@ -38,7 +38,7 @@ class Prepared:
     @classmethod
     def read(cls, folder: Path) -> "Prepared":
         stored = read_versioned(folder / _SUMMARY)
-        grammar, frame = Grammar(**stored["grammar"]), Frame(**stored["frame"])
+        grammar, frame = TagSet(**stored["grammar"]), Frame(**stored["frame"])
         return cls(folder, stored["splits"], grammar, frame, stored["normalise"], tuple(stored.get("first_labels", ())))
 
     def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
@@ -76,13 +76,13 @@ def _save_pieces(path: Path, sentences: Sequence[Sentence], splitter: Splitter) 
     path.write_bytes(save({"ids": pieces.ids, "counts": pieces.counts}))
 
 
-def _grammar(splits: Mapping[str, Sequence[Sentence]]) -> Grammar:
+def _grammar(splits: Mapping[str, Sequence[Sentence]]) -> TagSet:
     for name in ("train", "dev"):
         if not any(splits[name]):
             raise InputError(f"the {name} split has no words; training needs sentences in both train and dev")
     if not any(sentence.spans for sentence in splits["train"]):
         raise InputError("the train split has no spans, so there is nothing to learn; check its tag column")
-    grammar = Grammar.of([*splits["train"], *splits.get("first_phase", ())])
+    grammar = TagSet.of([*splits["train"], *splits.get("first_phase", ())])
     for name in ("dev", "test"):
         tags = [tag for sentence in splits.get(name, ()) for tag in sentence.tags]
         if unseen := [tag for tag in tags if tag not in grammar.labels]:

@@ -1,30 +1,34 @@
 """Makes a new workspace from the files of the checkout, which a wheel carries as well."""
 
+import io
 import logging
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML
+
 from spanflow.corpus.reading import companions, read_corpora
 from spanflow.corpus.sentence import GROUP
 from spanflow.corpus.splitting import choose_shares
+from spanflow.dataset.sources import FOLDER, is_corpus_name
 from spanflow.errors import InputError, Origin
 from spanflow.files import write_text
 from spanflow.settings.base import Settings
-from spanflow.settings.built_in import TEMPLATE
+from spanflow.settings.built_in import TEMPLATE, on_own_experiment
 from spanflow.settings.params import Name
 from spanflow.settings.problems import SettingError, typed
 from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.first_params import first_params
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.sources import FOLDER, is_corpus_name
 from spanflow.workspace.template import KEEP_SOURCES, RECORD, current_files, link_command, record_files
 
 log = logging.getLogger(__name__)
 
 _DVC_CONFIG = ".dvc/config"
+_SAMPLES = ["slang-sample", "grouping-sample"]
 
 
 class _Choices(Settings):
@@ -111,3 +115,51 @@ def _bring_in(workspace: Workspace, name: str, split: str, path: Path) -> str:
     is_alone = sources in inside.parent.parents and set(inside.parent.iterdir()) == {inside, *companions(inside)}
     source = inside.parent if is_alone and is_corpus_name(inside.name) else inside
     return source.relative_to(workspace.root).as_posix()
+
+
+def first_params(datasets: Mapping[str, Any], encoder: str | None, *, papers: bool) -> str:
+    """The file's text, with an experiment for each of the user's `datasets`, or else for each sample."""
+    params = YAML().load((TEMPLATE / "params.yaml").read_text(encoding="utf-8"))
+    if encoder is not None:
+        params["recipes"]["default"]["encoder"] = encoder
+    params["default_experiments"][:] = datasets or _SAMPLES
+    if datasets:
+        experiments = {name: {"dataset": name, "recipe": "default"} for name in datasets}
+        for section, entries in (("datasets", datasets), ("experiments", experiments)):
+            params[section].clear()
+            params[section].update(entries)
+        for sweep in params["sweeps"].values():
+            sweep.update(on_own_experiment({**sweep, "base": None}, datasets))
+    return _dump(params) if papers else _short(params, own_data=bool(datasets))
+
+
+def _short(params: Any, *, own_data: bool) -> str:
+    names = params["default_experiments"]
+    built_in = "recipes, sweeps" if own_data else "recipes, sweeps, datasets, experiments"
+    parts = [
+        "# This workspace's settings. docs/reference.md in the spanflow repository lists every key.\n"
+        f"format: {params['format']}\n"
+        f"built_in: [{built_in}]  # spanflow's own can be named too; init --papers writes them out\n"
+        + _block("default_experiments", names),
+        _block("datasets", {name: params["datasets"][name] for name in names}),
+        _block("experiments", {name: params["experiments"][name] for name in names}),
+        _block("recipes", {"default": params["recipes"]["default"]}),
+        "# A version becomes champion if it clears the floors on dev and beats the champion there.\n"
+        + _block("promotion", params["promotion"]),
+        "# What `spanflow deploy` schedules.\n"
+        + _block("operations", {"deployments": params["operations"]["deployments"]}),
+    ]
+    return "\n".join(parts)
+
+
+def _block(key: str, value: Any) -> str:
+    """One key, without the comments after it: ruamel counts those of the next key among them."""
+    return re.sub(r"(?:\n *(?:#.*)?)+\Z", "\n", _dump({key: value}))
+
+
+def _dump(tree: Any) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 200
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(tree, text)
+    return text.getvalue()

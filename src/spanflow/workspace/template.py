@@ -1,11 +1,17 @@
-"""The files that spanflow writes into a workspace, and the record of them that `upgrade` merges against."""
+"""The files that spanflow writes into a workspace, and how `upgrade` renews them while keeping the user's edits."""
 
+import difflib
+import itertools
+import shutil
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from spanflow.files import read_versioned, write_versioned
+from spanflow.errors import InputError, Origin, SpanflowError
+from spanflow.files import read_versioned, write_text, write_versioned
 from spanflow.settings.built_in import TEMPLATE
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.merging import ConflictError, merge
 
 RECORD = "template.lock"
 """Kept by git, so that any clone can be upgraded."""
@@ -52,3 +58,85 @@ def link_command(workspace: Workspace) -> None:
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(command)
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    text: str | None
+    """None removes the file."""
+    note: str
+    backup: Path | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.note}"
+
+
+def upgrade(workspace: Workspace, *, overwrite: bool = False) -> list[Change]:
+    """Change every file or none. With `overwrite`, a file whose edits can't be kept is set aside and replaced."""
+    if is_checkout(workspace):
+        return []
+    written, new = recorded_files(workspace), current_files()
+    changes, conflicts = [], []
+    for name in new | written:
+        edited = _read(workspace, name)
+        try:
+            change = _change(name, written.get(name), edited, new.get(name))
+        except ConflictError as conflict:
+            conflicts.append(f"{name}: {conflict}. Your edits:\n{_edits(written.get(name, ''), edited or '')}")
+            backup = _free_name(workspace.root / name)
+            change = Change(name, new.get(name), f"your file was moved to {backup.name}", backup)
+        if change.text != edited:
+            changes.append(change)
+    if conflicts and not overwrite:
+        raise SpanflowError(
+            "\n".join(conflicts) + "\nNothing was changed, and the workspace runs as it is. "
+            "To upgrade, run `spanflow upgrade --overwrite`, which keeps each such file as FILE.orig, "
+            "and then make these edits again."
+        )
+    for change in changes:
+        _apply(workspace.root / change.name, change)
+    record_files(workspace, new)
+    link_command(workspace)
+    return changes
+
+
+def _read(workspace: Workspace, name: str) -> str | None:
+    try:
+        return (workspace.root / name).read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return None
+    except UnicodeDecodeError as error:
+        raise InputError("is not UTF-8 text; save it with that encoding", Origin(name)) from error
+
+
+def _change(name: str, written: str | None, edited: str | None, new: str | None) -> Change:
+    if edited is None:
+        return Change(name, new, "added")
+    if new is None:
+        if edited != written:
+            raise ConflictError("this release has no such file")
+        return Change(name, None, "removed")
+    if written is None and edited != new:
+        raise ConflictError("this release has a file of the same name")
+    text = merge(name, written or "", edited, new)
+    return Change(name, text, "updated" if edited == written else "updated, keeping your edits")
+
+
+def _edits(written: str, edited: str) -> str:
+    lines = difflib.unified_diff(written.splitlines(), edited.splitlines(), n=2, lineterm="")
+    return "".join(f"  {line}\n" for line in itertools.islice(lines, 2, None))
+
+
+def _free_name(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}{f'.{number}' if number else ''}.orig") for number in itertools.count())
+    return next(name for name in names if not name.exists())
+
+
+def _apply(path: Path, change: Change) -> None:
+    if change.backup:
+        shutil.copyfile(path, change.backup)
+    if change.text is None:
+        path.unlink()
+    else:
+        write_text(path, change.text)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from spanflow.corpus.formats.annotators import Answer, answer_in
+from spanflow.corpus.formats.adjudication import Answer, answer_in
 from spanflow.corpus.formats.cells import parse_words
 from spanflow.corpus.formats.fields import CONTENT, Fields, is_other_layer
-from spanflow.corpus.formats.verdicts import Suggestion, suggestion_in
+from spanflow.corpus.formats.review_status import Suggestion, suggestion_in
 from spanflow.corpus.kept import Kept
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.notes import quote

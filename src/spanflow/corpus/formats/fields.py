@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import regex
 
-from spanflow.corpus.formats.verdicts import ACCEPT, MARK
+from spanflow.corpus.formats.review_status import ACCEPT, MARK
 from spanflow.corpus.kept import own_columns
 from spanflow.corpus.notes import quote
 from spanflow.corpus.source import Source

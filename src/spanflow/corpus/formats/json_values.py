@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from spanflow.corpus.formats.annotation_tools import is_task
 from spanflow.corpus.formats.cells import check_depth, too_deep
-from spanflow.corpus.formats.exports import is_task
 from spanflow.corpus.formats.fields import CONTENT, listing, recognise
 from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS
 from spanflow.corpus.source import BOM, Source

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from typing import Any, TextIO
 
 from spanflow.corpus.formats import FileFormat
+from spanflow.corpus.formats.annotation_tools import BAD_RECORD, Export, Json, has_labels, is_flat_task, is_task
 from spanflow.corpus.formats.entries import Entry
-from spanflow.corpus.formats.exports import BAD_RECORD, Export, Json, has_labels, is_flat_task, is_task
 from spanflow.corpus.formats.fields import (
     CONTENT,
     LABELS,

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from spanflow.corpus.bad_rows import each_of, raise_all
-from spanflow.corpus.formats.annotations import read_extent, read_label
+from spanflow.corpus.formats.annotation_tools import read_extent, read_label
 from spanflow.corpus.formats.cells import parse_list
 from spanflow.corpus.formats.entries import BAD_VALUE, Entry, unlabelled
 from spanflow.corpus.formats.fields import plain_name

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from spanflow.corpus.bad_rows import each_of
-from spanflow.corpus.formats.annotations import read_label
+from spanflow.corpus.formats.annotation_tools import read_label
 from spanflow.corpus.formats.fields import Fields
-from spanflow.corpus.formats.verdicts import ACCEPT, MARK
+from spanflow.corpus.formats.review_status import ACCEPT, MARK
 from spanflow.corpus.limits import MAX_SENTENCE_PHRASES, MAX_SENTENCE_WORDS, OVER_A_LIMIT
 from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import with_spans

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from spanflow.corpus.bad_rows import each_of
-from spanflow.corpus.formats.annotators import Merger
+from spanflow.corpus.formats.adjudication import Merger
 from spanflow.corpus.formats.entries import Entry, unlabelled
-from spanflow.corpus.formats.labellings import fit_to_tags, read_labels
+from spanflow.corpus.formats.label_columns import fit_to_tags, read_labels
 from spanflow.corpus.formats.marked_rows import adjacent, marks_one_span, read_marked, tag_count
 from spanflow.corpus.formats.phrase_cells import read_cells
-from spanflow.corpus.formats.verdicts import ACCEPT, MARK, Suggestion, if_accepted, is_corrected
+from spanflow.corpus.formats.review_status import ACCEPT, MARK, Suggestion, if_accepted, is_corrected
 from spanflow.corpus.groups import parse_grouped, read_pair
 from spanflow.corpus.schemes import Tagged, tags_of
 from spanflow.corpus.sentence import Sentence

@@ -9,7 +9,7 @@ from scipy.special import bdtrc
 
 from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import Sentence
-from spanflow.tagger.profile.vocabulary import Vocabulary, runs_of
+from spanflow.tagger.profile.observations import Vocabulary, runs_of
 
 Phrase = tuple[str, ...]
 Holders = Mapping[Phrase, Sequence[int]]

@@ -8,12 +8,12 @@ from spanflow.augment.finder import augment
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import GROUP, Sentence
 from spanflow.corpus.store import save_sentences
+from spanflow.dataset.sources import SourceFile, fetch_all
 from spanflow.errors import InputError
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
-from spanflow.settings.augment import Augment
+from spanflow.settings.optional_stages import Augment
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.sources import SourceFile, fetch_all
 
 
 class AugmentPlan(QuickPlan):

@@ -7,13 +7,13 @@ from typing import Self
 from spanflow.corpus.reading import read_corpora
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import save_sentences
+from spanflow.dataset.sources import SourceFile, fetch_all
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.pipeline.teachers import planned_teacher
 from spanflow.settings.base import Settings, unless_default
 from spanflow.settings.reading import ReadOptions
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.sources import SourceFile, fetch_all
 
 
 class TextSource(Settings):

@@ -10,8 +10,8 @@ from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import digest, read_json, read_versioned, sha256_of, write_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
-from spanflow.settings.export import Export
 from spanflow.settings.model import Decoder
+from spanflow.settings.optional_stages import Export
 from spanflow.workspace.layout import RunFolder, Workspace
 
 log = logging.getLogger(__name__)

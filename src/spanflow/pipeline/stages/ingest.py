@@ -7,14 +7,14 @@ from pydantic import TypeAdapter
 
 from spanflow.corpus.reading import Note
 from spanflow.corpus.store import save_sentences
+from spanflow.dataset.additions import read_splits
+from spanflow.dataset.sources import SourceFile, fetch_all
 from spanflow.errors import UnavailableError
 from spanflow.files import digest, write_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.settings.data import Split
 from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.additions import read_splits
 from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
-from spanflow.workspace.sources import SourceFile, fetch_all
 
 log = logging.getLogger(__name__)
 

@@ -1,12 +1,12 @@
 """params.yaml and the sources' hashes, as one file per stage."""
 
+from spanflow.dataset.sources import warn_of_unread_files
 from spanflow.errors import SpanflowError
 from spanflow.files import read_json
+from spanflow.pipeline.dvc_repo import overrides_of_run
 from spanflow.pipeline.plan import Planner
-from spanflow.pipeline.repro import overrides_of_run
 from spanflow.settings.loading import Configuration
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.sources import warn_of_unread_files
 
 
 def run(workspace: Workspace, name: str) -> None:

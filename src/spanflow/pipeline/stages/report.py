@@ -37,8 +37,8 @@ def _copies(workspace: Workspace, name: str) -> dict[str, str]:
 
 
 def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
-    from spanflow.registry.answers import rival
     from spanflow.registry.overview import standing
+    from spanflow.registry.predictions import rival
     from spanflow.report.view import ExperimentView
 
     data, folder = workspace.data(name), workspace.run(name)

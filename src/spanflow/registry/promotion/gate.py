@@ -8,12 +8,12 @@ from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.registry.answers import trained_on
 from spanflow.registry.models import DamagedModelError, fetch, verify
+from spanflow.registry.predictions import trained_on
 from spanflow.registry.store import Store
 from spanflow.registry.versions import Version
 from spanflow.scoring.metrics import score
-from spanflow.scoring.significance import paired_bootstrap
+from spanflow.scoring.statistics import paired_bootstrap
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
 

@@ -12,8 +12,7 @@ from filelock import FileLock
 from spanflow.errors import InputError
 from spanflow.files import digest
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.store.faults import explained, without_secrets
-from spanflow.registry.store.quiet import quieten_mlflow
+from spanflow.registry.store.faults import explained, quieten_mlflow, without_secrets
 from spanflow.registry.versions import Catalogue, RunRecord, Version, unknown_name
 
 if TYPE_CHECKING:

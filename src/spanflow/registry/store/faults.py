@@ -1,5 +1,7 @@
-"""Turns the failures of MLflow, its database and its artifact store into one message each."""
+"""What MLflow tells the user: one message for each failure of its database or artifact store, and no chatter."""
 
+import logging
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +52,15 @@ _CAUSES: tuple[tuple[str, type[SpanflowError], str], ...] = (
         "and MLFLOW_TRACKING_URI or MLFLOW_REGISTRY_URI, then run the command again",
     ),
 )
+_DEFAULTS = {
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # MLflow's own default keeps trying a dead server for four minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    # Otherwise a uv.lock in the current folder would replace the model's requirements.
+    "MLFLOW_UV_AUTO_DETECT": "false",
+}
 
 
 def without_secrets(text: str) -> str:
@@ -68,3 +79,12 @@ def explained(uri: str) -> Iterator[None]:
             if re.search(pattern, f"{getattr(error, 'error_code', '')} {text} {error.__context__}"):
                 raise kind(message.format(where=where, text=text)) from error
         raise SpanflowError(f"the registry at {where} failed: {text[:600]}") from error
+
+
+def quieten_mlflow() -> None:
+    """Set each variable that the user has not set. Failures reach the user as errors, so they are not logged too."""
+    for name, value in _DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    if "MLFLOW_LOGGING_LEVEL" not in os.environ:
+        for library in ("mlflow", "alembic"):
+            logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanflow.settings.model import Frozen
-from spanflow.tagger.context.words import Words
+from spanflow.tagger.context.features import Words
 from spanflow.tagger.encoder.subwords import Floats, starts_of
 
 _ERF = np.array([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0], dtype=np.float32)

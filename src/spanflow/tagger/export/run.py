@@ -13,8 +13,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin, SpanflowError
 from spanflow.files import staged
 from spanflow.scoring.metrics import score
-from spanflow.tagger.export.encoder import ENCODER_FILES, write_encoder
-from spanflow.tagger.export.shared import add_shared_encoder
+from spanflow.tagger.export.encoder import ENCODER_FILES, add_shared_encoder, write_encoder
 from spanflow.tagger.folder import CONTEXT_WEIGHTS, MANIFEST, ONNX_ENCODER, Manifest
 from spanflow.tagger.tagger import Tagger
 

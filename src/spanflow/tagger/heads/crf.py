@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from spanflow.settings.model import CrfHead
-from spanflow.tagger.chains import walk
 from spanflow.tagger.devices import to_device
 from spanflow.tagger.encoder.subwords import Indices
 from spanflow.tagger.heads.softmax import Softmax
+from spanflow.tagger.viterbi import walk
 
 Doubles = NDArray[np.float64]
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanflow.settings.model import FlowHead, Head
-from spanflow.tagger.chains import Chain
 from spanflow.tagger.decoders import Scores
 from spanflow.tagger.encoder.subwords import Floats, Indices
 from spanflow.tagger.heads.kinds import head_class
 from spanflow.tagger.heads.transport import neighbours, operators, refine
+from spanflow.tagger.viterbi import Chain
 
 
 class Readout:

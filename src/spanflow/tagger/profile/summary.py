@@ -17,8 +17,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.tagger.encoder.subwords import Floats
 from spanflow.tagger.folder import PROFILE
-from spanflow.tagger.profile.observations import Observation
-from spanflow.tagger.profile.vocabulary import Vocabulary, script_of, words_of
+from spanflow.tagger.profile.observations import Observation, Vocabulary, script_of, words_of
 
 FORMAT = 1
 FEWEST_TEXTS = 5

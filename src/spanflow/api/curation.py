@@ -1,0 +1,143 @@
+"""`spanflow.audit`, `suggest` and `drift`: which labels to check, and which texts to label."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+
+from spanflow.api import Tagger
+from spanflow.api.inputs import Labelled, Reading, Texts, default_fit, items_of, sentences_of, texts_of
+from spanflow.api.notebook import Records
+from spanflow.corpus.record import Record, to_record, without_unsure_spans
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.suggestions import suggestion_record
+from spanflow.curation.audit import Suspect, find_suspects
+from spanflow.curation.drift.check import Sample, check, profile_of, stored_profile
+from spanflow.curation.suggest import keys_of, texts_to_label
+from spanflow.errors import InputError
+from spanflow.files import read_versioned
+from spanflow.libraries import explaining_missing_libraries
+from spanflow.registry.versions import TAGGER, TRAINED_ON
+from spanflow.tagger import tagger
+from spanflow.workspace.layout import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@explaining_missing_libraries("auditing")
+def audit(data: Labelled, *, encoder: str | None = None, device: str = "auto", read: Reading = None) -> Records:
+    """The sentences that a model which has not seen them reads otherwise, the likeliest errors first.
+
+    Each is a record with its given labels, and with `file`, `line`, the `suggested` spans and `doubt`, which orders
+    them and is no probability. For records, `line` is the place in `data`, from 1.
+    """
+    fit = default_fit({"training.device": device} | ({} if encoder is None else {"encoder": encoder}))
+    return Records(map(_row, find_suspects(sentences_of(data, "data", read), fit)))
+
+
+def _row(suspect: Suspect) -> Record:
+    origin = suspect.given.origin
+    return Record(
+        file=origin and origin.file,
+        line=origin and origin.line,
+        doubt=round(suspect.doubt, 2),
+        suggested=to_record(suspect.suggested).spans,
+        **to_record(replace(suspect.given, kept=None)),
+    )
+
+
+def suggest(
+    model: Tagger | Path | str, texts: Texts, count: int, *, exclude: Labelled = (), read: Reading = None
+) -> Records:
+    """At most `count` of the texts, best first, as tagged records that keep their keys and are marked as suggested.
+
+    `texts` is a file, or strings, lists of words or records; `read` has its reading options. What is in a split of the
+    model's workspace is left out, and so is what is in `exclude`: files or records, with labels or without.
+    """
+    check_count(count, "count")
+    tagger, name = (model, "") if isinstance(model, Tagger) else (Tagger.load(model), str(model))
+    return Records(map(suggestion_record, suggestions(tagger, name, texts, count, exclude, read)))
+
+
+def check_count(count: object, name: str) -> None:
+    if not isinstance(count, Integral) or int(count) < 1:
+        raise InputError(f"{name} is {count!r}; ask for a whole number of texts, 1 or more")
+
+
+def suggestions(
+    tagger: Tagger, name: str, texts: Texts, count: int, exclude: Labelled, read: Reading
+) -> Iterator[Sentence]:
+    """Nothing is read until the first is asked for. `name` is what the user called the model."""
+    folder = tagger.folder.resolve()
+    workspace = _workspace_of(folder)
+    excluded = [Path(each) if isinstance(each, str) else each for each in items_of(exclude, "exclude")]
+    known = _keys(texts_of(excluded, "exclude", None, tagger.word_rules))
+    labelled = set[str]()
+    if workspace:
+        from spanflow.dataset.additions import labelled_sentences
+
+        labelled = _keys(labelled_sentences(workspace, name, folder))
+    if not labelled:
+        labelled = _trained_on(folder)
+        if not known:
+            _warn_of_missing_splits(workspace, "dev and test" if labelled else "train, dev and test")
+    chosen = texts_to_label(tagger, texts_of(texts, "texts", read, tagger.word_rules), count, known | labelled)
+    if workspace:
+        from spanflow.dataset.additions import remember_suggestions
+
+        remember_suggestions(workspace, chosen)
+    yield from (without_unsure_spans(each, tagger.threshold) for each in chosen)
+
+
+def _workspace_of(folder: Path) -> Workspace | None:
+    """The one among whose runs or registered versions the model lies, else the current one."""
+    holder = Workspace.nearest(folder)
+    if holder and any(map(folder.is_relative_to, (holder.run("").path, holder.state))):
+        return holder
+    return Workspace.nearest()
+
+
+def _keys(sentences: Iterable[Sentence]) -> set[str]:
+    return {key for sentence in sentences for key in keys_of(sentence)}
+
+
+def _trained_on(folder: Path) -> set[str]:
+    """A model holds no text, but a registered one has hashes of its training sentences beside it."""
+    hashes = folder.parent / TRAINED_ON
+    return set(read_versioned(hashes)["keys"]) if folder.name == TAGGER and hashes.is_file() else set()
+
+
+def _warn_of_missing_splits(workspace: Workspace | None, splits: str) -> None:
+    log.warning(
+        "the model's corpus is not here, so sentences of %s may be suggested. %s, or name its files with --exclude",
+        splits,
+        "Get it with `dvc pull` or `spanflow run`" if workspace else "Change into its workspace",
+    )
+
+
+def drift(
+    model: tagger.Tagger | Path | str,
+    texts: Texts,
+    *,
+    reference: Texts | None = None,
+    threshold: float = 1.0,
+    read: Reading = None,
+) -> Record:
+    """What `spanflow drift --json` prints. `reference` is text to compare with, instead of the training text.
+
+    Either is a file, or any number of strings or records. Both are read as streams, with the options in `read`.
+    """
+    if not (isinstance(threshold, int | float) and 0 <= threshold < math.inf):
+        raise InputError(f"the threshold is {threshold!r:.40}; give a number from 0 up, where 1 is the default")
+    loaded = model if isinstance(model, tagger.Tagger) else Tagger.load(model)
+
+    def sample_of(given: Texts, name: str) -> Sample:
+        return Sample(texts_of(given, name, read, loaded.word_rules))
+
+    if reference is None:
+        profile, sample = stored_profile(loaded), sample_of(texts, "texts")
+    else:
+        sample, profile = sample_of(texts, "texts"), profile_of(loaded, sample_of(reference, "reference"))
+    return check(loaded, profile, sample, threshold)

@@ -1,0 +1,114 @@
+"""The commands that load a model."""
+
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from spanflow.cli.options import Device, MinScore, Model, with_read_options
+from spanflow.settings.model import Decoder
+from spanflow.settings.reading import Format, ReadOptions
+
+Output = Literal[Format, "html", "spans", "masked"]
+
+
+@with_read_options
+def tag(
+    model: Model,
+    options: ReadOptions,
+    file: Annotated[
+        str, typer.Argument(metavar="[FILE]", help="Plain text, a sentence a line, or any corpus file.")
+    ] = "-",
+    to: Annotated[Output | None, typer.Option(help="The output's format: that of --out, else jsonl.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
+    decoder: Annotated[Decoder | None, typer.Option(help="Instead of the model's own decoder.")] = None,
+    device: Device = "auto",
+    min_score: MinScore = None,
+) -> None:
+    """Tag text, from a file or standard input. The columns of a table and the keys of JSON are kept."""
+    from spanflow.api import Tagger
+    from spanflow.corpus.reading import stream_batches
+    from spanflow.corpus.span_tables import write_masked, write_spans
+    from spanflow.corpus.writing import open_output, write_corpus
+
+    tagger = Tagger.load(model, decoder=decoder, device=device)
+    batches = stream_batches(file, options, word_rules=tagger.word_rules)
+    tagged = (sentence for batch in batches for sentence in tagger.stream(batch, min_score=min_score))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    if to == "html" or (to is None and out is not None and out.suffix.lower() in (".html", ".htm")):
+        from spanflow.report.highlight import write_tagged_html
+
+        with open_output(out, [Path(file)]) as page:
+            lowest = tagger.threshold if min_score is None else min_score
+            write_tagged_html(tagged, page, model, calibrated=tagger.calibrated, threshold=lowest)
+    elif to == "spans":
+        write_spans(tagged, out, inputs=[Path(file)])
+    elif to == "masked":
+        write_masked(tagged, out, inputs=[Path(file)])
+    else:
+        write_corpus(tagged, out, to, inputs=[Path(file)], labels=tagger.labels)
+
+
+@with_read_options
+def evaluate(
+    model: Model,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A labelled corpus file.")],
+    options: ReadOptions,
+    against: Annotated[str | None, typer.Option(metavar="M2", help="A model to compare it with.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the scores as fractions.")] = False,
+    device: Device = "auto",
+    min_score: MinScore = None,
+) -> None:
+    """Score a model on a labelled file and list its errors, or compare two models."""
+    from spanflow.api import Tagger
+    from spanflow.report.terminal import evaluation_text
+
+    tagger = Tagger.load(model, device=device)
+    other = None if against is None else Tagger.load(against, device=device)
+    found = tagger.evaluate(file, against=other, read=options, min_score=min_score)
+    print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else evaluation_text(found, model, against))
+
+
+@with_read_options
+def export(
+    model: Model,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier export to replace.")],
+    options: ReadOptions,
+    dev: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Labelled sentences for the check; else the experiment's dev split."),
+    ] = None,
+    max_loss: Annotated[
+        float, typer.Option(metavar="POINTS", min=0, help="The most exact match or span F1 that exporting may cost.")
+    ] = 1.0,
+    device: Device = "auto",
+    to: Annotated[Literal["onnx", "hf"], typer.Option(help="hf writes a folder for transformers instead.")] = "onnx",
+) -> None:
+    """Write a fast int8 model for CPUs, which `tag --model DIR` loads."""
+    from spanflow.api.exporting import export
+
+    outcome = export(model, folder, to=to, dev=dev, max_loss=max_loss, device=device, read=options)
+    print(f"Wrote {folder}: {outcome}.", file=sys.stderr)
+
+
+def serve(
+    model: Model,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes a free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address. Beyond loopback, set SPANFLOW_TOKEN.")] = "127.0.0.1",
+    device: Device = "auto",
+    plain: Annotated[bool, typer.Option("--plain", help="Serve versions as trained, not their int8 exports.")] = False,
+    keep_sample: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the latest texts in this .jsonl, for drift and suggest.")
+    ] = None,
+    sample_size: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many of them.")] = 10_000,
+) -> None:
+    """Serve a model over HTTP, and follow its promotions and rollbacks."""
+    from spanflow.serving.sample import TextSample
+    from spanflow.serving.server import serve
+
+    sample = TextSample(keep_sample, sample_size) if keep_sample else None
+    serve(model, host=host, port=port, device=device, plain=plain, sample=sample)

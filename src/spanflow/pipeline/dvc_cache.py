@@ -1,0 +1,150 @@
+"""What DVC stores for a workspace: versions of its sources, outputs of earlier runs, and their remote copies."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from spanflow.dataset.sources import FOLDER, SourceFile, local_path, pointer_of
+from spanflow.errors import InputError, ServiceError, SpanflowError
+from spanflow.files import read_json
+from spanflow.workspace.layout import Workspace
+
+log = logging.getLogger(__name__)
+_REMADE = ("runs/*/*", "runs/*/*/*", "data/*/prepared", "data/*/*/prepared", "report")
+"""Outputs that the pipeline can make again. Unlike `dvc gc`, this never takes an earlier version of a source."""
+
+
+def version_sources(workspace: Workspace, files: Sequence[SourceFile]) -> None:
+    """`dvc add` for those that are new or changed. It takes none of DVC's locks, so that a stage can call it.
+
+    A pointer for each file, not one for the folder, lets git merge the batches that two people add.
+    """
+    folder = workspace.root.resolve() / FOLDER
+    paths = {local_path(workspace, file.name).resolve() for file in files if file.url is None}
+    stale = sorted(path for path in paths if path.is_relative_to(folder) and not _is_recorded(path))
+    if not stale:
+        return
+    from dvc.exceptions import DvcException
+
+    try:
+        _add(workspace, stale)
+    except DvcException as error:
+        raise SpanflowError(f"DVC could not version the files in {folder}: {error}") from error
+
+
+def _is_recorded(path: Path) -> bool:
+    if not pointer_of(path).is_file():
+        return False
+    with path.open("rb") as file:
+        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    return f"md5: {md5}".encode() in pointer_of(path).read_bytes()
+
+
+def _add(workspace: Workspace, paths: Sequence[Path]) -> None:
+    from dvc.repo import Repo
+
+    with Repo(str(workspace.root.resolve())) as repo:
+        owners = {Path(out.fs_path): Path(out.stage.path) for out in repo.index.outs}
+        for path in paths:
+            pointer = pointer_of(path)
+            # The user's own stage may write the file, or git or a `dvc add` of its folder may version it.
+            if any(owners.get(each, pointer) != pointer for each in (path, *path.parents)):
+                continue
+            if repo.scm.is_tracked(str(path)):
+                continue
+            if repo.scm.is_ignored(str(pointer)):
+                log.warning("%s/ is not versioned, as .gitignore leaves all of it out; run: spanflow upgrade", FOLDER)
+                return
+            stage = repo.stage.create(
+                single_stage=True, validate=False, fname=str(pointer), wdir=str(path.parent), outs=[path.name]
+            )
+            stage.outs[0].save()
+            stage.outs[0].commit(relink=False)
+            stage.dump()
+
+
+def old_outputs(workspace: Workspace) -> list[Path]:
+    """Those that neither the workspace nor the tip of a branch, a tag or a DVC experiment uses."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    try:
+        with Repo(str(workspace.root)) as repo:
+            objects, runs = Path(repo.cache.local.path), Path(repo.stage_cache.cache_dir)
+            if not objects.resolve().is_relative_to(workspace.root.resolve()):
+                return []  # other projects may use a cache that lies elsewhere
+            if not (made := _with_contents(objects, _recorded_outputs(runs))):
+                return []
+            committed = not repo.scm.no_commits
+            used = repo.used_objs(
+                all_branches=committed,
+                all_tags=committed,
+                all_experiments=committed,
+                revs=["HEAD"] if committed else None,
+            )
+    except DvcException as error:
+        raise SpanflowError(f"DVC cannot tell which of its files are in use: {error}") from error
+    needed = _with_contents(objects, {each.value for hashes in used.values() for each in hashes})
+    return sorted(made - needed)
+
+
+def _recorded_outputs(run_cache: Path) -> set[str]:
+    hashes = set()
+    for record in run_cache.glob("*/*/*"):
+        try:
+            outs = YAML(typ="safe").load(record)["outs"]
+        except (YAMLError, KeyError, TypeError):
+            continue
+        hashes |= {out["md5"] for out in outs if "md5" in out and any(map(Path(out["path"]).match, _REMADE))}
+    return hashes
+
+
+def _with_contents(objects: Path, hashes: set[str]) -> set[Path]:
+    """The cached files of these hashes. That of a folder lists the hashes of the folder's files."""
+
+    def cached(values: set[str]) -> set[Path]:
+        return {path for value in values if (path := objects / value[:2] / value[2:]).is_file()}
+
+    found = cached(hashes)
+    return found | cached({entry["md5"] for path in found if path.suffix == ".dir" for entry in read_json(path)})
+
+
+def push(workspace: Workspace) -> int | None:
+    """`dvc push`. Returns how many files went up, or None if the workspace has no default remote."""
+    from dvc.repo import Repo
+
+    with Repo(str(workspace.root), _wait_for_lock=True) as repo:
+        if not (name := repo.config["core"].get("remote")):
+            return None
+        try:
+            _probe(repo.config.read().get("remote", {}).get(name, {}))
+            count = _upload(repo, name)
+        except (InputError, ServiceError) as error:
+            advice = "Nothing is lost: the next scheduled run, or `dvc push`, uploads what is missing"
+            raise type(error)(f"{error}. {advice}") from error
+    log.info("pushed %d files to the DVC remote", count)
+    return count
+
+
+def _probe(remote: dict[str, Any]) -> None:
+    """Our S3 errors say more than DVC's, and sooner. A remote with an endpoint or keys of its own is left to DVC."""
+    from spanflow.storage import s3
+
+    if remote.keys() == {"url"} and remote["url"].startswith("s3://"):
+        s3.objects_under(f"{remote['url'].removesuffix('/')}/probe")
+
+
+def _upload(repo: Any, name: str) -> int:
+    from botocore.exceptions import BotoCoreError
+    from dvc.config import ConfigError
+    from dvc.exceptions import DvcException
+
+    try:
+        return repo.push()
+    except (DvcException, BotoCoreError, OSError) as error:
+        kind = InputError if isinstance(error, ConfigError | PermissionError | FileNotFoundError) else ServiceError
+        raise kind(f"the upload to the DVC remote {name!r} failed ({error})") from error

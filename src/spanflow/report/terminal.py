@@ -1,0 +1,143 @@
+"""What `score`, `evaluate`, `audit` and `drift` print."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from spanflow.corpus.record import Record
+from spanflow.corpus.sentence import GROUP, Sentence
+from spanflow.errors import Origin
+from spanflow.quality.findings import counted, printable, shorten
+from spanflow.scoring.metrics import TITLES, scores_with_types
+
+_SHOWN = 20
+_LIMITS = (
+    "These are a model's doubts, and many listed labels are right: read from the top, and stop when errors become "
+    "rare. A mistake that the whole corpus shares is not found. No file was changed."
+)
+_SIGNALS = {
+    "unknown_words": ("unknown words", "{:.1%}"),
+    "script": ("words in another script", "{:.1%}"),
+    "length": ("words in a text", "{:.1f}"),
+    "span_rate": ("spans for each word", "{:.3f}"),
+    "confidence": ("confidence", "{:.1%}"),
+    "states": ("encoder states", ""),
+}
+_SHOWN, _FEW_TEXTS = 10, 100
+
+
+def scorecard_json(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> str:
+    return json.dumps(scores_with_types(gold, predicted), ensure_ascii=False, indent=2)
+
+
+def scorecard_text(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> str:
+    return scores_text(scores_with_types(gold, predicted))
+
+
+def scores_text(scores: Mapping[str, Any]) -> str:
+    counts = {
+        "exact_match": "{exact_sentences} of {sentences} sentences",
+        "span_precision": "{correct_spans} of {predicted_spans} predicted spans",
+        "span_recall": "{correct_spans} of {gold_spans} gold spans",
+        "invalid_transition_rate": "count: {invalid_transitions}; sentences starting with I: {invalid_starts}",
+    }
+    lines = [
+        f"{title:<20}{scores[name]:>8.2%}  {counts.get(name, '').format(**scores)}".rstrip()
+        for name, title in TITLES.items()
+    ]
+    if len(scores["types"]) > 1:
+        lines += ["", f"{'Precision':>9}{'Recall':>9}{'F1':>9}{'Gold':>8}  Type"]
+        lines += [
+            "{precision:>9.2%}{recall:>9.2%}{f1:>9.2%}{gold:>8}  ".format(**hits) + printable(name)
+            for name, hits in scores["types"].items()
+        ]
+    return "\n".join(lines)
+
+
+def evaluation_text(found: Record, model: str, against: str | None) -> str:
+    lines = [scores_text(found), ""]
+    for name, scores in ((model, found), (against, found.get("against", {}))):
+        if "threshold" in scores:
+            lines += [f"The spans of {name} that score under {scores.threshold:g} are left out.", ""]
+    if against is None:
+        kinds = Counter(kind for row in found.errors for kind in row.kinds)
+        counts = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
+        lines += _listing("Wrong sentences", found.errors, ("gold", "predicted"))
+        return "\n".join([*lines, *(["", f"Mistakes: {counts}"] if counts else [])])
+    other, sides = found.against, ("gold", "predicted", "against")
+    verdict = (
+        ("better than" if other.difference > 0 else "worse than") if other.differs else "not detectably different from"
+    )
+    lines += [
+        *_listing("Fixed", other.fixed, sides),
+        "",
+        *_listing("Broken", other.broken, sides),
+        "",
+        f"{model} is {verdict} {against}. {TITLES[other.metric]}: {found[other.metric]:.1%} against "
+        f"{other[other.metric]:.1%} (p = {other.p_value:.2g}).",
+    ]
+    return "\n".join(lines)
+
+
+def _listing(title: str, rows: Sequence[Record], sides: Sequence[str]) -> Iterator[str]:
+    """Under each sentence, for each side, the spans on which the sides don't all agree."""
+    yield f"{title}: {len(rows)}" + (f" (the first {_SHOWN}; --json lists all)" if len(rows) > _SHOWN else "")
+    for row in rows[:_SHOWN]:
+        yield printable(f"{Origin(row.file, row.line)}: {row.text}" if row.file else row.text)
+        spans = {side: {(each.start, each.end, each.label): each for each in row[side]} for side in sides}
+        for side in sides:
+            own = [each for key, each in spans[side].items() if not all(key in others for others in spans.values())]
+            yield printable(f"    {side}: " + (" ".join(f"[{each.text} {each.label}]" for each in own) or "-"))
+
+
+def audit_text(rows: Sequence[Record], top: int) -> str:
+    if not rows:
+        return "The model reads every sentence as it is labelled. A mistake that the whole corpus shares is not found."
+    more = f" These are the first {top}; --top N shows more, and --json all." if len(rows) > top else ""
+    lines = [line for row in rows[:top] for line in _entry(row)]
+    return "\n".join([*lines, f"The model reads {counted(len(rows), 'sentence')} otherwise.{more}", _LIMITS])
+
+
+def _entry(row: Record) -> Iterator[str]:
+    yield printable(f"{Origin(row.file, row.line)}: {row.text}")
+    for side, own, other in (("given:", row.spans, row.suggested), ("suggested:", row.suggested, row.spans)):
+        spans = (f"[{each.text}]{'' if each.label == GROUP else each.label}" for each in own if each not in other)
+        yield printable(f"    {side:11}{' '.join(spans) or 'no span there'}")
+    yield ""
+
+
+def drift_text(found: Record) -> str:
+    """The verdict comes last, where a terminal still shows it."""
+    lines = [*_rising("words", found, found.rising_words), *_rising("phrases", found, found.rising_phrases)]
+    lines.append(f"{'':24}{'Before':>9}{'Now':>9}{'Shift':>8}")
+    for name, signal in found.signals.items():
+        title, form = _SIGNALS[name]
+        values = "".join(f"{form.format(signal.get(side)):>9}" for side in ("training", "new"))
+        lines.append(f"{title.capitalize():24}{values}{signal.shift:8.2f}{'  drifted' if signal.drifted else ''}")
+    return "\n".join([*lines, "A shift is in standard deviations between texts.", "", verdict(found)])
+
+
+def verdict(found: Record) -> str:
+    """It quotes no text."""
+    moved = ", ".join(_SIGNALS[name][0] for name, signal in found.signals.items() if signal.drifted)
+    scope = counted(found.texts, "text")
+    if found.compared < found.texts:
+        how = "a random sample" if found.compared < found.sampled else "the rest are repeats or have no words"
+        scope = f"{found.compared:,} of {scope} ({how})"
+    if found.drifted:
+        return f"Drifted: {moved}. The score is {found.score:g}, over the threshold of {found.threshold:g}, on {scope}."
+    return f"No drift found in {scope}." + (" So few can show only a large change." * (found.compared < _FEW_TEXTS))
+
+
+def _rising(kind: str, found: Record, rows: Sequence[Record]) -> Iterator[str]:
+    if not rows:
+        return
+    yield f"Rising {kind}" + (f" (the first {_SHOWN}; --json lists more)" if len(rows) > _SHOWN else "")
+    for row in rows[:_SHOWN]:
+        before = "new" if row.new else f"at most {row.training_share:.1%} before"
+        yield printable(f"  {row.text}: in {row.texts:,} of {found.sampled:,} texts ({row.share:.1%}), {before}")
+        example = row.examples[0]
+        text = shorten(example.text)
+        yield printable(f"      {Origin(example.file, example.line)}: {text}" if example.file else f"      {text}")
+    yield ""

@@ -1,0 +1,190 @@
+"""The version that a server answers with, kept in step with the registry."""
+
+import ctypes
+import gc
+import logging
+import math
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from spanflow.corpus.words import sentence_from_text
+from spanflow.errors import InputError, ServiceError, SpanflowError
+from spanflow.registry.models import fetch_export, look_up, resolve_model, verify
+from spanflow.registry.versions import CHALLENGER, CHAMPION, Catalogue, Version, fingerprint_of
+from spanflow.tagger.folder import Manifest
+from spanflow.tagger.tagger import Tagger
+from spanflow.workspace.layout import Workspace
+from spanflow.workspace.models import find_model
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 2.0
+RETRY_SECONDS = 30.0
+"""How long a version that could not be loaded is left alone."""
+
+_TRIAL = "यह एक वाक्य है।"
+_NEVER_EXPORTED = "it was registered without an export; after `spanflow upgrade`, runs make one"
+
+
+class NoChallengerError(InputError):
+    """The model is a folder, or has no such alias."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    tagger: Tagger
+    version: int | str
+    """A registered version's number, or the start of a folder's fingerprint."""
+    registered: Version | None = None
+    exported: bool = False
+    reason: str = ""
+    """Why a registered version is served without an export."""
+
+    def __str__(self) -> str:
+        kind = "int8 export" if self.exported else f"not exported: {self.reason}" if self.reason else "not exported"
+        return f"version {self.version} ({kind})"
+
+    def is_of(self, version: Version) -> bool:
+        """A version can gain an export after it was registered."""
+        return self.registered is not None and (self.registered, self.registered.export) == (version, version.export)
+
+
+class Follower:
+    """`current` is replaced only by a version that is whole and has tagged a sentence. A folder is never replaced."""
+
+    def __init__(self, model: str, workspace: Workspace | None, device: str = "auto", *, plain: bool = False) -> None:
+        """A version is served as its export if it has one, unless `plain` is set or `device` is a GPU."""
+        self._no_export = "--plain is set" if plain else "" if device in ("auto", "cpu") else f"the device is {device}"
+        self._model, self._state, self._device = model, workspace.state if workspace else None, device
+        self._challenger: Loaded | None = None
+        self._retry_at: dict[Version, float] = {}
+        self._loading = threading.Lock()
+        self._dropped = threading.Event()
+        self.problem: str | None = None
+        """Why `current` may be out of date. Anyone may read it, so the details go to the log."""
+        given = Path(model).expanduser()
+        # Only a folder is looked for here: finding a registered name would download its plain model.
+        folder = find_model(model, workspace) if given.exists() else None
+        if folder and given in (folder, folder.parent):
+            self._catalogue = Catalogue(given.resolve().name)
+            exported = Manifest.read(folder).runtime == "onnx"
+            self.current = Loaded(self._tried(folder), fingerprint_of(folder)[:12], exported=exported)
+        else:
+            self._catalogue, version = look_up(model, self._state)
+            self.current = self._load(version)
+
+    @property
+    def name(self) -> str:
+        return self._catalogue.name
+
+    @property
+    def is_champion(self) -> bool:
+        return self._catalogue.aliases.get(CHAMPION) == self.current.version
+
+    def challenger(self) -> Loaded:
+        """Loaded when it is first asked for, since it takes as much memory again."""
+        with self._loading:
+            if (version := self._challenging()) is None:
+                raise NoChallengerError(f"{self.name} has no challenger")
+            self._challenger = loaded = self._held_or_loaded(version)
+            return loaded
+
+    def refresh(self) -> None:
+        """Look at the registry once, and switch if the model's name now means another version."""
+        if self.current.registered is None:
+            return
+        try:
+            self._catalogue, version = look_up(self._model, self._state)
+        except Exception as error:  # whatever the registry does, the server goes on
+            self._note("the registry does not say which version to serve", f" ({error})")
+            return
+        with self._loading:
+            if self._challenger and self._challenger.registered != self._challenging():
+                self._challenger = None
+            try:
+                loaded = self._held_or_loaded(version)
+            except ServiceError as error:
+                self._note(str(error))
+                return
+            if loaded is not self.current or self.problem:
+                log.info("Serving %s %s", version.name, loaded)
+            self.current, self.problem = loaded, None
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def poll() -> None:
+            while not stop.wait(POLL_SECONDS):
+                self._tidy()
+                self.refresh()
+
+        thread = threading.Thread(target=poll, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join(timeout=5)  # a registry that hangs must not hold up the exit
+
+    def _tidy(self) -> None:
+        """A version goes only with its last request, some time after the switch."""
+        if self._dropped.is_set():
+            self._dropped.clear()
+            release_memory()
+
+    def _challenging(self) -> Version | None:
+        catalogue = self._catalogue
+        return catalogue.versions.get(catalogue.aliases.get(CHALLENGER, 0))
+
+    def _note(self, problem: str, detail: str = "") -> None:
+        if problem != self.problem:
+            log.warning("%s%s. Still serving %s", problem, detail, self.current.registered)
+        self.problem = problem
+
+    def _held_or_loaded(self, version: Version) -> Loaded:
+        for held in (self.current, self._challenger):
+            if held and held.is_of(version):
+                return held
+        if time.monotonic() >= self._retry_at.get(version, 0):
+            try:
+                return self._load(version)
+            except Exception as error:  # damaged files raise each library's own errors
+                log.warning("loading %s failed: %s", version, error)
+                self._retry_at[version] = time.monotonic() + RETRY_SECONDS
+        raise ServiceError(f"{version} can't be loaded")
+
+    def _load(self, version: Version) -> Loaded:
+        reason = self._no_export
+        if version.export and not reason:
+            try:
+                return Loaded(self._tried(fetch_export(version, self._state)), version.number, version, exported=True)
+            except ServiceError:
+                raise
+            except Exception as error:  # damaged files raise each library's own errors
+                log.warning("the export of %s can't be used: %s", version, error)
+                reason = "its export can't be used"
+        folder = resolve_model(f"models:/{version.name}/{version.number}", self._state)
+        verify(version, folder)
+        reason = reason or version.tags.get(Version.EXPORT_NOTE, _NEVER_EXPORTED)
+        return Loaded(self._tried(folder), version.number, version, reason=reason)
+
+    def _tried(self, folder: Path) -> Tagger:
+        tagger = Tagger.load(folder, device=self._device)
+        weakref.finalize(tagger, self._dropped.set)
+        (tagged,) = tagger.stream([sentence_from_text(_TRIAL)])
+        if not all(map(math.isfinite, tagged.scores or ())):
+            raise SpanflowError(f"the model in {folder} gives scores that are not numbers; train it again")
+        return tagger
+
+
+def release_memory() -> None:
+    """Its tokenizer is held in a cycle, and glibc keeps freed pages that lie between used ones."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -1,0 +1,51 @@
+"""Settings of the stages that an experiment may do without: augmentation, distillation and the int8 export."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from spanflow.settings.base import Count, Number, Positive, Settings, unless_default
+from spanflow.settings.data import as_list
+
+
+class Augment(Settings):
+    use: Literal["none", "alone", "mixed", "first"] = "none"
+    """How the augmented sentences join the gold ones."""
+    source: Annotated[str, Field(min_length=1)] = "ltrc"
+    """The name of the dataset entry whose files are read."""
+    sentences: Positive = 5000
+    """How many sentences to make."""
+    seed: Count = 1
+    """Picks the sample."""
+    labels: Literal["groups", "syntax"] = unless_default("groups")
+    """The rules' word groups, or the source's own parts of speech and chunks."""
+
+    @model_validator(mode="after")
+    def _syntax_comes_first(self) -> Self:
+        if self.labels == "syntax" and self.use in ("alone", "mixed"):
+            raise ValueError("syntax labels are not the dataset's, so they can only be learned with `use: first`")
+        return self
+
+
+class Distil(Settings):
+    teacher: Annotated[str, Field(min_length=1)]
+    """A registered name, which means its champion, a `models:/` URI or a model folder."""
+    sources: Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
+    """The names of the dataset entries whose text the teacher labels."""
+    sentences: Positive | None = None
+    """The most sentences to label."""
+    use: Literal["first", "mixed"] = "first"
+    """Learn them before the gold ones, or together."""
+    temperature: Annotated[Number, Field(ge=1)] | None = unless_default(None)
+    """With one, the student learns the teacher's probabilities, evened out by it, instead of its tags."""
+    precision: Literal["float32", "bfloat16"] = unless_default("float32")
+    """The precision of the teacher's matrix products."""
+    start: Literal["pretrained", "teacher"] = unless_default("pretrained")
+    """Whose weights the student's encoder starts with."""
+
+
+class Export(Settings):
+    enabled: bool = True
+    """Register an int8 export with each version, for `serve`."""
+    max_loss: Number = 1.0
+    """The most points of dev exact match or span F1 that it may cost."""
