@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spanflow.api import Tagger
 from spanflow.api.inputs import Labelled, Reading, Texts, default_fit, items_of, sentences_of, texts_of
@@ -13,8 +14,6 @@ from spanflow.api.notebook import Records
 from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import suggestion_record
-from spanflow.curation.audit import Suspect, find_suspects
-from spanflow.curation.drift.check import Sample, check, profile_of, stored_profile
 from spanflow.curation.suggest import keys_of, texts_to_label
 from spanflow.errors import InputError
 from spanflow.files import read_versioned
@@ -22,6 +21,9 @@ from spanflow.libraries import explaining_missing_libraries
 from spanflow.registry.versions import TAGGER, TRAINED_ON
 from spanflow.tagger import tagger
 from spanflow.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from spanflow.curation.audit import Suspect
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +35,13 @@ def audit(data: Labelled, *, encoder: str | None = None, device: str = "auto", r
     Each is a record with its given labels, and with `file`, `line`, the `suggested` spans and `doubt`, which orders
     them and is no probability. For records, `line` is the place in `data`, from 1.
     """
+    from spanflow.curation.audit import find_suspects
+
     fit = default_fit({"training.device": device} | ({} if encoder is None else {"encoder": encoder}))
     return Records(map(_row, find_suspects(sentences_of(data, "data", read), fit)))
 
 
-def _row(suspect: Suspect) -> Record:
+def _row(suspect: "Suspect") -> Record:
     origin = suspect.given.origin
     return Record(
         file=origin and origin.file,
@@ -117,6 +121,7 @@ def _warn_of_missing_splits(workspace: Workspace | None, splits: str) -> None:
     )
 
 
+@explaining_missing_libraries("checking for drift")
 def drift(
     model: tagger.Tagger | Path | str,
     texts: Texts,
@@ -129,6 +134,8 @@ def drift(
 
     Either is a file, or any number of strings or records. Both are read as streams, with the options in `read`.
     """
+    from spanflow.curation.drift.check import Sample, check, profile_of, stored_profile
+
     if not (isinstance(threshold, int | float) and 0 <= threshold < math.inf):
         raise InputError(f"the threshold is {threshold!r:.40}; give a number from 0 up, where 1 is the default")
     loaded = model if isinstance(model, tagger.Tagger) else Tagger.load(model)

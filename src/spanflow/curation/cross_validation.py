@@ -15,12 +15,10 @@ from scipy import linalg
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Fit
-from spanflow.tagger.devices import pick_device
 from spanflow.tagger.encoder.cached import CachedEncoder
 from spanflow.tagger.encoder.inspection import open_encoder
 from spanflow.tagger.encoder.sources import locate_encoder, weights_fingerprint
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
-from spanflow.training.frozen import load_encoder, with_layers
 
 _OWN_WIDTH, _NEIGHBOUR_WIDTH, _NEIGHBOUR_WEIGHT = 256, 96, 0.4
 _LANDMARKS, _SHARPNESS, _RIDGE = 1500, 1.0, 0.05
@@ -132,6 +130,9 @@ class WordStates:
     """Reads the windows and layers that training with `fit` reads, so that either finds the other's states cached."""
 
     def __init__(self, fit: Fit) -> None:
+        from spanflow.tagger.devices import pick_device
+        from spanflow.training.frozen import load_encoder, with_layers
+
         folder, device = locate_encoder(fit.encoder), pick_device(fit.training.device)
         frozen = with_layers(fit, folder).frozen
         assert frozen

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from ruamel.yaml import YAML, YAMLError
 
 from spanflow.errors import InputError
 
@@ -61,6 +60,8 @@ def nest(dotted: Mapping[str, Any]) -> Tree:
 
 def parse_overrides(overrides: Iterable[str]) -> Tree:
     """`KEY=VALUE` arguments by their dotted keys. A value is YAML, as it would be in params.yaml."""
+    from ruamel.yaml import YAML, YAMLError  # the small install has none
+
     parsed = {}
     for override in overrides:
         key, equals, value = (part.strip() for part in override.partition("="))
