@@ -147,4 +147,4 @@ stages:
     deps:
       - results
     outs:
-      - report
+      - report: {persist: true}

@@ -1,9 +1,10 @@
-"""Whole-or-nothing writes, hashes and versioned JSON."""
+"""Whole-or-nothing writes, hashes, versioned JSON, and CSV cells that stay text."""
 
 import errno
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from typing import Any
 from spanflow.errors import InputError, Origin
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FORMULA = re.compile(r"'*+\s*+(?![+-][0-9]*+\.?[0-9]*+(?<=[0-9])(?:[eE][+-]?[0-9]++)?\Z)[=+@-]")
 
 
 @contextmanager
@@ -88,6 +90,18 @@ def read_versioned(path: Path, newest: int = 1) -> dict[str, Any]:
     if version > newest:
         raise InputError(f"format {version} is from a later release; upgrade spanflow to read it", Origin(str(path)))
     return value
+
+
+def as_text_cell(cell: Any) -> Any:
+    """Put an apostrophe before a CSV cell that a spreadsheet would run as a formula. A number is none.
+
+    A cell that already looks so guarded gets one more, which lets `from_text_cell` restore any text.
+    """
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def from_text_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def sha256_of(path: Path) -> str:

@@ -157,3 +157,15 @@ def test_drift_is_judged_over_all_the_tagged_files(tmp_path, model):
     word = json.loads(desk.output(report))["rising_words"][0]
     assert word["examples"][0]["file"].startswith(desk.inbox.address())
     assert word["examples"][0]["text"] not in json.dumps(batch.drift_event())
+
+
+def test_an_output_that_is_someones_work_is_replaced_only_by_force(desk):
+    desk.drop("a.txt", ONE)
+    desk.fire()
+    for name in ("a.txt", "b.txt"):
+        (desk.root / "draft").write_text("corrected")
+        desk.outbox.put(desk.root / "draft", f"{name}.jsonl")
+        desk.drop(name, OTHER)
+    assert ["force: true" in message for message in desk.fire().failed.values()] == [True, True]
+    assert desk.output("a.txt.jsonl") == desk.output("b.txt.jsonl") == "corrected"
+    assert desk.fire(force=True).tagged == ["a.txt", "b.txt"]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spanflow.corpus.record import without_unsure_spans
-from spanflow.errors import Origin
+from spanflow.errors import InputError, Origin
 from spanflow.quality.findings import Example, Finding
 from spanflow.report.analysis import SENTENCES_PER_KIND
 from spanflow.report.page import write_report
@@ -291,3 +291,21 @@ def test_on_a_phone_verdicts_are_in_sight_text_is_readable_and_a_filter_starts_a
         "readable": True,
         "fonts": ["loaded"],
     }
+
+
+@pytest.mark.parametrize("from_first_releases", [False, True])
+def test_the_users_files_and_edits_outlive_a_new_report(tmp_path, from_first_releases):
+    write_report(tmp_path, [], [heads_sweep()])
+    mine, edited = tmp_path / "tables/notes.tex", tmp_path / "tables/sweep-heads-dev.tex"
+    for path in (mine, edited):
+        path.write_text("mine")
+    if from_first_releases:
+        (tmp_path / ".sha256sums").unlink()
+        os.utime(edited, (edited.stat().st_mtime + 60,) * 2)
+    with pytest.raises(InputError, match=r"sweep-heads-dev\.tex: .*--force"):
+        write_report(tmp_path, [], [heads_sweep()])
+    write_report(tmp_path, [], [heads_sweep()], "keep")
+    write_report(tmp_path, [], [])
+    assert {path: path.read_text() for path in (tmp_path / "tables").iterdir()} == {mine: "mine", edited: "mine"}
+    write_report(tmp_path, [], [heads_sweep()], "replace")
+    assert (mine.read_text(), edited.read_text() == "mine") == ("mine", False)

@@ -75,12 +75,14 @@ def sweep(
         raise_if_failed(result)
 
 
-def report() -> None:
+def report(
+    force: Annotated[bool, typer.Option("--force", help="Replace a page or a table that has been edited.")] = False,
+) -> None:
     """Write the HTML report of every experiment and sweep that has run, with its tables as Markdown, CSV and LaTeX."""
     from spanflow.pipeline.stages import report
 
     workspace = Workspace.find()
-    report.run(workspace)
+    report.run(workspace, "replace" if force else "refuse")
     print(workspace.report / "index.html")
 
 

@@ -3,11 +3,13 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from spanflow.errors import InputError, Origin, RowError
-from spanflow.files import staged
+from spanflow.files import as_text_cell
+from spanflow.receipts import is_replaceable, replacing
 
 SUFFIX = ".bad-rows.csv"
 SKIPPED = "bad-rows"
@@ -64,26 +66,27 @@ def one_per_row(rows: Iterable[BadRow]) -> list[BadRow]:
 
 
 def count_by_cause(rows: Sequence[BadRow]) -> str:
-    causes = ", ".join(f"{cause}: {count:,}" for cause, count in Counter(row.cause for row in rows).most_common())
+    causes = ", ".join(f"{cause}: {times:,}" for cause, times in Counter(row.cause for row in rows).most_common())
     return f"{len(rows):,} bad row{'s' * (len(rows) != 1)} ({causes})"
 
 
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
 def write_sheet(rows: Sequence[BadRow], folder: Path) -> str:
-    """List the rows in a file that Excel opens as UTF-8 and without running a cell, and say where it is."""
-    path = folder / (Path(rows[0].origin.file).stem.strip("<>")[:60] + SUFFIX)
+    """List the rows in a file that Excel opens as UTF-8 and without running a cell, and say where it is.
+
+    An earlier list in which someone has made notes is kept, and the new one is numbered.
+    """
+    stem = Path(rows[0].origin.file).stem.strip("<>")[:60]
+    path = usual = folder / (stem + SUFFIX)
     try:
-        with staged(path) as draft, draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        path = next(filter(is_replaceable, chain([usual], (folder / f"{stem}-{n}{SUFFIX}" for n in count(2)))))
+        with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(["file", "line", "cause", "sentence", "nearest match", "message"])
             for origin, cause, message, sentence, nearest in rows:
-                writer.writerow(map(_as_text, [origin.file, str(origin.line or ""), cause, sentence, nearest, message]))
+                writer.writerow(map(as_text_cell, [origin.file, origin.line, cause, sentence, nearest, message]))
     except OSError as error:
         return f"They could not be listed in {path} ({error.strerror})"
-    return f"All are listed in {path}"
+    return f"All are listed in {path}" + f", since {usual.name} may hold someone's work" * (path != usual)
 
 
 class BadRowsError(InputError):

@@ -8,7 +8,7 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -20,9 +20,10 @@ from spanflow.corpus.record import Record
 from spanflow.corpus.writing import write_corpus
 from spanflow.curation.drift.check import Sample
 from spanflow.errors import InputError, SpanflowError, UnavailableError
-from spanflow.files import digest, write_versioned
+from spanflow.files import digest, sha256_of, write_versioned
 from spanflow.pipeline.executor import exclusive
 from spanflow.quality.findings import printable
+from spanflow.receipts import RECEIPT, ChangedFileError, holds_work, read_receipt, write_receipt
 from spanflow.report.terminal import verdict
 from spanflow.settings.operations import TagDeployment
 from spanflow.storage.locations import Folder, location_at
@@ -119,7 +120,7 @@ class Batch:
             except InputError as error:
                 self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))
                 raise
-            self.target.put(output, self._output(name))
+            self._deliver(output, name)
             self._issue(name, fingerprint, "tagged", Path(scratch), output=self.target.address(self._output(name)))
         self.summary.tagged.append(name)
         self._sample.merge(sample)
@@ -184,6 +185,22 @@ class Batch:
         # Other reading options may make sense of a refused file, but are no reason to tag a file twice.
         options = self.settings.read.model_dump(exclude_defaults=True) if outcome == "refused" else {}
         return f"{self._key(name)}-{digest([fingerprint, options])[:24]}.{outcome}.json"
+
+    def _deliver(self, output: Path, name: str) -> None:
+        """The output's hash is stored before the output, so that a run that is stopped between them can go on."""
+        earlier, receipt, stored = output.with_name("earlier"), output.with_name("sums"), f"{self._key(name)}{RECEIPT}"
+        if stored in self._issued:
+            self._receipts.get(stored, receipt)
+        known = read_receipt(receipt) | {(sha256_of(output), "-")}
+        if not self.settings.force:
+            with suppress(FileNotFoundError, UnavailableError):
+                self.target.get(self._output(name), earlier)
+            if holds_work(earlier, "-", known):
+                how = "give the deployment `force: true`, which is its --force,"
+                raise ChangedFileError(self.target.address(self._output(name)), how)
+        write_receipt(receipt, known)
+        self._receipts.put(receipt, stored)
+        self.target.put(output, self._output(name))
 
     def _withdraw(self, name: str) -> None:
         """Without this, a file that changed and then changed back would keep the output of its other content."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import regex
 
+from spanflow.files import as_text_cell
 from spanflow.quality.findings import Finding
 
 Cell = str | int | float | None
@@ -70,14 +71,10 @@ def to_markdown(table: Table) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _not_a_formula(cell: Cell) -> Cell:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
 def to_csv(table: Table) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     out = io.StringIO()
-    csv.writer(out).writerows(map(_not_a_formula, row) for row in (table.header, *table.rows))
+    csv.writer(out).writerows(map(as_text_cell, row) for row in (table.header, *table.rows))
     return out.getvalue()
 
 

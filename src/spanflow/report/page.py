@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from spanflow.files import digest, staged, write_text
+from spanflow.files import digest, write_text
+from spanflow.receipts import RECEIPT, Changed, replacing_in, sums_of, write_receipt
 from spanflow.report.analysis import CORRECT, SENTENCES_PER_KIND, WRONG, ExperimentReport, kinds_of, report_on
 from spanflow.report.formats import Table, cases_of, percent, to_csv, to_latex, to_markdown
 from spanflow.report.highlight import templates
@@ -21,9 +22,17 @@ from spanflow.scoring.sweeps import SweepResult
 
 __all__ = ["ExperimentView", "write_report"]
 
+_CHECKOUT_SECONDS = 2
+"""DVC restores the report's files in any order."""
 
-def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Sequence[SweepResult]) -> None:
-    """Write `index.html` and replace `tables/`. The same input gives the same bytes."""
+
+def write_report(
+    folder: Path, experiments: Sequence[ExperimentView], sweeps: Sequence[SweepResult], changed: Changed = "refuse"
+) -> None:
+    """Write `index.html` and `tables/`, and leave the user's files there. The same input gives the same bytes.
+
+    `changed` says what to do about a page or a table that someone has edited.
+    """
     reports = [report_on(view) for view in experiments]
     names = Counter(result.name for result in sweeps)
     # A sweep that was narrowed in several ways has a result for each.
@@ -52,15 +61,24 @@ def write_report(folder: Path, experiments: Sequence[ExperimentView], sweeps: Se
             file_stem=_file_stem,
         )
     )
-    with staged(folder / "tables") as tables:
-        tables.mkdir()
+    _give_receipt(folder)
+    with replacing_in(folder, changed) as draft:
+        write_text(draft / "index.html", page)
+        (tables := draft / "tables").mkdir()
         for report in reports:
             _export_experiment(tables, report)
         for sweep in summaries:
             for split in sweep.splits:
                 table = replace(split.table, notes=(method_of(sweep.result), *sweep.result.credits))
                 _export(tables, f"sweep-{sweep.stem}-{split.name}", table, split.numbers)
-    write_text(folder / "index.html", page)
+
+
+def _give_receipt(folder: Path) -> None:
+    """Version 0.1 left none. It wrote the page last, so a table that is any newer has been edited."""
+    if (page := folder / "index.html").is_file() and not (folder / RECEIPT).exists():
+        tables = [*folder.glob("tables/experiment-*"), *folder.glob("tables/sweep-*")]
+        own = [each for each in tables if each.stat().st_mtime <= page.stat().st_mtime + _CHECKOUT_SECONDS]
+        write_receipt(folder / RECEIPT, sums_of([page, *own], folder))
 
 
 def _export_experiment(folder: Path, report: ExperimentReport) -> None:

@@ -57,6 +57,8 @@ class TagDeployment(Scheduled):
     to: Literal["jsonl", "grouped", "csv", "conll"] = "jsonl"
     """The output's format."""
     read: ReadOptions = ReadOptions()
+    force: bool = False
+    """As `--force`: replace a file in `target` that spanflow did not write, or that has been changed."""
 
 
 Deployment = Annotated[RetrainDeployment | SweepDeployment | TagDeployment, Field(discriminator="kind")]

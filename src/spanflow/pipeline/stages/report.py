@@ -12,6 +12,7 @@ from spanflow.pipeline.stages.ingest import IngestPlan
 from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.pipeline.stages.validate import ValidatePlan
 from spanflow.quality.findings import load_findings
+from spanflow.receipts import Changed
 from spanflow.workspace.experiments import Outcome, load_splits
 from spanflow.workspace.layout import SCORED, Workspace
 
@@ -80,7 +81,8 @@ def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
     return None
 
 
-def run(workspace: Workspace) -> None:
+def run(workspace: Workspace, changed: Changed = "keep") -> None:
+    """By default an edited table is kept with a warning, since it is no reason to fail a training."""
     from spanflow.report.page import write_report
     from spanflow.scoring.sweeps import SweepResult
 
@@ -89,4 +91,4 @@ def run(workspace: Workspace) -> None:
     sweeps = [SweepResult.load(path) for path in sorted(workspace.sweep_results.glob("*.json"))]
     if not views and not sweeps:
         raise InputError("there is nothing to report yet; first use `spanflow run` or `spanflow sweep NAME`")
-    write_report(workspace.report, views, sweeps)
+    write_report(workspace.report, views, sweeps, changed)
