@@ -5,6 +5,7 @@ import pytest
 
 from spanflow.errors import InputError
 from spanflow.files import read_versioned, staged, write_text, write_versioned
+from spanflow.migrations import Stored
 
 
 def test_a_failed_write_keeps_the_old_file_and_names_it(tmp_path):
@@ -39,8 +40,8 @@ def test_a_folder_is_replaced_whole_and_keeps_its_permissions(tmp_path):
 
 
 def test_a_later_format_or_a_damaged_file_is_refused(tmp_path):
-    write_versioned(tmp_path / "a", {"key": 1}, 2)
-    assert read_versioned(tmp_path / "a", 2) == {"key": 1}
+    write_versioned(tmp_path / "a", {"key": 1}, Stored.MODEL)
+    assert read_versioned(tmp_path / "a", Stored.MODEL) == {"key": 1}
     with pytest.raises(InputError, match="later release"):
         read_versioned(tmp_path / "a")
     write_text(tmp_path / "a", "[]")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from spanflow.errors import InputError, Origin
+from spanflow.migrations import Stored
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FORMULA = re.compile(r"'*+\s*+(?![+-][0-9]*+\.?[0-9]*+(?<=[0-9])(?:[eE][+-]?[0-9]++)?\Z)[=+@-]")
@@ -75,33 +76,18 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def write_versioned(path: Path, value: Mapping[str, Any], version: int = 1) -> None:
+def write_versioned(path: Path, value: Mapping[str, Any], stored: Stored = Stored.RECORD) -> None:
     """Store a JSON object with the version of its format under `format`."""
-    write_json(path, {"format": version, **value})
+    write_json(path, stored.stamped(value))
 
 
-def read_versioned(path: Path, newest: int = 1) -> dict[str, Any]:
-    """Read what `write_versioned` stored, without its `format` key. A format from a later release is refused."""
+def read_versioned(path: Path, stored: Stored = Stored.RECORD) -> dict[str, Any]:
+    """Read what `write_versioned` stored, migrated to this release's version. One from a later release is refused."""
     try:
         value = read_json(path)
-        version = int(value.pop("format"))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except ValueError as error:
         raise InputError(f"this file is damaged or was not written by spanflow ({error})", Origin(str(path))) from error
-    if version > newest:
-        raise InputError(f"format {version} is from a later release; upgrade spanflow to read it", Origin(str(path)))
-    return value
-
-
-def as_text_cell(cell: Any) -> Any:
-    """Put an apostrophe before a CSV cell that a spreadsheet would run as a formula. A number is none.
-
-    A cell that already looks so guarded gets one more, which lets `from_text_cell` restore any text.
-    """
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-def from_text_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return stored.migrated(value, Origin(str(path)))
 
 
 def sha256_of(path: Path) -> str:

@@ -9,8 +9,9 @@ import spanflow
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.files import read_json, write_json
+from spanflow.migrations import Stored
 from spanflow.tagger.export.run import export
-from spanflow.tagger.folder import FORMAT, copy_model
+from spanflow.tagger.folder import copy_model
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder
 from tests.support.models import toy_splits, train_tiny_model
@@ -92,7 +93,7 @@ def test_a_damaged_folder_is_named(model, tmp_path, name, harm):
 
 
 def test_a_later_format_is_refused(model, tmp_path):
-    write_json(tmp_path / "spanflow.json", read_json(model / "spanflow.json") | {"format": FORMAT + 1})
+    write_json(tmp_path / "spanflow.json", read_json(model / "spanflow.json") | {"format": Stored.MODEL.version + 1})
     with pytest.raises(InputError, match="later release"):
         Tagger.load(tmp_path)
 

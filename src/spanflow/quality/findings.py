@@ -12,11 +12,11 @@ import regex
 from spanflow.corpus.sentence import GROUP, Sentence, Span
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
+from spanflow.migrations import Stored
 from spanflow.settings.validation import Validation
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 Grade = Literal["error", "warning", "info"]
 GRADES: tuple[Grade, ...] = ("error", "warning", "info")
 
@@ -51,11 +51,11 @@ class Finding:
 
 
 def as_json(findings: Iterable[Finding]) -> dict[str, Any]:
-    return {"format": FORMAT, "findings": [asdict(finding) for finding in findings]}
+    return Stored.FINDINGS.stamped({"findings": [asdict(finding) for finding in findings]})
 
 
 def save_findings(path: Path, findings: Iterable[Finding]) -> None:
-    write_versioned(path, as_json(findings), FORMAT)
+    write_versioned(path, as_json(findings), Stored.FINDINGS)
 
 
 def load_findings(path: Path) -> list[Finding]:
@@ -64,7 +64,7 @@ def load_findings(path: Path) -> list[Finding]:
 
     return [
         Finding(**{**row, "examples": tuple(map(example, row["examples"]))})
-        for row in read_versioned(path, FORMAT)["findings"]
+        for row in read_versioned(path, Stored.FINDINGS)["findings"]
     ]
 
 

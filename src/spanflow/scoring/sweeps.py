@@ -14,10 +14,10 @@ from pydantic import TypeAdapter
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest, read_versioned, write_text
+from spanflow.migrations import Stored
 from spanflow.scoring.metrics import TITLES, Counts, ratio, score, sentence_counts
 from spanflow.settings.base import Metric
 
-FORMAT = 1
 HELD_OUT = "cv"
 """The one split of a cross-validation: its folds, one after another."""
 LOG_LOSS = "gap_log_loss"
@@ -128,13 +128,13 @@ class SweepResult:
 
     def save(self, path: Path) -> None:
         """Write JSON with one run a line, so that a new run is a small change under version control."""
-        head = {"format": FORMAT, **{key: own for key, own in vars(self).items() if key != "runs" and own is not None}}
+        head = Stored.SWEEP.stamped({key: own for key, own in vars(self).items() if key != "runs" and own is not None})
         runs = ",\n".join(json.dumps(run.stored(), ensure_ascii=False, separators=(",", ":")) for run in self.runs)
         write_text(path, f'{json.dumps(head, ensure_ascii=False)[:-1]}, "runs": [\n{runs}\n]}}\n')
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        stored = read_versioned(path, FORMAT)
+        stored = read_versioned(path, Stored.SWEEP)
         try:
             return TypeAdapter(cls).validate_python(stored)
         except (ValueError, KeyError, zlib.error) as error:

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from spanflow.errors import InputError
+from spanflow.migrations import Stored
 from spanflow.settings.base import Count, Positive, Settings, unless_default
 from spanflow.settings.data import Dataset
 from spanflow.settings.model import Decoder, Fit, Precision
@@ -12,12 +14,12 @@ from spanflow.settings.optional_stages import Augment, Distil, Export
 from spanflow.settings.promotion import Promotion
 from spanflow.settings.validation import Validation
 
-FORMAT = 1
-
 
 def _known_format(number: int) -> int:
-    if number > FORMAT:
-        raise ValueError("this format is from a later release; upgrade spanflow to read it")
+    try:
+        Stored.PARAMS.check(number)
+    except InputError as error:
+        raise ValueError(error.message) from None
     return number
 
 
@@ -98,7 +100,7 @@ class Sweep(Settings):
 
 
 class Params(Settings):
-    format: Annotated[Positive, AfterValidator(_known_format)] = FORMAT
+    format: Annotated[Positive, AfterValidator(_known_format)] = Stored.PARAMS.version
     """The version of this file's format."""
     mirror: str = "../shared/data"
     """A folder with copies of the public files."""

@@ -8,14 +8,14 @@ from typing import Literal, TypeVar
 from pydantic import ValidationError
 
 from spanflow.errors import InputError, Origin
-from spanflow.files import read_versioned, staged, write_versioned
+from spanflow.files import read_json, read_versioned, staged, write_json, write_versioned
+from spanflow.migrations import Stored
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings, unless_default
 from spanflow.settings.model import Decoder, Frozen, Head
 from spanflow.tagger.decoders import TagSet, known_decoder
 from spanflow.tagger.encoder.windows import Frame
 
-FORMAT = 2
 MANIFEST = "spanflow.json"
 CALIBRATION = "calibration.json"
 PROFILE = "profile.safetensors"
@@ -25,14 +25,12 @@ CONTEXT_WEIGHTS = "context.safetensors"
 ONNX_ENCODER = "encoder.onnx"
 ONNX_WEIGHTS = "encoder.onnx.data"
 
-_KEYS_OF_FORMAT_1 = {"runtime", "grammar", "head", "decoder", "normalise", "frame"}
-
-Stored = TypeVar("Stored", bound=Settings)
+Kind = TypeVar("Kind", bound=Settings)
 
 
-def _read(kind: type[Stored], path: Path, newest: int) -> Stored:
+def _read(kind: type[Kind], path: Path, stored: Stored) -> Kind:
     try:
-        return kind(**read_versioned(path, newest))
+        return kind(**read_versioned(path, stored))
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"]))
@@ -66,22 +64,20 @@ class Manifest(Settings):
                 f"{folder} is not a spanflow model: it has no {MANIFEST}. "
                 "Give an experiment's name, a folder such as runs/NAME/trained/model, or an exported model"
             )
-        return _read(cls, path, FORMAT)
+        return _read(cls, path, Stored.MODEL)
 
     def write(self, folder: Path) -> None:
-        """In the earliest format that can hold it: a registered model is known by its files' bytes."""
-        stored = self.model_dump(mode="json")
-        write_versioned(folder / MANIFEST, stored, FORMAT if stored.keys() - _KEYS_OF_FORMAT_1 else 1)
+        write_versioned(folder / MANIFEST, self.model_dump(mode="json"), Stored.MODEL)
 
 
 def read_calibration(folder: Path) -> Calibration | None:
     """None for a model of an earlier release, which scores a span by the mean of its words' probabilities."""
     path = folder / CALIBRATION
-    return _read(Calibration, path, 1) if path.is_file() else None
+    return _read(Calibration, path, Stored.CALIBRATION) if path.is_file() else None
 
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:
-    write_versioned(folder / CALIBRATION, calibration.model_dump())
+    write_versioned(folder / CALIBRATION, calibration.model_dump(), Stored.CALIBRATION)
 
 
 def write_threshold(source: Path, target: Path, threshold: float) -> None:
@@ -92,7 +88,9 @@ def write_threshold(source: Path, target: Path, threshold: float) -> None:
 
 def write_choices(source: Path, target: Path, *, decoder: str, threshold: float = 0.0) -> None:
     """Write the files by which the model in `source` gets another decoder and, unless that is 0, another threshold."""
-    Manifest.read(source).model_copy(update={"decoder": known_decoder(decoder)}).write(target)
+    Manifest.read(source)
+    # The manifest keeps the version that it was stored in, since a registered model is known by its files' bytes.
+    write_json(target / MANIFEST, read_json(source / MANIFEST) | {"decoder": known_decoder(decoder)})
     write_threshold(source, target, threshold)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from spanflow.errors import InputError, Origin, SpanflowError
 from spanflow.files import read_versioned, write_text, write_versioned
+from spanflow.migrations import Stored
 from spanflow.settings.built_in import TEMPLATE
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.merging import ConflictError, merge
@@ -43,12 +44,16 @@ def current_files() -> dict[str, str]:
 def recorded_files(workspace: Workspace) -> dict[str, str]:
     """The same, as the release that made or last upgraded the workspace wrote them."""
     own = workspace.root / RECORD
-    lines = read_versioned(own if own.is_file() else _FIRST_RECORD)["files"]
+    lines = read_versioned(own if own.is_file() else _FIRST_RECORD, Stored.TEMPLATE)["files"]
     return {name: "".join(each) for name, each in lines.items()}
 
 
 def record_files(workspace: Workspace, files: dict[str, str]) -> None:
-    write_versioned(workspace.root / RECORD, {"files": {name: text.splitlines(True) for name, text in files.items()}})
+    write_versioned(
+        workspace.root / RECORD,
+        {"files": {name: text.splitlines(True) for name, text in files.items()}},
+        Stored.TEMPLATE,
+    )
 
 
 def link_command(workspace: Workspace) -> None:

@@ -10,15 +10,15 @@ from spanflow.corpus.normalise import labelling
 from spanflow.corpus.notes import quote
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
-from spanflow.errors import InputError, Origin, RowError
+from spanflow.errors import Origin, RowError
 from spanflow.files import digest
+from spanflow.migrations import Stored
 
 ACCEPT = "accept"
 MARK = "spanflow_suggestion"
 """The key or column that holds `mark_of` the suggested spans."""
 UNCHECKED, REJECTED = "unchecked-suggestion", "rejected-suggestion"
 
-_FORMAT = 1
 _MARK = re.compile(r"v([0-9]{1,6})-[0-9a-f]{10}")
 _ANSWERS = {
     **dict.fromkeys(("yes", "y", "true", "1", "ok", "accept", "accepted", "✓", "✔", "हाँ", "हां", "haan"), True),
@@ -38,14 +38,14 @@ def suggestion_in(record: Mapping[str, Any]) -> Suggestion | None:
 def mark_of(sentence: Sentence) -> str:
     """A hash of the spans, by which a correction shows."""
     spans = sorted((place, phrase, label.casefold()) for place, phrase, label in labelling(sentence))
-    return f"v{_FORMAT}-{digest(spans)[:10]}"
+    return f"v{Stored.SUGGESTION.version}-{digest(spans)[:10]}"
 
 
 def is_corrected(sentence: Sentence, suggestion: Suggestion) -> bool:
     """False too if the mark is lost, since nothing then shows that a person has been at work."""
     found = _MARK.fullmatch(str(suggestion.mark).strip())
-    if found and int(found[1]) > _FORMAT:
-        raise InputError("this suggestion is from a later release; upgrade spanflow to read it", sentence.origin)
+    if found:
+        Stored.SUGGESTION.check(int(found[1]), sentence.origin)
     return found is not None and found[0] != mark_of(sentence)
 
 

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, Self
 
-from spanflow.errors import InputError
+from spanflow.errors import Origin
+from spanflow.migrations import Stored
 from spanflow.registry.store import Store, overwrite
 from spanflow.registry.versions import Version
 
-FORMAT = 1
 _RECORD = "spanflow.decisions."
 
 Outcome = Literal["promoted", "refused", "held", "already champion", "rolled back", "set by hand"]
@@ -59,14 +59,11 @@ class Decision:
         return f"{self.name} version {self.version}, {self.outcome}: {self.reason}. {standing}."
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, ensure_ascii=False)
+        return json.dumps(Stored.DECISION.stamped(asdict(self)), ensure_ascii=False)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        stored = json.loads(text)
-        if stored.pop("format") > FORMAT:
-            raise InputError("this registry has decisions from a later release; upgrade spanflow to read them")
-        return cls(**stored)
+        return cls(**Stored.DECISION.migrated(json.loads(text), Origin("a decision in the registry")))
 
 
 def record(store: Store, decision: Decision, key: str) -> None:

@@ -14,12 +14,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from spanflow.errors import Origin
+from spanflow.migrations import Stored
 from spanflow.registry.promotion.decisions import Decision, record, recorded
 from spanflow.registry.store import Reader, Store, if_missing_or_taken, overwrite
 from spanflow.registry.versions import CHAMPION, Catalogue, RunRecord
 
 _EXPERIMENT = "spanflow-ledgers"
 _LEDGER = "spanflow.ledger"
+_FORMAT = "spanflow.format"
 _MOVE = "move."
 _FLAG = "spanflow.moving."
 _ABANDONED_SECONDS = 900
@@ -49,7 +52,8 @@ class History:
         return move is not None and (move.forced or not move.promoted)
 
 
-def _history_in(params: Mapping[str, str]) -> History:
+def _history_in(params: Mapping[str, str], tags: Mapping[str, str]) -> History:
+    Stored.LEDGER.check(int(tags.get(_FORMAT, 1)), Origin("the registry's ledger"))
     count = sum(key.startswith(_MOVE) for key in params)
     return History(tuple(Decision.from_json(params[f"{_MOVE}{position + 1}"]) for position in range(count)))
 
@@ -66,7 +70,7 @@ def _ledger_run(reader: Reader, catalogue: Catalogue) -> RunRecord | None:
 def read_history(reader: Reader, catalogue: Catalogue) -> History:
     """The moves as they are written. The alias may disagree."""
     run = _ledger_run(reader, catalogue)
-    return _history_in(run.params if run else {})
+    return _history_in(run.params, run.tags) if run else History(())
 
 
 def settled_history(reader: Reader, catalogue: Catalogue) -> History | None:
@@ -74,7 +78,7 @@ def settled_history(reader: Reader, catalogue: Catalogue) -> History | None:
     run = _ledger_run(reader, catalogue)
     if run is None or _flags_in(run.tags):
         return None
-    history = _history_in(run.params)
+    history = _history_in(run.params, run.tags)
     return history if history.champion == catalogue.aliases.get(CHAMPION) else None
 
 
@@ -145,7 +149,8 @@ class Ledger:
         return None
 
     def _create(self) -> str:
-        run_id: str = self._client.create_run(self._store.experiment(_EXPERIMENT), run_name=self._name).info.run_id
+        experiment, tags = self._store.experiment(_EXPERIMENT), {_FORMAT: str(Stored.LEDGER.version)}
+        run_id: str = self._client.create_run(experiment, tags=tags, run_name=self._name).info.run_id
         self._client.set_terminated(run_id)
         # Only one of several processes can take the name, and the tag is written with it.
         with if_missing_or_taken():
@@ -159,7 +164,7 @@ class Ledger:
 
     def _read(self) -> tuple[History, dict[str, float]]:
         data = self._client.get_run(self._run_id).data
-        return _history_in(data.params), _flags_in(data.tags)
+        return _history_in(data.params, data.tags), _flags_in(data.tags)
 
     def _alias(self) -> int | None:
         number = self._client.get_registered_model(self._name).aliases.get(CHAMPION)

@@ -15,11 +15,11 @@ from safetensors.numpy import save
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
+from spanflow.migrations import Stored
 from spanflow.tagger.encoder.subwords import Floats
 from spanflow.tagger.folder import PROFILE
 from spanflow.tagger.profile.observations import Observation, Vocabulary, script_of, words_of
 
-FORMAT = 1
 FEWEST_TEXTS = 5
 
 Values = NDArray[np.float64]
@@ -105,7 +105,7 @@ class Profile:
             for name, each in parts.items():
                 arrays |= {f"{signal}.{name}.mean": each.mean, f"{signal}.{name}.covariance": each.covariance}
         sizes = {signal: {name: each.count for name, each in parts.items()} for signal, parts in self.moments.items()}
-        about = {"format": FORMAT, "texts": known.texts, "modulus": known.modulus, "script": self.script}
+        about = Stored.PROFILE.stamped({"texts": known.texts, "modulus": known.modulus, "script": self.script})
         # Several keys of metadata would be written in any order, and a model is known by its bytes.
         (folder / PROFILE).write_bytes(save(arrays, {"profile": json.dumps(about | {"sizes": sizes})}))
 
@@ -118,9 +118,7 @@ class Profile:
         where = Origin(str(path))
         try:
             with safe_open(path, "numpy") as file:
-                about, get = json.loads(file.metadata()["profile"]), file.get_tensor
-                if (version := about["format"]) > FORMAT:
-                    raise InputError(f"format {version} is from a later release; upgrade spanflow to read it", where)
+                about, get = Stored.PROFILE.migrated(json.loads(file.metadata()["profile"]), where), file.get_tensor
                 moments = {
                     signal: {
                         name: Moments(count, get(f"{signal}.{name}.mean"), get(f"{signal}.{name}.covariance"))

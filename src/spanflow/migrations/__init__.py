@@ -1,0 +1,59 @@
+"""The one table of the formats that spanflow stores, with the steps from each version to the next.
+
+Stored data is migrated in memory as it is read. Files are left as they are, since a model is known by its bytes.
+"""
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import Any
+
+from spanflow.errors import InputError, Origin
+
+Step = Callable[[dict[str, Any]], dict[str, Any]]
+"""Turns an object of one version into one of the next. It gets and returns the object without its `format` key."""
+
+
+def _unchanged(stored: dict[str, Any]) -> dict[str, Any]:
+    """The step to a version that only adds keys with defaults, or that earlier releases would misread."""
+    return stored
+
+
+class Stored(Enum):
+    """Each format: what holds it, then its steps. Its version is one more than the number of steps."""
+
+    PARAMS = "params.yaml"
+    TEMPLATE = "template.lock"
+    ADDITIONS = "a record of the files that `add` writes"
+    SUGGESTION = "the mark on a suggested sentence"
+    FINDINGS = "the findings of the data checks"
+    MODEL = "a model's spanflow.json", _unchanged
+    CALIBRATION = "a model's calibration.json"
+    PROFILE = "a model's profile of its training text"
+    DECISION = "a promotion decision, on its version and in the ledger"
+    LEDGER = "the MLflow run that lists a model's changes of champion"
+    SWEEP = "a sweep's scores"
+    RECORD = "any other JSON file, such as a plan, a history or a receipt"
+
+    def __init__(self, holder: str, *steps: Step) -> None:
+        self.holder, self.steps, self.version = holder, steps, len(steps) + 1
+
+    def check(self, version: int, origin: Origin | None = None) -> None:
+        """Refuse a version that a later release wrote."""
+        if version > self.version:
+            raise InputError(f"format {version} is from a later release; upgrade spanflow to read it", origin)
+
+    def stamped(self, value: Mapping[str, Any]) -> dict[str, Any]:
+        """The object to store: `value`, with the current version under `format`."""
+        return {"format": self.version, **value}
+
+    def migrated(self, stored: Any, origin: Origin | None = None) -> dict[str, Any]:
+        """A stored object of any version up to this release's, in the current version and without `format`."""
+        try:
+            value = {**stored}
+            version = int(value.pop("format"))
+            self.check(version, origin)
+            for step in self.steps[max(version, 1) - 1 :]:
+                value = step(value)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"this file is damaged or was not written by spanflow ({error})", origin) from error
+        return value
