@@ -90,6 +90,18 @@ def read_versioned(path: Path, stored: Stored = Stored.RECORD) -> dict[str, Any]
     return stored.migrated(value, Origin(str(path)))
 
 
+def as_text_cell(cell: Any) -> Any:
+    """Put an apostrophe before a CSV cell that a spreadsheet would run as a formula. A number is none.
+
+    A cell that already looks so guarded gets one more, which lets `from_text_cell` restore any text.
+    """
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def from_text_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
