@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -45,7 +46,7 @@ def remembered_sha256(path: Path) -> str:
     identity = [path.resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     note = cache_folder() / "hashes" / digest(identity)[:32]
     with suppress(OSError):
-        if len(known := note.read_text(encoding="ascii", errors="ignore")) == 64:
+        if re.fullmatch("[0-9a-f]{64}", known := note.read_text(encoding="ascii", errors="ignore")):
             return known
     found = sha256_of(path)
     with suppress(OSError):
@@ -56,19 +57,19 @@ def remembered_sha256(path: Path) -> str:
 def take_entry(entry: Path, folder: Path) -> bool:
     """Copy all of the entry's files into `folder`, or none if one is missing or damaged."""
     hashes = {}
-    try:
+    with suppress(OSError, InputError):
         hashes = read_versioned(entry / _HASHES)
-        if any(remembered_sha256(entry / name) != content for name, content in hashes.items()):
-            return False
-        for name in hashes:
-            shutil.copyfile(entry / name, folder / name)
-    except (OSError, InputError):
-        for name in hashes:
-            (folder / name).unlink(missing_ok=True)
-        return False
-    with suppress(OSError):
-        os.utime(entry)
-    return True
+        if hashes.keys() == {path.name for path in entry.iterdir()} - {_HASHES} and all(
+            sha256_of(shutil.copyfile(entry / name, folder / name)) == content for name, content in hashes.items()
+        ):
+            with suppress(OSError):
+                os.utime(entry)
+            return True
+    for name in hashes:
+        (folder / name).unlink(missing_ok=True)
+    if entry.exists():
+        log.warning("%s is damaged, so it is made again", entry)
+    return False
 
 
 def keep_entry(files: Sequence[Path], entry: Path) -> None:
@@ -77,6 +78,6 @@ def keep_entry(files: Sequence[Path], entry: Path) -> None:
             draft.mkdir()
             for path in files:
                 shutil.copyfile(path, draft / path.name)
-        write_versioned(entry / _HASHES, {path.name: remembered_sha256(entry / path.name) for path in files})
+        write_versioned(entry / _HASHES, {path.name: sha256_of(path) for path in files})
     except OSError as error:
         log.warning("the encoder could not be cached in %s (%s)", entry.parent, error)

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 
-from spanflow.cache import remembered_sha256
+from spanflow.cache import cache_folder, keep_entry, remembered_sha256, take_entry
 from spanflow.errors import InputError
 from spanflow.files import sha256_of
 from spanflow.tagger.encoder import cached
@@ -72,6 +72,57 @@ def test_a_file_that_was_cut_short_is_computed_again(keep):
     (path,) = files()
     path.write_bytes(path.read_bytes()[:keep])
     assert [encoded(range(5)), encoded(range(5))] == [5, 0]
+
+
+@pytest.mark.parametrize("filler", [b"\0", b"\xff", b"9"])
+def test_damage_anywhere_in_a_file_gives_the_right_states_and_is_mended(filler, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    encoded(range(3))
+    (path,) = files()
+    sound = path.read_bytes()
+    for start in range(0, len(sound) - 3, 7):
+        for each in files():
+            each.unlink()
+        path.write_bytes(sound[:start] + 4 * filler + sound[start + 4 :])
+        windows = [Window(each.ids, np.arange(len(each.ids))) for each in windows_of(range(3))]
+        found = CachedEncoder("weights", (1, 2), Counting).states(windows)
+        assert [each.tolist() for each in found] == [each.tolist() for each in Counting().states(windows)]
+        assert encoded(range(3)) == 0
+
+
+def test_states_without_checksums_are_not_trusted(log):
+    encoded(range(3))
+    (path,) = files()
+    with path.open("rb") as file:
+        index, states = np.lib.format.read_array(file), file.read()
+    with path.open("wb") as file:
+        np.lib.format.write_array(file, np.array([row[:3] for row in index.tolist()], index.dtype.descr[:3]))
+        file.write(bytes(len(states)))
+    assert encoded(range(3)) == 3
+    assert "damaged" not in log.text
+
+
+@pytest.mark.parametrize("damaged", ["weights", "hashes.json"])
+def test_a_damaged_encoder_is_not_taken_from_the_cache(tmp_path, log, damaged):
+    entry, folder = tmp_path / "entry", tmp_path / "taken"
+    folder.mkdir()
+    (tmp_path / "weights").write_text("sound")
+    keep_entry([tmp_path / "weights"], entry)
+    (entry / damaged).write_text('{"format": 1}')
+    assert (take_entry(entry, folder), list(folder.iterdir())) == (False, [])
+    assert "damaged" in log.text
+    keep_entry([tmp_path / "weights"], entry)
+    assert take_entry(entry, folder)
+    assert (folder / "weights").read_text() == "sound"
+
+
+def test_a_damaged_note_of_a_hash_is_not_believed(tmp_path):
+    path = tmp_path / "weights"
+    path.write_bytes(bytes(1 << 24))
+    remembered_sha256(path)
+    (note,) = (cache_folder() / "hashes").iterdir()
+    note.write_bytes(bytes(64))
+    assert remembered_sha256(path) == sha256_of(path)
 
 
 def test_the_cache_may_be_deleted_under_a_reader():

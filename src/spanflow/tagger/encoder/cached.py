@@ -2,7 +2,8 @@
 
 A window is known by the hash of its pieces, which already reflect the sentence and every subword setting. Windows lie
 in files that are written whole under a random name and never changed, so writers need no lock and a killed one leaves
-only a draft. A reader maps its files, and goes on undisturbed if they are deleted.
+only a draft. A reader checks each window that it takes against its checksum. It maps its files, and goes on undisturbed
+if they are deleted.
 """
 
 import hashlib
@@ -11,10 +12,13 @@ import mmap
 import os
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from tokenize import TokenError
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +34,9 @@ FORMAT = 1
 
 Halves = NDArray[np.float16]
 
-_INDEX = np.dtype([("key", "V16"), ("pieces", "<i4"), ("width", "<i4")])
+_INDEX = np.dtype([("key", "V16"), ("pieces", "<i4"), ("width", "<i4"), ("checksum", "<u4")])
+_WITHOUT_CHECKSUMS = np.dtype(_INDEX.descr[:-1])
+"""Earlier releases wrote such files. They can't be checked, so they are passed over until they are trimmed."""
 _SUFFIX = ".states"
 _PIECES_PER_CALL, _PIECES_PER_FILE, _MOST_NEW_FILES = 1536, 6000, 100
 _RESIDENT_BYTES = 1 << 28
@@ -43,6 +49,28 @@ def states_folder() -> Path:
 
 def _key(window: Window) -> bytes:
     return hashlib.blake2b(window.ids.astype("<i8").tobytes(), digest_size=16).digest()
+
+
+def _checksum(key: bytes, states: bytes) -> int:
+    return zlib.crc32(states, zlib.crc32(key))
+
+
+def _checked(file: BinaryIO, wanted: Container[bytes]) -> dict[bytes, tuple[int, tuple[int, int]]]:
+    """Where the wanted windows start in the file, and their shapes. Raises ValueError if one is damaged."""
+    index, start = np.lib.format.read_array(file), file.tell()
+    if index.dtype == _WITHOUT_CHECKSUMS:
+        return {}
+    found, end = {}, os.fstat(file.fileno()).st_size
+    for key, pieces, width, checksum in index.tolist():
+        size = 2 * pieces * width
+        if not 0 < size <= end - start:
+            raise ValueError("the index is wrong")
+        if key in wanted:
+            if _checksum(key, os.pread(file.fileno(), size, start)) != checksum:
+                raise ValueError("the states are wrong")
+            found[key] = start, (pieces, width)
+        start += size
+    return found
 
 
 class CachedEncoder:
@@ -81,23 +109,20 @@ class CachedEncoder:
         """Move the windows that the file holds out of `missing`."""
         try:
             with path.open("rb") as file:
-                index, start = np.lib.format.read_array(file), file.tell()
-                keys, sizes = index["key"].tolist(), index["pieces"].astype(np.int64) * index["width"]
-                if missing.keys().isdisjoint(keys):
+                if not (places := _checked(file, missing)):
                     return
                 mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            parts = np.split(np.frombuffer(mapped, "<f2", int(sizes.sum()), start), np.cumsum(sizes)[:-1])
         except OSError:
             return
-        except (ValueError, IndexError, EOFError):
+        except (ValueError, TypeError, EOFError, SyntaxError, TokenError):
             log.warning("%s is damaged, so its states are computed again", path)
             with suppress(OSError):
                 path.unlink()
             return
         self._maps.append(mapped)
-        for key, pieces, part in zip(keys, index["pieces"].tolist(), parts, strict=True):
-            if missing.pop(key, None) is not None:
-                self._found[key] = part.reshape(pieces, -1)
+        for key, (start, shape) in places.items():
+            self._found[key] = np.ndarray(shape, "<f2", mapped, start)
+            del missing[key]
         with suppress(OSError):
             os.utime(path)
 
@@ -125,7 +150,8 @@ class CachedEncoder:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                np.lib.format.write_array(file, np.array([(key, *each.shape) for key, each in states.items()], _INDEX))
+                index = [(key, *each.shape, _checksum(key, each.tobytes())) for key, each in states.items()]
+                np.lib.format.write_array(file, np.array(index, _INDEX))
                 file.writelines(each.tobytes() for each in states.values())
                 file.flush()
                 os.fsync(file.fileno())
