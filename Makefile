@@ -1,6 +1,9 @@
 PYTHON ?= python3
+# Linux only: `auto` takes torch's CPU build unless there is an NVIDIA GPU. TORCH_INDEX names a mirror of that build.
+TORCH ?= auto
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
+INSTALL_TORCH = $(BIN)/python -m infra.install torch --build '$(TORCH)' --index '$(TORCH_INDEX)'
 PYTEST := $(BIN)/pytest --preload --dist loadfile --no-loadscope-reorder
 
 # Compiling every installed module takes minutes, so the development install leaves each to its first import.
@@ -55,15 +58,18 @@ stack-down: .venv/.installed-dev
 	$(BIN)/python -m infra.stack down
 
 $(BIN)/python:
+	@$(PYTHON) -m infra.install check
 	$(PYTHON) -m venv .venv
-	$(PIP) --upgrade pip  # the one that Python 3.11 bundles takes minutes longer to resolve
+	$(PIP) --quiet --upgrade pip  # the one that Python 3.11 bundles takes minutes longer to resolve
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing spanflow into .venv; the first time takes a few minutes."
+	@$(INSTALL_TORCH)
 	$(PIP) --editable .
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing spanflow and its development tools into .venv; the first time takes a few minutes."
+	@$(INSTALL_TORCH)
 	$(PIP) --no-compile --editable '.[dev,servers]'
 	@touch $@ .venv/.installed
