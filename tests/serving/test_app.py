@@ -1,5 +1,6 @@
 import json
 import socket
+import threading
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -10,8 +11,10 @@ from spanflow.registry.versions import MAX_BYTES
 from spanflow.serving import batching, messages
 from spanflow.serving.app import build_app
 from spanflow.serving.champion_watcher import Follower
+from spanflow.serving.guards import Guard
 from spanflow.tagger.tagger import Tagger
 from tests.support.serving import MODEL, TEXT, running
+from tests.support.stack import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -123,8 +126,28 @@ def test_a_full_queue_refuses_and_recovers(client, monkeypatch):
     assert client.post("/tag", content=body).status_code == 200
 
 
+def test_the_rest_of_a_request_is_dropped_when_its_caller_hangs_up(follower, client, monkeypatch):
+    stream, begun_work, go, seen = follower.current.tagger.stream, threading.Event(), threading.Event(), []
+
+    def held(sentences, **options):
+        seen.extend(sentence.text[0] for sentence in sentences)
+        begun_work.set()
+        assert go.wait(60)
+        return stream(sentences, **options)
+
+    monkeypatch.setattr(follower.current.tagger, "stream", held)
+    body = json.dumps({"texts": ["a" * 4_000] * 20}).encode()
+    with begun(client, len(body)) as connection:
+        connection.send(body)
+        assert begun_work.wait(60)
+    wait_for(lambda: "spanflow_open_requests 0.0" in client.get("/metrics").text, "its end", seconds=30, pause=0.01)
+    go.set()
+    assert client.post("/tag", json={"texts": ["b" * 4_000] * 3}).status_code == 200
+    assert seen == list("abbb")
+
+
 def test_the_token_guards_the_model_and_the_metrics(follower):
-    with running(build_app(follower, "secret")) as client:
+    with running(build_app(follower, Guard("secret"))) as client:
 
         def statuses(**headers):
             tagged = client.post("/tag", json={"texts": []}, headers=headers)

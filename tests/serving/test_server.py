@@ -11,7 +11,6 @@ from http.client import HTTPConnection
 
 import pytest
 
-from spanflow.serving.server import warn_if_open
 from tests.support.serving import MODEL, TEXT
 
 
@@ -61,10 +60,12 @@ def test_a_taken_port_and_an_unknown_model_get_one_message(cli, tmp_path, monkey
     assert (unknown.status, "no registry to look in" in unknown.err) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("address", "token", "warned"),
-    [("127.0.0.1", "", False), ("::1", "", False), ("0.0.0.0", "", True), ("::", "", True), ("::", "secret", False)],
-)
-def test_it_warns_beyond_loopback_without_a_token(log, address, token, warned):
-    warn_if_open(address, token)
-    assert ("SPANFLOW_TOKEN" in log.text) == warned
+@pytest.mark.parametrize("token", [None, " "])
+def test_beyond_loopback_it_refuses_to_start_without_a_token(cli, monkeypatch, token):
+    monkeypatch.delenv("SPANFLOW_TOKEN", raising=False)
+    if token:
+        monkeypatch.setenv("SPANFLOW_TOKEN", token)
+    monkeypatch.setattr("spanflow.serving.server.bind", lambda *_: pytest.fail("it went on to open a port"))
+    for address in ("0.0.0.0", "::", "", "192.0.2.7", "tagger.example.org"):
+        refused = cli("serve", "--model", MODEL, "--host", address)
+        assert (refused.status, "export SPANFLOW_TOKEN=" in refused.err) == (2, True)

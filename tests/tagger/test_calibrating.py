@@ -103,7 +103,7 @@ def test_the_commands_use_the_threshold(tagger, cli, tmp_path):
 
 def test_the_server_uses_the_threshold(tagger):
     client, own, every = (
-        TestClient(build_app(Follower(str(tagger.folder), None))),
+        TestClient(build_app(Follower(str(tagger.folder), None)), "http://127.0.0.1"),
         tagger.tag(TEXTS),
         tagger.tag(TEXTS, min_score=0),
     )

@@ -98,7 +98,11 @@ def export(
 def serve(
     model: Model,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes a free one.")] = 8000,
-    host: Annotated[str, typer.Option(help="The address. Beyond loopback, set SPANFLOW_TOKEN.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address. Beyond loopback it needs SPANFLOW_TOKEN.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", envvar="SPANFLOW_ALLOW_HOST", help="A further host name, such as a proxy's."),
+    ] = None,
     device: Device = "auto",
     plain: Annotated[bool, typer.Option("--plain", help="Serve versions as trained, not their int8 exports.")] = False,
     keep_sample: Annotated[
@@ -111,4 +115,4 @@ def serve(
     from spanflow.serving.server import serve
 
     sample = TextSample(keep_sample, sample_size) if keep_sample else None
-    serve(model, host=host, port=port, device=device, plain=plain, sample=sample)
+    serve(model, host=host, port=port, device=device, plain=plain, sample=sample, allowed_hosts=allow_host or ())

@@ -1,31 +1,34 @@
 """The server's routes."""
 
 import asyncio
-import os
-import secrets
 from collections.abc import Mapping
-from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.serving.batching import Batcher
-from spanflow.serving.champion_watcher import Follower, Loaded, NoChallengerError
-from spanflow.serving.invocations import TooLargeError, texts_of
-from spanflow.serving.messages import Health, Predictions, Refusal, TagAnswer, TagRequest, read_body, records_from
+from spanflow.serving.champion_watcher import Follower, Loaded
+from spanflow.serving.guards import Guard, guarded_app
+from spanflow.serving.invocations import texts_of
+from spanflow.serving.messages import (
+    Health,
+    Predictions,
+    Refusal,
+    TagAnswer,
+    TagRequest,
+    read_body,
+    records_from,
+    unless_abandoned,
+)
 from spanflow.serving.metrics import Metrics
-from spanflow.serving.page import render_page
+from spanflow.serving.page import page_routes
 from spanflow.serving.sample import TextSample
-from spanflow.version import __version__
 
 VERSION_HEADER = "X-Model-Version"
 
-_STATUSES = {TooLargeError: 413, NoChallengerError: 404, InputError: 400, ServiceError: 503, SpanflowError: 500}
 _REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal}, "5XX": {"model": Refusal}}
 _TAG_BODY = {"application/json": {"schema": TagRequest.model_json_schema()}}
 _MLFLOW_BODIES = {
@@ -34,8 +37,12 @@ _MLFLOW_BODIES = {
 }
 
 
-def _answer(loaded: Loaded, content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return JSONResponse(content, status, {VERSION_HEADER: str(loaded.version), **(headers or {})})
+def _headers(loaded: Loaded) -> dict[str, str]:
+    return {VERSION_HEADER: str(loaded.version), "X-Model-Threshold": str(loaded.tagger.threshold)}
+
+
+def _answer(loaded: Loaded, content: object) -> Response:
+    return JSONResponse(content, headers=_headers(loaded))
 
 
 def _takes(content: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,45 +50,27 @@ def _takes(content: Mapping[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def _token_check(token: str) -> Any:
-    bearer = HTTPBearer(auto_error=False)
-
-    async def check(given: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]) -> None:
-        if given is None or not secrets.compare_digest(given.credentials.encode("latin-1"), os.fsencode(token)):
-            message = "the token is missing or wrong; send the header Authorization: Bearer TOKEN"
-            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-
-    return Depends(check)
+def _declared_bytes(request: Request) -> int | None:
+    return None if "transfer-encoding" in request.headers else int(request.headers.get("content-length", 0))
 
 
-def build_app(follower: Follower, token: str | None = None, sample: TextSample | None = None) -> FastAPI:
-    # FastAPI's own pages load their scripts from outside.
-    app = FastAPI(title="spanflow", version=__version__, docs_url=None, redoc_url=None)
-    guarded = APIRouter(dependencies=[_token_check(token)] if token else [], responses=_REFUSALS)
+def build_app(follower: Follower, guard: Guard | None = None, sample: TextSample | None = None) -> FastAPI:
+    """The tagging server. Without a `guard` it answers to this machine's loopback names, and needs no token."""
+    guard = guard or Guard()
+    app = guarded_app(guard, lambda: _headers(follower.current))
+    guarded = APIRouter(dependencies=guard.token_checks(), responses=_REFUSALS)
     counts = Metrics(follower)
     batcher = Batcher(counts.batch_texts.observe)
     counts.open_requests.set_function(lambda: batcher.open_requests)
     app.add_middleware(counts.counting)
 
-    @app.exception_handler(HTTPException)
-    async def refuse(_: Request, error: HTTPException) -> Response:
-        # MLflow's server gives every refusal of a request this one code.
-        code = "BAD_REQUEST" if error.status_code in (413, 415) else HTTPStatus(error.status_code).name
-        refusal = Refusal(error_code=code, message=error.detail)
-        return _answer(follower.current, refusal.model_dump(), error.status_code, error.headers)
-
-    @app.exception_handler(SpanflowError)
-    async def explain(request: Request, error: SpanflowError) -> Response:
-        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return await refuse(request, HTTPException(status, str(error), {"Retry-After": "1"} if status == 503 else None))
-
     @guarded.post("/tag", response_model=TagAnswer, openapi_extra=_takes(_TAG_BODY))
     async def tag(request: Request) -> Response:
-        """A record for each text, all from one version."""
-        with batcher.admitted():
+        """A record for each text, all from one version. The header X-Model-Threshold has that version's threshold."""
+        with batcher.admitted(_declared_bytes(request)):
             asked = TagRequest.parse(await read_body(request))
             loaded = await asyncio.to_thread(follower.challenger) if asked.challenger else follower.current
-            tagged = await batcher.tag(loaded.tagger, asked.texts)
+            tagged = await unless_abandoned(request, batcher.tag(loaded.tagger, asked.texts))
         if sample:
             sample.add(asked.texts)
         return _answer(loaded, {"version": loaded.version, "records": asked.records(tagged, loaded.tagger.threshold)})
@@ -92,10 +81,10 @@ def build_app(follower: Follower, token: str | None = None, sample: TextSample |
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type not in _MLFLOW_BODIES:
             raise HTTPException(415, f"set the Content-Type header to {' or '.join(_MLFLOW_BODIES)}")
-        with batcher.admitted():
+        with batcher.admitted(_declared_bytes(request)):
             texts = texts_of(await read_body(request), media_type)
             loaded = follower.current
-            tagged = await batcher.tag(loaded.tagger, texts)
+            tagged = await unless_abandoned(request, batcher.tag(loaded.tagger, texts))
         if sample:
             sample.add(texts)
         return _answer(loaded, {"predictions": records_from(tagged, loaded.tagger.threshold)})
@@ -113,9 +102,6 @@ def build_app(follower: Follower, token: str | None = None, sample: TextSample |
         state = Health(model=follower.name, version=loaded.version, exported=loaded.exported, problem=follower.problem)
         return _answer(loaded, state.model_dump())
 
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return HTMLResponse(render_page(follower, needs_token=bool(token)))
-
+    app.include_router(page_routes(follower, batcher, needs_token=bool(guard.token)))
     app.include_router(guarded)
     return app

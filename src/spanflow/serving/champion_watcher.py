@@ -7,15 +7,16 @@ import math
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from spanflow.corpus.words import sentence_from_text
-from spanflow.errors import InputError, ServiceError, SpanflowError
-from spanflow.registry.models import fetch_export, look_up, resolve_model, verify
-from spanflow.registry.versions import CHALLENGER, CHAMPION, Catalogue, Version, fingerprint_of
+from spanflow.errors import ServiceError, SpanflowError
+from spanflow.registry.models import fetch_export, look_up, numbered, resolve_model, verify
+from spanflow.registry.versions import CHALLENGER, Catalogue, Version, fingerprint_of
+from spanflow.serving.guards import NotFoundError
 from spanflow.tagger.folder import Manifest
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
@@ -29,10 +30,6 @@ RETRY_SECONDS = 30.0
 
 _TRIAL = "यह एक वाक्य है।"
 _NEVER_EXPORTED = "it was registered without an export; after `spanflow upgrade`, runs make one"
-
-
-class NoChallengerError(InputError):
-    """The model is a folder, or has no such alias."""
 
 
 @dataclass(frozen=True)
@@ -83,14 +80,20 @@ class Follower:
         return self._catalogue.name
 
     @property
-    def is_champion(self) -> bool:
-        return self._catalogue.aliases.get(CHAMPION) == self.current.version
+    def pinned(self) -> bool:
+        """Whether the model was named by its version's number, and so stays as it is."""
+        return self.current.registered is not None and numbered(self._model) is not None
+
+    @property
+    def aliases(self) -> Mapping[str, int]:
+        """The registry's, as last seen."""
+        return self._catalogue.aliases
 
     def challenger(self) -> Loaded:
         """Loaded when it is first asked for, since it takes as much memory again."""
         with self._loading:
             if (version := self._challenging()) is None:
-                raise NoChallengerError(f"{self.name} has no challenger")
+                raise NotFoundError(f"{self.name} has no challenger")
             self._challenger = loaded = self._held_or_loaded(version)
             return loaded
 

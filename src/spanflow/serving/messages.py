@@ -2,8 +2,8 @@
 
 import asyncio
 import codecs
-from collections.abc import Sequence
-from typing import Annotated, Self
+from collections.abc import Awaitable, Sequence
+from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
@@ -14,6 +14,8 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.registry.versions import MAX_BYTES
 from spanflow.serving.invocations import TooLargeError, check_texts
+
+T = TypeVar("T")
 
 _VERSION = "A registered version's number, or a hash of a model folder."
 READ_SECONDS = 30
@@ -113,3 +115,16 @@ async def read_body(request: Request) -> bytes:
         message = f"the body did not arrive within {READ_SECONDS} seconds"
         raise HTTPException(408, message, {"Connection": "close"}) from error
     return bytes(body)
+
+
+async def unless_abandoned(request: Request, work: Awaitable[T]) -> T:
+    """The result of `work`, which is cancelled if the caller hangs up. Read the request's body first."""
+    working, hung_up = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait((working, hung_up), return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            return working.result()
+        raise HTTPException(408, "the caller hung up")
+    finally:
+        working.cancel()
+        hung_up.cancel()

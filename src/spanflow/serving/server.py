@@ -1,10 +1,9 @@
 """Runs the server until it is told to stop."""
 
-import ipaddress
 import logging
-import os
 import signal
 import socket
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 import uvicorn
@@ -13,12 +12,11 @@ from fastapi import FastAPI
 from spanflow.errors import InputError
 from spanflow.serving.app import build_app
 from spanflow.serving.champion_watcher import Follower
+from spanflow.serving.guards import Guard
 from spanflow.serving.sample import TextSample
 from spanflow.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
-
-TOKEN = "SPANFLOW_TOKEN"
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -34,25 +32,27 @@ def bind(host: str, port: int) -> socket.socket:
     return bound
 
 
-def warn_if_open(address: str, token: str | None) -> None:
-    if not token and not ipaddress.ip_address(address).is_loopback:
-        log.warning("%s is beyond loopback, so anyone who reaches it can use the model. Set %s", address, TOKEN)
-
-
 def http_server(app: FastAPI) -> uvicorn.Server:
     # A log of requests would hold whatever text a caller put in an address.
     return uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="off"))
 
 
 def serve(
-    model: str, *, host: str, port: int, device: str, plain: bool = False, sample: TextSample | None = None
+    model: str,
+    *,
+    host: str,
+    port: int,
+    device: str,
+    plain: bool = False,
+    sample: TextSample | None = None,
+    allowed_hosts: Sequence[str] = (),
 ) -> None:
-    token = os.environ.get(TOKEN, "").strip()
+    """Answer requests until SIGTERM or Ctrl-C. Beyond loopback it refuses to start unless SPANFLOW_TOKEN is set."""
+    guard = Guard.for_address(host, allowed_hosts)
     with bind(host, port) as listener, sample.saving() if sample else nullcontext():
         address, port = listener.getsockname()[:2]
-        warn_if_open(address, token)
         follower = Follower(model, Workspace.nearest(), device, plain=plain)
-        server = http_server(build_app(follower, token, sample))
+        server = http_server(build_app(follower, guard, sample))
         # uvicorn raises the signal again once it has finished its requests. This makes that an ordinary exit.
         signal.signal(signal.SIGTERM, server.handle_exit)
         listener.listen()
