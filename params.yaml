@@ -10,7 +10,7 @@ mirror: ../shared/data
 recipes:
   default:  # the encoder reads each sentence once, and small layers learn on its cached states
     encoder: xlm-r
-    frozen: {fine_tune: gpu}  # whether the encoder then learns too: gpu, always or never
+    frozen: {fine_tune: never}  # whether the encoder then learns too: always or never
     head: {kind: crf}
     training: {epochs: 8, batch_size: 8, learning_rate: 2e-3, weight_decay: 0.05, keep_last: 1}
 

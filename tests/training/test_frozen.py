@@ -94,13 +94,14 @@ def test_a_rate_meant_for_the_other_way_of_training_gets_a_warning(tiny_encoder,
     assert "rate of 0.002, which would undo its pretraining" in log.text
 
 
-@pytest.mark.parametrize(
-    ("when", "device", "tuned"), [("gpu", "cuda", True), ("gpu", "cpu", False), ("never", "cuda", False)]
-)
-def test_fine_tuning_is_the_default_on_a_gpu_alone(monkeypatch, when, device, tuned):
-    monkeypatch.setattr("spanflow.training.frozen.pick_device", lambda _: torch.device(device))
-    assert Fit(frozen={}).frozen.fine_tune == "gpu"
-    assert (fine_tuning(Fit(frozen={"fine_tune": when})) is not None) is tuned
+@pytest.mark.parametrize("frozen", [{}, {"fine_tune": "gpu"}, {"fine_tune": "never"}, {"fine_tune": "always"}])
+def test_the_settings_alone_decide_whether_the_encoder_learns(monkeypatch, frozen):
+    fit = Fit(frozen=frozen)
+    without = fine_tuning(fit)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("spanflow.tagger.devices._why_not_cuda", lambda: None)
+    assert fine_tuning(fit) == without
+    assert (without is None) == (fit == Fit(frozen={})) == (frozen != {"fine_tune": "always"})
 
 
 def test_fine_tuning_starts_from_the_trained_head_and_moves_the_unfrozen_layers(tiny_encoder, tmp_path):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from spanflow.settings.base import Count, Metric, Number, Positive, Settings, Share, unless_default
 
@@ -140,6 +140,11 @@ class Training(Settings):
         return self
 
 
+def _whatever_the_device(choice: object) -> object:
+    """Stored settings and models may say `gpu`, which meant `never` on every machine but one with CUDA."""
+    return "never" if choice == "gpu" else choice
+
+
 class Frozen(Settings):
     """Training on an encoder's cached states, through context layers."""
 
@@ -155,8 +160,8 @@ class Frozen(Settings):
     """How many sets of context layers are trained and averaged."""
     dropout: Annotated[Share, Field(lt=1)] = 0.3
     """Of the context layers."""
-    fine_tune: Literal["gpu", "always", "never"] = "gpu"
-    """When to go on and train the encoder too."""
+    fine_tune: Annotated[Literal["always", "never"], BeforeValidator(_whatever_the_device)] = "never"
+    """Whether to go on and train the encoder too."""
     fine_tune_epochs: Positive = 4
     """Epochs of that fine-tuning."""
     fine_tune_rate: Annotated[Number, Field(gt=0)] = 3e-5

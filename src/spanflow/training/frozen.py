@@ -10,7 +10,6 @@ import torch
 
 from spanflow.errors import InputError
 from spanflow.settings.model import Fit, Frozen
-from spanflow.tagger.devices import pick_device
 from spanflow.tagger.encoder.cached import CachedEncoder
 from spanflow.tagger.encoder.pretrained import TorchEncoder
 from spanflow.tagger.encoder.sources import shape_of, weights_fingerprint
@@ -41,8 +40,6 @@ def fine_tuning(fit: Fit) -> Fit | None:
     """The settings under which the encoder goes on to learn, if it does."""
     frozen, training = fit.frozen, fit.training
     if frozen is None or frozen.fine_tune == "never":
-        return None
-    if frozen.fine_tune == "gpu" and pick_device(training.device).type != "cuda":
         return None
     changes = {
         "epochs": frozen.fine_tune_epochs,
