@@ -9,10 +9,11 @@ import pytest
 import torch
 
 from spanflow.errors import InputError, SpanflowError
-from spanflow.settings.model import Training
+from spanflow.settings.model import FlowHead, Training
 from spanflow.tagger.devices import describe_device, faster_products_on_amd, pick_device
 from spanflow.tagger.encoder.packed import all_at_once
 from spanflow.tagger.encoder.windows import Pack, Window
+from spanflow.tagger.heads.flow import Flow
 from spanflow.training.network import Network
 from tests.support.encoders import make_encoder
 from tests.support.models import train_tiny_model
@@ -91,14 +92,21 @@ def test_float16_resumes_to_the_same_bytes(tiny_encoder, tmp_path, monkeypatch):
     assert fingerprint(train_tiny_model(tmp_path / "broken", tiny_encoder, SMALL, **settings)) == fingerprint(whole)
 
 
-@pytest.mark.parametrize("settings", [{"class_weights": "inverse_frequency"}, {"head": "crf"}])
-def test_a_batch_too_large_for_the_gpu_is_read_in_parts_with_the_same_result(tmp_path, monkeypatch, log, settings):
+@pytest.mark.parametrize(
+    ("settings", "fault"),
+    [
+        ({"class_weights": "inverse_frequency"}, torch.OutOfMemoryError()),
+        ({"head": "crf"}, RuntimeError("MPS backend out of memory (MPS allocated: 8.10 GB)")),
+        ({}, RuntimeError("Invalid buffer size: 9.00 GB")),
+    ],
+)
+def test_a_batch_too_large_for_the_gpu_is_read_in_parts_to_the_same_end(tmp_path, monkeypatch, log, settings, fault):
     encoder, loss, room = make_encoder(tmp_path / "encoder", **NO_DROPOUT), Network.loss, [8]
 
     def in_little_memory(self, batch, *given, **named):
         if len(batch.lengths) > room[0]:
             loss(self, batch, *given, **named).backward()  # gradients from before the fault must not count
-            raise torch.OutOfMemoryError
+            raise fault
         return loss(self, batch, *given, **named)
 
     def trained(sentences):
@@ -111,6 +119,49 @@ def test_a_batch_too_large_for_the_gpu_is_read_in_parts_with_the_same_result(tmp
     assert "2 sentences at a time" in log.text
     with pytest.raises(SpanflowError, match="ran out of memory"):
         trained(0)
+
+
+@pytest.fixture
+def _attention_of_mps(monkeypatch):
+    fused = torch.nn.functional.scaled_dot_product_attention
+
+    def refusing(query, key, value, attn_mask=None, dropout_p=0.0, **named):
+        if dropout_p and not query.requires_grad:
+            raise NotImplementedError("scaled_dot_product_attention for MPS does not support dropout")
+        return fused(query, key, value, attn_mask, dropout_p, **named)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", refusing)
+
+
+@pytest.mark.usefixtures("_attention_of_mps")
+def test_frozen_layers_attend_without_the_kernel_that_mps_lacks(tiny_encoder, tmp_path):
+    pack, cpu = Pack.of([Window(np.arange(size), np.arange(1)) for size in (3, 20)]), torch.device("cpu")
+    inputs = torch.randn(3, 23, 2, 4, generator=torch.Generator().manual_seed(0))
+    plain = all_at_once(pack, cpu, 0)(*inputs)
+    torch.testing.assert_close(all_at_once(pack, cpu, 1e-9)(*inputs), plain)
+    assert not torch.allclose(all_at_once(pack, cpu, 0.5)(*inputs), plain)
+    model = train_tiny_model(tmp_path, tiny_encoder, SMALL, epochs=1, frozen_layers=1, batching="padded", device="cpu")
+    assert weights(model)
+
+
+class OnMps(torch.Tensor):
+    """Refuses what MPS has no kernel for, until it is moved to the CPU."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, arguments=(), named=None):
+        if function is torch.linalg.matrix_exp:
+            raise NotImplementedError("aten::linalg_matrix_exp is not implemented for the MPS device")
+        found = super().__torch_function__(function, types, arguments, named)
+        return found.as_subclass(torch.Tensor) if function is torch.Tensor.cpu else found
+
+
+def test_the_exact_flow_learns_without_the_kernel_that_mps_lacks():
+    head, states = Flow(FlowHead(exponential="exact"), 4, 3), torch.randn(5, 4)
+    lengths, gold = np.array([2, 3]), torch.tensor([0, 1, 2, 0, 1])
+    loss = head.loss(states.as_subclass(OnMps), lengths, gold, None)[0]
+    loss.backward()
+    assert loss.item() == pytest.approx(head.loss(states, lengths, gold, None)[0].item())
+    assert head.generators.grad.abs().sum() > 0
 
 
 def test_padded_lengths_take_few_values(monkeypatch):

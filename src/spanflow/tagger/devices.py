@@ -69,6 +69,12 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
     return pick_precision(precision, device) == torch.bfloat16
 
 
+def gpu_is_full(error: BaseException) -> bool:
+    """Whether the error says that a GPU ran out of memory. Only CUDA's has a class of its own."""
+    on_mps = any(words in str(error) for words in ("MPS backend out of memory", "Invalid buffer size"))
+    return on_mps or isinstance(error, torch.OutOfMemoryError)
+
+
 def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
     full = precision == torch.float32
     return torch.autocast(device.type, None if full else precision, enabled=not full)

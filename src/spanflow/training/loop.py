@@ -15,7 +15,7 @@ from spanflow.progress import Meter
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import Fit
 from spanflow.tagger.decoders import decode
-from spanflow.tagger.devices import describe, faster_products_on_amd, pick_device
+from spanflow.tagger.devices import describe, faster_products_on_amd, gpu_is_full, pick_device
 from spanflow.tagger.encoder.sources import locate_encoder, vocabulary_size
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
@@ -186,8 +186,8 @@ class Loop:
                     loss = self.network.loss(part, weights, first_phase=phase == "first_phase") * (mass / sum(masses))
                     self.optimiser.accumulate(loss)
                     total += loss.detach()
-            except torch.OutOfMemoryError:
-                if min(size, len(examples)) == 1:
+            except RuntimeError as error:
+                if not gpu_is_full(error) or min(size, len(examples)) == 1:
                     raise
             else:
                 return total

@@ -72,6 +72,8 @@ class Network(Learner):
         self.table.requires_grad_(training.embeddings != "frozen")
         if training.frozen_layers:
             self._freeze_lowest(training.frozen_layers)
+            if self.pads and device.type != "cuda":  # in a frozen layer, MPS's fused attention refuses dropout
+                self.encoder.model.set_attn_implementation("eager")
         for parameter in self.parameters():
             # Loaded weights are views of the mapped file, which stays in memory as long as any of them does.
             parameter.data = parameter.data.to(device, copy=True)

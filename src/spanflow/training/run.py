@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import torch
-
 from spanflow.corpus.store import load_sentences
 from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import SpanflowError
 from spanflow.files import digest, sha256_of, staged
 from spanflow.settings.model import Fit
 from spanflow.tagger.calibrating import calibrate
+from spanflow.tagger.devices import gpu_is_full
 from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.tagger.folder import TOKENIZER, Manifest, write_calibration
@@ -108,7 +107,7 @@ def _naming_memory_settings(fit: Fit) -> Iterator[None]:
         yield
     except (MemoryError, RuntimeError) as error:
         # torch gives the CPU's shortage no class of its own.
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+        if not (isinstance(error, MemoryError) or gpu_is_full(error) or "allocate memory" in str(error)):
             raise
         raise SpanflowError(
             f"training ran out of memory. Lower training.batch_size (now {fit.training.batch_size}) or "

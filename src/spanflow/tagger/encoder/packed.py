@@ -66,7 +66,12 @@ def all_at_once(pack: Pack, device: torch.device, rate: float) -> Attend:
         return padded.unflatten(0, (windows, longest)).transpose(1, 2)
 
     def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        mixed = functional.scaled_dot_product_attention(spread(query), spread(key), spread(value), mask, rate)
+        query, key, value = spread(query), spread(key), spread(value)
+        if rate and not (query.requires_grad or query.is_cuda):  # in a frozen layer, MPS's kernel refuses dropout
+            weights = (query @ key.mT * query.shape[3] ** -0.5).masked_fill(~mask, -torch.inf).softmax(3)
+            mixed = functional.dropout(weights, rate) @ value
+        else:
+            mixed = functional.scaled_dot_product_attention(query, key, value, mask, rate)
         return mixed.transpose(1, 2).flatten(0, 1).index_select(0, places)
 
     return attend

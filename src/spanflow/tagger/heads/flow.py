@@ -10,6 +10,11 @@ from spanflow.tagger.heads.softmax import Softmax, small_linear
 from spanflow.tagger.heads.transport import neighbours, operators, refine
 
 
+def _exponential(matrices: Tensor) -> Tensor:
+    """MPS has no kernel for it. The matrices are tiny, so the CPU stands in."""
+    return torch.linalg.matrix_exp(matrices if matrices.is_cuda else matrices.cpu()).to(matrices.device)
+
+
 class Flow(Softmax):
     settings: FlowHead
     strength: Tensor
@@ -41,7 +46,7 @@ class Flow(Softmax):
         `logits` is (words, labels) and `coefficients` is (directions, words, K).
         """
         identity = torch.eye(logits.shape[1], device=logits.device)
-        exact = torch.linalg.matrix_exp if self.settings.exponential == "exact" else None
+        exact = _exponential if self.settings.exponential == "exact" else None
         flows = operators(coefficients, self.generators, identity, exact)
         found = neighbours(lengths, bidirectional=self.settings.bidirectional)
         links = [to_device(array, logits.device) for array in found]
