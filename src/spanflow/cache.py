@@ -21,7 +21,9 @@ _HASHES = "hashes.json"
 def cache_folder() -> Path:
     if chosen := os.environ.get("SPANFLOW_CACHE"):
         return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spanflow"
+    from platformdirs import user_cache_path  # late, so that a Hugging Face folder's copy of this module needs none
+
+    return user_cache_path("spanflow")
 
 
 def encoders_folder() -> Path:

@@ -65,10 +65,6 @@ def pick_precision(choice: str, device: torch.device) -> torch.dtype:
     return getattr(torch, choice)
 
 
-def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    return pick_precision(precision, device) == torch.bfloat16
-
-
 def gpu_is_full(error: BaseException) -> bool:
     """Whether the error says that a GPU ran out of memory. Only CUDA's has a class of its own."""
     on_mps = any(words in str(error) for words in ("MPS backend out of memory", "Invalid buffer size"))
