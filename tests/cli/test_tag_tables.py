@@ -16,6 +16,7 @@ from tests.support.corpora import Files, lines
 MODEL = Path(__file__).parents[1] / "fixtures" / "models-0.1" / "flow-exported"
 POST = "आज वह नौ दो ग्यारह और राम ने फिर घर में खा रहा है।"
 POSTS = f'id,text,note\n007,,first\n008,{POST},"=1+1, ""a""\nb"\n,,\n009, ,last\n'
+GUARDED = POSTS.replace('"=1', "\"'=1")
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def untagged(files, name, content, format="csv", labels=("B-X", "O")):
 
 def test_every_row_and_column_of_a_table_is_kept(tag):
     written = rows(tag("a.csv", POSTS, "--to", "csv"))
-    assert [row[:3] for row in written] == rows(POSTS)
+    assert [row[:3] for row in written] == rows(GUARDED)
     assert [written[0][3:], written[1][3:]] == [["words", "tags"], ["[]", "[]"]]
     found = records(tag("a.csv", POSTS))
     assert [list(record.values())[:3] for record in found] == rows(POSTS)[1:]
@@ -168,7 +169,7 @@ def test_spans_gives_a_row_for_each_span(tag):
     assert header == ["id", "text", "note", "row", "start", "end", "label", "span", "score"]
     spans = json.loads(tag("a.txt", POST))["spans"]
     assert [row[:-1] for row in found] == [
-        [*rows(POSTS)[2], "2", str(span["start"]), str(span["end"]), "INF", span["text"]] for span in spans
+        [*rows(GUARDED)[2], "2", str(span["start"]), str(span["end"]), "INF", span["text"]] for span in spans
     ]
     tag("a.txt", POST, "--to", "spans", "--out", "spans.jsonl")
     assert [row["score"] for row in records(Path("spans.jsonl").read_text("utf-8"))] == [s["score"] for s in spans]
@@ -181,11 +182,27 @@ def test_spans_gives_a_row_for_each_span(tag):
 def test_masked_gives_the_input_with_its_spans_hidden(cli, tag, files):
     hidden = "आज वह ** ** ****** और राम ** फिर घर में खा रहा है।"
     assert tag("a.txt", f"\n{POST}\n", "--to", "masked") == f"\n{hidden}\n"
-    assert rows(tag("a.csv", POSTS, "--to", "masked")) == rows(POSTS.replace(POST, hidden))
+    assert rows(tag("a.csv", POSTS, "--to", "masked")) == rows(GUARDED.replace(POST, hidden))
     files.write("a.jsonl", lines({"tweet": None}, {"tweet": POST, "copy": POST}))
     outcome = cli("tag", "--model", MODEL, "a.jsonl", "--to", "masked")
     assert records(outcome.out) == [{"tweet": None}, {"tweet": hidden, "copy": POST}]
     assert "a.jsonl:2: the column 'copy' is not masked" in outcome.err
+
+
+@pytest.mark.parametrize("to", ["csv", "tsv", "masked"])
+def test_a_post_is_no_formula_and_comes_back_unchanged(tag, to):
+    posts = ["=1+1", "+ जी", "- हाँ", "@राम", " =A1", "'=A1", "''-", "'ठीक'", "-5", "+9.5e3", "-5+A1"]
+    tag("a.jsonl", lines(*({"=id": post, "text": post} for post in posts)), "--out", "a.csv", "--to", to)
+    cells = list(csv.reader(io.StringIO(written := Path("a.csv").read_text("utf-8")), delimiter="\t,"[to != "tsv"]))
+    assert {cell for row in cells for cell in row if cell.lstrip().startswith(tuple("=+-@"))} == {"-5", "+9.5e3"}
+    assert [(each["=id"], each["text"]) for each in records(tag("b.csv", written))] == [(post, post) for post in posts]
+
+
+def test_only_a_submission_has_exact_strings(files):
+    assert untagged(files, "a.csv", "Input Sentence\n- a\n'- b\n", labels="BIO").endswith("\n- a,- a\n'- b,'- b\n")
+    assert untagged(files, "a.txt", "- a\n", labels="BIO").endswith("\n'- a,'- a\n")
+    assert read_corpus("out", role="text").sentences[0].text == "- a"
+    assert files.read("a.csv", "word,tag\n'-',B\n") == ["'-'/B"]
 
 
 def test_a_sheet_holds_text_as_text(tag):

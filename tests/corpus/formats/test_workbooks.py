@@ -1,4 +1,5 @@
 import datetime
+import re
 import zipfile
 
 import openpyxl
@@ -15,9 +16,9 @@ HEADER = ["sentence id", "word", "tag"]
 
 
 def test_cells_that_excel_converted_are_read_as_text_and_counted(files):
-    rows = [HEADER, [1, 2.2, "B"], [1, 15, 0], [1, True, "O"], [1, "=1+1", "O"]]
-    assert files.read("a.xlsx", {"s": rows}) == ["2.2/B 15 TRUE =1+1"]
-    assert files.notes == {"number-cell": 2, "boolean-cell": 1, "formula-cell": 1, "zero-for-o": 1}
+    rows = [HEADER, [1, 2.2, "B"], [1, 15, 0], [1, True, "O"]]
+    assert files.read("a.xlsx", {"s": rows}) == ["2.2/B 15 TRUE"]
+    assert files.notes == {"number-cell": 2, "boolean-cell": 1, "zero-for-o": 1}
 
 
 def test_a_word_that_became_a_date_is_refused(files):
@@ -79,3 +80,38 @@ def test_far_cells_cost_nothing_if_empty_and_are_refused_if_not(tmp_path, monkey
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match=r"xlsx:2: .* 1,024 columns"):
         read_corpus(tmp_path / "a.xlsx")
+
+
+def computed(files, rows, values, settings=""):
+    """A workbook as a spreadsheet saves it, with a value beside each formula."""
+    with zipfile.ZipFile(files.write("draft.xlsx", {"s": rows})) as draft:
+        parts = {name: draft.read(name).decode() for name in draft.namelist()}
+
+    def cell(found):
+        kind, value = values[found[2]]
+        return f'<c r="{found[1]}" t="{kind}"><f>{found[2]}</f><v>{value}</v></c>'
+
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = re.sub(r'<c r="(\w+)"><f>([^<]*)</f>(?:<v ?/>|<v></v>)</c>', cell, parts[sheet])
+    parts["xl/workbook.xml"] = parts["xl/workbook.xml"].replace('fullCalcOnLoad="1"', settings)
+    with zipfile.ZipFile(files.folder / "draft.xlsx", "w") as book:
+        for name, xml in parts.items():
+            book.writestr(name, xml)
+    return (files.folder / "draft.xlsx").read_bytes()
+
+
+def test_a_formula_is_read_as_the_value_that_the_sheet_shows(files):
+    rows = [["text", "phrase", "type"], ["=TRIM(E2)", "हट", "=F2"], ["ठीक", "=T(G3)", None]]
+    values = {"TRIM(E2)": ("str", "चल हट"), "F2": ("str", "INF"), "T(G3)": ("str", "")}
+    assert files.read("a.xlsx", computed(files, rows, values)) == ["चल हट/B-INF", "ठीक"]
+    files.refused("a.xlsx", computed(files, rows, values | {"F2": ("e", "#N/A")}), 2, "#N/A")
+    words = [HEADER, [0, "a", "B"], ["=A2", "b", "I"], ["=A3+1", "c", "O"]]
+    assert files.read("a.xlsx", computed(files, words, {"A2": ("n", 0), "A3+1": ("n", 1)})) == ["a/B b/I", "c"]
+
+
+@pytest.mark.parametrize("row", [[1, "=A1", "", ""], [1, "a", "=A1", ""], [1, "a", "a", "=A1"], ["=A1", "a", "", ""]])
+@pytest.mark.parametrize("role", ["gold", "text"])
+def test_a_formula_with_no_stored_value_is_a_bad_row(files, row, role):
+    rows = [["id", "text", "phrase", "type"], row]
+    files.refused("a.xlsx", {"s": rows}, 2, "no stored value", role)
+    files.refused("a.xlsx", computed(files, rows, {"A1": ("n", 0)}, 'fullCalcOnLoad="1"'), 2, "no stored value", role)

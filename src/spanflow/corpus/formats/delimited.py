@@ -11,12 +11,13 @@ from typing import TextIO
 from spanflow.corpus.columns import Row
 from spanflow.corpus.formats import FileFormat, TableRows
 from spanflow.corpus.formats.headers import Layout, find_layout
-from spanflow.corpus.formats.tables import MISQUOTED, Misquoted, read_table
+from spanflow.corpus.formats.tables import MISQUOTED, Misquoted, Verbatim, read_table
 from spanflow.corpus.limits import MAX_LINE_CHARACTERS
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin
+from spanflow.files import as_text_cell
 
 _DELIMITERS = "\t,;|"
 _NEEDS_QUOTES = re.compile(r'[",;]|^\s|\s$|^$')
@@ -111,7 +112,7 @@ def read_delimited(source: Source) -> Iterator[Sentence | Tagged]:
 
 def write_delimited(rows: TableRows, out: TextIO, delimiter: str) -> None:
     writer = csv.writer(out, delimiter=delimiter)
-    writer.writerows(cells for cells, _ in rows)
+    writer.writerows([cell if isinstance(cell, Verbatim) else as_text_cell(cell) for cell in row] for row, _ in rows)
 
 
 FORMATS = (

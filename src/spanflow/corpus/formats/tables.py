@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
 
@@ -27,15 +28,17 @@ from spanflow.corpus.formats.phrase_cells import sheet_fields, type_of
 from spanflow.corpus.formats.records import read_entries, read_sheet_of_suggestions
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.groups import JOIN, grouped_pair
-from spanflow.corpus.kept import GROUP_COLUMNS, TAG_COLUMNS, Kept, distinct_names
+from spanflow.corpus.kept import GROUP_COLUMNS, TAG_COLUMNS, Kept, distinct_names, own_columns
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, HEAD_LINES, Source
 from spanflow.errors import InputError, Origin, RowError
+from spanflow.files import as_text_cell, from_text_cell
 
 _REWRITTEN = re.compile(r"[0-9]{1,2}-(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec)|[0-9](?:\.[0-9]+)?E\+[0-9]+")
 _SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|N/A|(?:VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)|Err:5[0-9]{2}")
+_LOST = "cell lost by a spreadsheet"
 MISQUOTED = 'the quotes of this row are not closed. A cell that holds " must be within quotes, with each " doubled'
 
 
@@ -49,6 +52,10 @@ class Converted(str):
 
 class Misquoted(str):
     """A cell of a row whose quotes are wrong, so that it may not end where it seems to."""
+
+
+class Verbatim(str):
+    """A cell of the shared task's submission, whose scorer compares exact strings."""
 
 
 def _is_empty(row: Row) -> bool:
@@ -73,9 +80,22 @@ def _checked(entry: Entry, cells: Sequence[str], source: Source) -> Entry:
     cause = f"a spreadsheet has turned a cell into {quote(str(lost[0]))}, and what was typed is lost"
     if source.role != "text" and entry.values.get("words") != "[]":  # as `tag` writes such a row
         advice = "Format the column as text and type it again"
-        return entry._replace(fault=RowError(f"{cause}. {advice}", entry.origin, "cell lost by a spreadsheet"))
+        return entry._replace(fault=RowError(f"{cause}. {advice}", entry.origin, _LOST))
     source.notes.add("lost-cell", entry.origin, f"{cause}; the cell gives no words")
     return entry._replace(values={key: "" if key in CONTENT else value for key, value in entry.values.items()})
+
+
+def _without_value(cells: Sequence[str], fields: Fields, origin: Origin, source: Source) -> RowError | None:
+    """The fault of a formula that was never computed, or that failed to give a type or an id."""
+    for field, indices in fields.items():
+        for cell in (cells[index] for index in indices[: None if field in LABELS else 1]):
+            if isinstance(cell, Converted) and cell.kind == "formula":
+                message = f"the formula {quote(str(cell))} has no stored value"
+                advice = "Open the workbook in a spreadsheet and save it, or store the cell as text"
+                return RowError(f"{message}. {advice}", origin, "formula without a value")
+            if field in ("type", "id") and source.role != "text" and _SPREADSHEET_ERROR.fullmatch(cell):
+                return RowError(f"the {field} is the error {cell}. Correct its formula", origin, _LOST)
+    return None
 
 
 def _beside_table(entry: Entry, row: Row, width: int, cut: bool, source: Source) -> RowError | None:
@@ -126,7 +146,9 @@ def _entries(
             entry = Entry.pick(cells, fields, row.origin, read)
             if isinstance(cells[0], Misquoted):
                 yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes")), cells
-            elif fault := _beside_table(entry, row, width, delimiter_in_text and len(cells) > len(names), source):
+            elif fault := _without_value(cells, fields, row.origin, source) or _beside_table(
+                entry, row, width, delimiter_in_text and len(cells) > len(names), source
+            ):
                 yield entry._replace(fault=fault), cells
             elif any(cells[index].strip() for index in used):
                 yield _checked(entry, [cells[index] for index in checked], source), cells
@@ -199,6 +221,21 @@ def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
     return {"text" if source.role == "text" else "grouped": [column]}
 
 
+def _is_guarded(header: Sequence[str], head: Sequence[Row], fields: Fields) -> bool:
+    """Whether an apostrophe before `=`, `+`, `-` or `@` is there only to keep a spreadsheet from running the cell."""
+    if own_columns(tuple(header)) and tuple(header) != GROUP_COLUMNS:
+        return True
+    has_formula = any(as_text_cell(cell) != cell == from_text_cell(cell) for row in head for cell in row.cells)
+    return not has_formula and not fields.keys() & {"words", "spans", "start"}
+
+
+def _unguarded(row: Row, source: Source, *, noted: bool) -> Row:
+    cells = list(map(from_text_cell, row.cells))
+    if noted and cells != row.cells:
+        source.notes.add("guarded-cell", row.origin, "an apostrophe that keeps a cell from being a formula is left out")
+    return row._replace(cells=cells)
+
+
 def read_table(
     rows: Iterator[Row], layout: Layout, source: Source, *, delimiter_in_text: bool = False, is_sheet: bool = False
 ) -> Iterator[Sentence | Tagged]:
@@ -238,7 +275,11 @@ def read_table(
             )
     if "phrase" in fields and source.role != "text":
         _note_unread_verdicts(head, names, fields, source)
-    rest = _entries(chain(head, rows), names, read, fields, source, delimiter_in_text)
+    body: Iterable[Row] = chain(head, rows)
+    if not is_sheet and _is_guarded(header, head, fields):
+        body = map(partial(_unguarded, source=source, noted=not own_columns(tuple(header))), body)
+        header = list(map(from_text_cell, header))
+    rest = _entries(body, names, read, fields, source, delimiter_in_text)
     ahead = list(islice(rest, max(len(head), 1)))
     first, entries = [entry for entry, _ in ahead], (entry for entry, _ in rest)
     if has_a_word_per_row(first):
@@ -254,13 +295,17 @@ def read_table(
         yield from read_entries(_without_spacers(chain(first, entries), fields, source), source)
 
 
-def _grouped(sentences: Iterable[Sentence], notes: Notes) -> Results:
-    """The shared task's own table stays a submission, which has no third column."""
+def _grouped(sentences: Iterable[Sentence], notes: Notes, is_corpus: bool) -> Results:
+    """The shared task's own table stays a submission, which has no third column. So does a corpus of word groups."""
     for sentence in sentences:
         note_what_groups_lose(sentence, notes)
         kept = sentence.kept
         is_task = kept and kept.from_table and tuple(kept.cells) in (GROUP_COLUMNS, GROUP_COLUMNS[:1])
-        yield None if is_task else kept, [grouped_pair(sentence)], sentence.origin
+        pair = grouped_pair(sentence)
+        if is_task or (is_corpus and kept is None):
+            yield None, [tuple(map(Verbatim, pair))], sentence.origin
+        else:
+            yield kept, [pair], sentence.origin
 
 
 def _tagged(sentences: Iterable[Sentence]) -> Results:
@@ -274,5 +319,6 @@ def _tagged(sentences: Iterable[Sentence]) -> Results:
 def table_rows(sentences: Iterable[Sentence], grouped: bool, notes: Notes) -> TableRows:
     """The header and the rows to write, each with the origin of its sentence."""
     if grouped:
-        return table_of(GROUP_COLUMNS, _grouped(sentences, notes), notes)
+        is_corpus = isinstance(sentences, list) and any(sentence.spans for sentence in sentences)
+        return table_of(GROUP_COLUMNS, _grouped(sentences, notes, is_corpus), notes)
     return table_of(TAG_COLUMNS, _tagged(sentences), notes)

@@ -24,6 +24,7 @@ from spanflow.errors import InputError
 
 _MAX_CELL_UNITS = 32_767
 _EXACT_BELOW = 10**15
+_COMPUTE_ON_LOAD = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 # A workbook spells a character that XML can't hold as _x000D_, and the underscore of such text as _x005F_.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -69,8 +70,6 @@ def _number(value: float, number_format: str) -> str:
 
 def _text(cell: Any) -> str:
     value = cell.value
-    if value is None:
-        return ""
     if isinstance(value, str) and cell.data_type != "f":
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
@@ -80,31 +79,53 @@ def _text(cell: Any) -> str:
     elif isinstance(value, int | float):
         text, kind = _number(value, cell.number_format), "number"
     else:
-        text, kind = str(getattr(value, "text", value)), "formula"
+        text, kind = value, "formula"
     converted = Converted(text)
     converted.kind, converted.value, converted.number_format = kind, value, cell.number_format
     return converted
 
 
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[dict[str, Any]]]]:
+    """The number and the cells of each row in the file. A formula gives its stored value, or itself if it has none.
+
+    openpyxl's own reader can't tell the latter from an empty cell, and pads a row up to its last styled cell.
+    """
+    from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+
+    book = sheet.parent
+    settings = b"".join(book._archive.read(name) for name in book._archive.namelist() if name.endswith("workbook.xml"))
+    # XlsxWriter, which pandas uses, stores 0 for every formula and asks the spreadsheet to compute them.
+    placeholders = ("", "0") if _COMPUTE_ON_LOAD.search(settings) else ("",)
+
+    class Parser(WorkSheetParser):
+        def parse_cell(self, element: Any) -> dict[str, Any]:
+            cell, formula, stored = super().parse_cell(element), element.find(FORMULA_TAG), element.findtext(VALUE_TAG)
+            lacks_value = stored is None or (stored in placeholders and element.get("t", "n") == "n")
+            if formula is not None and lacks_value and element.get("t") != "inlineStr":
+                cell |= {"value": f"={formula.text or ''}", "data_type": "f"}
+            return cell
+
+    with sheet._get_source() as xml:
+        yield from Parser(
+            xml, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats
+        ).parse()
+
+
 def _rows(sheet: Any, source: Source) -> Iterator[Row]:
-    from openpyxl.cell.read_only import EMPTY_CELL
+    from openpyxl.cell.read_only import ReadOnlyCell
 
-    sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table short
-
-    def without_empty_cells(cells: list[dict[str, Any]], *bounds: Any) -> Any:
-        """openpyxl fills a row up to its last cell, and an empty one with a style may be in column 16,384."""
-        filled = [cell for cell in cells if cell["value"] not in (None, "")]
-        if filled and filled[-1]["column"] > MAX_SHEET_COLUMNS:
-            message = f"this row has a value past the limit of {MAX_SHEET_COLUMNS:,} columns. Delete it"
-            raise InputError(message, source.at(filled[-1]["row"]))
-        return type(sheet)._get_row(sheet, filled, *bounds) or (EMPTY_CELL,) * bool(cells)
-
-    sheet._get_row = without_empty_cells
+    previous = 0
     with _reading(source):
-        for number, cells in enumerate(sheet.iter_rows(), 1):
+        for number, stored in _stored_rows(sheet):
             if number > MAX_SHEET_ROWS:
                 raise InputError(f"this sheet is over the limit of {MAX_SHEET_ROWS:,} rows", source.at())
-            yield Row([_text(cell) for cell in cells], source.at(number))
+            filled = {cell["column"]: cell for cell in stored if cell["value"] not in (None, "")}
+            if (width := max(filled, default=int(bool(stored)))) > MAX_SHEET_COLUMNS:
+                message = f"this row has a value past the limit of {MAX_SHEET_COLUMNS:,} columns. Delete it"
+                raise InputError(message, source.at(number))
+            yield from (Row([], source.at(missing)) for missing in range(previous + 1, number))
+            cells = [_text(ReadOnlyCell(sheet, **filled[n])) if n in filled else "" for n in range(1, width + 1)]
+            yield Row(cells, source.at(previous := number))
 
 
 def _layout(sheet: Any, source: Source) -> Layout:
