@@ -13,8 +13,8 @@ import spanflow
 from benchmarks.bench import Bench
 from benchmarks.default_recipe import splits_of
 from benchmarks.tables import Table
-from spanflow.corpus.schemes import tags_of
-from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
+from spanflow.corpus.codec import OUTSIDE, tags_of
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.files import read_json, write_json
 
 _CORPORA, _SEEDS = ("HiNER", "PARSEME", "IndicWG"), (1, 2, 3, 4, 5)
@@ -28,15 +28,15 @@ def _spoilings(sentence: Sentence, kind: str, like: Span, shortest: int) -> list
 
     def fits(start: int, end: int, own: range = range(0)) -> bool:
         inside = 0 <= start <= end - shortest and end <= len(sentence)
-        return inside and all(word in own or sentence.tags[word] == OUTSIDE for word in range(start, end))
+        return inside and all(word in own or tags_of(sentence)[word] == OUTSIDE for word in range(start, end))
 
     if kind == "dropped":
         return [spans - {span} for span in sentence.spans]
     if kind == "added":
         starts = (start for start in range(len(sentence)) if fits(start, start + len(like)))
-        return [spans | {Span(start, start + len(like), like.label)} for start in starts]
+        return [spans | {Span.over(start, start + len(like), like.label)} for start in starts]
     return [
-        spans - {span} | {Span(span.start + left, span.end + right, span.label)}
+        spans - {span} | {Span.over(span.start + left, span.end + right, span.label)}
         for span in sentence.spans
         for left, right in ((-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, 1))
         if fits(span.start + left, span.end + right, range(span.start, span.end))
@@ -52,7 +52,7 @@ def spoil(sentences: Sequence[Sentence], seed: int) -> tuple[list[Sentence], dic
         place, kind = draw.randrange(len(sentences)), _KINDS[len(kinds) % len(_KINDS)]
         sentence = sentences[place]
         if place not in kinds and (ways := _spoilings(sentence, kind, draw.choice(spans), shortest)):
-            spoiled[place] = sentence.with_tags(tags_of(sorted(draw.choice(ways)), len(sentence)))
+            spoiled[place] = sentence.with_spans(draw.choice(ways))
             kinds[place] = kind
     return spoiled, kinds
 
@@ -68,7 +68,7 @@ def found(listed: Sequence[int], kinds: Mapping[int, str]) -> dict[str, float]:
 def _measure(work: Path, corpus: str, seed: int) -> dict[str, float]:
     stored = work / "audit" / f"{corpus}-{seed}.json"
     if not stored.is_file():
-        spoiled, kinds = spoil([replace(each, origin=None) for each in splits_of(corpus)["train"]], seed)
+        spoiled, kinds = spoil([replace(each, provenance=None) for each in splits_of(corpus)["train"]], seed)
         write_json(stored, found([row.line - 1 for row in spanflow.audit(spoiled)], kinds))
     return read_json(stored)
 

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
+from spanflow.corpus.codec import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.metrics import plain_words
 
@@ -18,7 +19,7 @@ def disagreement(sentences: Sequence[Sentence], before: int, after: int) -> tupl
     for number, sentence in enumerate(sentences):
         words = ("",) * before + plain_words(sentence) + ("",) * after
         for place in range(1, len(sentence)):
-            seen[words[place : place + before + after]].append((number, sentence.tags[place][0] == "I"))
+            seen[words[place : place + before + after]].append((number, tags_of(sentence)[place][0] == "I"))
     shares = [
         fmean(others)
         for gaps in seen.values()

@@ -57,7 +57,7 @@ IDEAS: dict[str, dict[str, Any]] = {
 
 
 def _romanised(sentence: Sentence) -> Sentence:
-    return Sentence.from_words([anyascii(word).strip() or word for word in sentence.words], sentence.tags)
+    return Sentence.from_words([anyascii(word).strip() or word for word in sentence.words], sentence.spans)
 
 
 @cache

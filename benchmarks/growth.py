@@ -7,7 +7,8 @@ from pathlib import Path
 from benchmarks.bench import ROOT, Bench
 from benchmarks.tables import Table
 from benchmarks.workers import once, peak_memory, timed
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.codec import IOB2, OUTSIDE, tags_of
+from spanflow.corpus.sentence import Sentence
 from spanflow.settings.base import merge
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
@@ -33,7 +34,7 @@ def of_the_default(bench: Bench) -> Table:
     for times in _TIMES:
         splits = {
             name: [
-                Sentence.from_words([str(n), *each.words], [OUTSIDE, *each.tags])
+                Sentence.from_words([str(n), *each.words], IOB2.decode([OUTSIDE, *tags_of(each)]))
                 for n in range(times)
                 for each in split
             ]

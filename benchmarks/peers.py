@@ -14,6 +14,7 @@ from statistics import median
 from benchmarks.bench import ROOT, Bench, Splits
 from benchmarks.tables import Table
 from benchmarks.workers import once, timed
+from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.metrics import score
 from spanflow.settings.loading import load_params
@@ -31,7 +32,7 @@ def _spacy(bench: Bench) -> dict[str, float]:
     command = [os.environ.get("SPACY_PYTHON", sys.executable), "-P", Path(__file__).with_name("spacy_tagger.py")]
     found = json.loads(subprocess.check_output(command, input=json.dumps(splits), text=True))
     test = bench.splits["test"]
-    scores = score(test, [gold.with_tags(tags) for gold, tags in zip(test, found["tags"], strict=True)])
+    scores = score(test, [Prediction.from_tags(gold, tags) for gold, tags in zip(test, found["tags"], strict=True)])
     speed = len(test) / found["tagging_seconds"]
     return {"exact_match": scores["exact_match"], "seconds": found["training_seconds"], "sentences_per_second": speed}
 

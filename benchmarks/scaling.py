@@ -11,8 +11,9 @@ from statistics import median
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
 from benchmarks.workers import once
+from spanflow.corpus.codec import IOB2, OUTSIDE, tags_of
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
 from spanflow.dataset.sources import SAMPLES
 from spanflow.pipeline.graph import read_stages
@@ -39,13 +40,13 @@ def _numbered(count: int, first: int = 0) -> list[Sentence]:
     """Copies of the word-grouping sample, told apart by a number, so that every size has the same lengths."""
     sample = itertools.cycle(read_corpus(SAMPLES / "grouping" / "train.csv").sentences)
     return [
-        Sentence.from_words([str(number), *each.words], [OUTSIDE, *each.tags])
+        Sentence.from_words([str(number), *each.words], IOB2.decode([OUTSIDE, *tags_of(each)]))
         for number, each in zip(range(first, first + count), sample, strict=False)
     ]
 
 
 def _as_chunks(sentence: Sentence) -> str:
-    pairs = zip(sentence.words, sentence.tags, strict=True)
+    pairs = zip(sentence.words, tags_of(sentence), strict=True)
     return "".join(f"{word}\tPSP\tI-NP\n" if tag == "I" else f"{word}\tN_NN\tB-NP\n" for word, tag in pairs)
 
 

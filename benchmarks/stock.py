@@ -10,6 +10,7 @@ import transformers
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from benchmarks.workers import clock, peak_memory
+from spanflow.corpus.codec import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Fit
 from spanflow.tagger.devices import pick_precision
@@ -33,7 +34,7 @@ def _features(sentence: Sentence, tokenizer: Any, max_length: int) -> dict[str, 
     encoded = tokenizer(list(sentence.words), is_split_into_words=True, truncation=True, max_length=max_length)
     words = encoded.word_ids()
     labels = [
-        -100 if word in (None, before) else _LABELS.index(sentence.tags[word])
+        -100 if word in (None, before) else _LABELS.index(tags_of(sentence)[word])
         for before, word in zip([None, *words], words, strict=False)
     ]
     return {**encoded, "labels": labels}

@@ -17,6 +17,7 @@ from spanflow.corpus.columns import read_columns
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.reading import read_corpus
 from spanflow.scoring.metrics import plain_words, score
+from tests.support.tags import tags_in, with_tags
 
 
 def windows(values):
@@ -73,9 +74,11 @@ def main(mirror):
         words = plain_words(sentence)
         pos = pos_of(pos_features(words))
         tokens = list(map(Token, words, pos, chunks_of(chunk_features(words, pos))))
-        predicted.append(sentence.with_tags(group_tags(tokens)))
+        predicted.append(with_tags(sentence, group_tags(tokens)))
         for rule, agreed in joins.items():
-            agreed += [tag == "I" for pair, tag in zip(pairwise(tokens), sentence.tags[1:], strict=True) if rule(*pair)]
+            agreed += [
+                tag == "I" for pair, tag in zip(pairwise(tokens), tags_in(sentence)[1:], strict=True) if rule(*pair)
+            ]
     for rule, agreed in joins.items():
         print(f"{rule.__name__.strip('_')}: {len(agreed)} joins, {np.mean(agreed):.0%} of them in gold")
     print("span F1 {span_f1:.1%}, exact match {exact_match:.1%}".format(**score(gold, predicted)))

@@ -4,11 +4,13 @@ from hypothesis import strategies as st
 
 from spanflow.augment.finder import augment
 from spanflow.augment.rules import Token, group_tags
+from spanflow.corpus.codec import IOB2, OUTSIDE
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.sentence import OUTSIDE, Sentence, may_follow, spans_of
+from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.settings.optional_stages import Augment
+from tests.support.tags import tags_in
 
 
 @pytest.mark.parametrize(
@@ -46,8 +48,8 @@ def test_rules(tokens, tags):
 def test_tags_are_valid_and_no_group_has_one_word(tokens):
     tags = group_tags(tokens)
     assert len(tags) == len(tokens)
-    assert all(map(may_follow, [OUTSIDE, *tags], tags))
-    assert all(len(span) > 1 for span in spans_of(tags))
+    assert all(map(IOB2.allows, [OUTSIDE, *tags], tags))
+    assert all(len(span) > 1 for span in IOB2.decode(tags))
 
 
 @pytest.fixture
@@ -62,7 +64,7 @@ def source(tmp_path):
 def test_the_sample_is_seeded_and_a_smaller_one_starts_a_larger(source):
     five, ten, other = (augment([source], set(), Augment(sentences=n, seed=s)) for n, s in ((5, 1), (10, 1), (5, 2)))
     assert five == ten[:5] != other
-    assert {sentence.tags for sentence in ten} == {("O", "B", "I")}
+    assert {tags_in(sentence) for sentence in ten} == {("O", "B", "I")}
 
 
 def test_excluded_and_repeated_sentences_stay_out(source):
@@ -94,7 +96,7 @@ def test_ltrc_gives_the_default_sample_with_groups_like_indicwgs(mirror):
     found = augment(sorted((mirror / "ltrc-hindi").iterdir()), set(), Augment())
     assert len({sentence_key(sentence) for sentence in found}) == 5000
     ours, theirs = (
-        [tag for sentence in sentences for tag in sentence.tags]
+        [tag for sentence in sentences for tag in tags_in(sentence)]
         for sentences in (found, read_corpus(mirror / "indicwg" / "train.csv").sentences)
     )
     for tag in "BIO":

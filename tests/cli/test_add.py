@@ -9,7 +9,6 @@ from dvc.repo import Repo
 
 import spanflow
 from spanflow.corpus.record import to_record
-from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import suggestion_record, write_suggestions
 from spanflow.corpus.writing import write_corpus
 from spanflow.dataset.additions import added_sentences, remember_suggestions
@@ -21,11 +20,12 @@ from spanflow.workspace.create import create_workspace
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
 from tests.support.corpora import CHECKED, edit_sheet, lines
+from tests.support.tags import from_tags, tags_in, with_tags
 from tests.support.workspaces import commit_all, copy_of, edit_params
 
 
 def post(number, tag="B-INF"):
-    return Sentence.from_words(["यार", str(number), "बकवास"], ["O", "O", tag])
+    return from_tags(["यार", str(number), "बकवास"], ["O", "O", tag])
 
 
 def posts(numbers, tag="B-INF"):
@@ -58,7 +58,7 @@ def splits(workspace):
 
 
 def places(workspace):
-    return {int(each.words[1]): (split, each.tags[2]) for split, held in splits(workspace).items() for each in held}
+    return {int(each.words[1]): (split, tags_in(each)[2]) for split, held in splits(workspace).items() for each in held}
 
 
 def contents(workspace):
@@ -78,7 +78,7 @@ def test_a_checked_sheet_goes_to_train_and_its_corrections_stay_in_their_splits(
         "Left out 3 rows: 2 that nobody accepted or corrected, 1 rejected.",
     ]
     assert done.out.endswith("Next:\n  spanflow run\n")
-    wanted = {split: [held[0].with_tags(["B-INF", "O", "O"]), *held[1:]] for split, held in before.items()}
+    wanted = {split: [with_tags(held[0], ["B-INF", "O", "O"]), *held[1:]] for split, held in before.items()}
     assert splits(workspace) == wanted | {"train": wanted["train"] + posts(range(100, 127))}
     assert len(added_sentences(workspace, "mine")) == 30
 
@@ -160,7 +160,11 @@ def test_adding_a_file_again_changes_nothing_even_after_a_correction_of_it(works
         ("a.csv", "text,phrase\n??? ???,???\n?? ????,\n", "a.csv:2: most of this text has been damaged"),
         ("a.csv", "text,phrase,type\nयार सुन,यार,RUDE\n", "a.csv:2: the type RUDE is not among the dataset's: INF"),
         ("a.jsonl", lines(suggestion_record(post(100))), "a.jsonl: there is no sentence in this file; a suggestion"),
-        ("a.jsonl", lines(to_record(post(100).with_tags(post(100).tags, [1] * 3))), "a.jsonl: these are a model's"),
+        (
+            "a.jsonl",
+            lines(to_record(with_tags(post(100), tags_in(post(100)), [1] * 3))),
+            "a.jsonl: these are a model's",
+        ),
         ("a.txt", "यार सुन\n", "a.txt"),
     ],
 )

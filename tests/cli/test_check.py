@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from spanflow.corpus.sentence import OUTSIDE
+from spanflow.corpus.codec import OUTSIDE
 from tests.support.models import toy_splits, train_tiny_model
 from tests.support.quality import clean_splits, sentence, write_conll
+from tests.support.tags import tags_in, with_tags
 
 
 @pytest.fixture(autouse=True)
@@ -94,14 +95,14 @@ def test_a_missing_file_is_named(cli):
 
 def spoil(gold, way):
     """Drop the first span, give it the other label, or cut it short."""
-    span, tags = gold.spans[0], list(gold.tags)
+    span, tags = gold.spans[0], list(tags_in(gold))
     other = "VP" if span.label == "NP" else "NP"
     tags[span.start : span.end] = [
         [OUTSIDE] * len(span),
         [f"B-{other}"] + [f"I-{other}"] * (len(span) - 1),
         [*tags[span.start : span.end - 1], OUTSIDE],
     ][way]
-    return gold.with_tags(tags)
+    return with_tags(gold, tags)
 
 
 def test_a_model_ranks_spoilt_labels_first(cli, tiny_encoder, tmp_path):
@@ -120,7 +121,10 @@ def test_a_model_ranks_spoilt_labels_first(cli, tiny_encoder, tmp_path):
     for example in examples:
         index, data = by_line[example["origin"]["line"]], example["data"]
         words = slice(data["first_word"], data["first_word"] + len(data["words"]))
-        assert (data["gold"], data["suggested"]) == (list(spoilt[index].tags[words]), list(gold[index].tags[words]))
+        assert (data["gold"], data["suggested"]) == (
+            list(tags_in(spoilt[index])[words]),
+            list(tags_in(gold[index])[words]),
+        )
 
 
 def test_bad_rows_of_all_files_come_together_and_skipped_ones_are_a_finding(cli):

@@ -6,6 +6,7 @@ import pytest
 import spanflow
 from spanflow.corpus.writing import write_corpus
 from tests.support.models import toy_splits
+from tests.support.tags import with_tags
 
 MODEL = Path(__file__).parent.parent / "fixtures" / "models-0.1" / "flow-exported"
 
@@ -14,7 +15,7 @@ MODEL = Path(__file__).parent.parent / "fixtures" / "models-0.1" / "flow-exporte
 def gold(tmp_path):
     """The model's own output, but for line 2, which has lost its spans."""
     tagged = [each for each in spanflow.Tagger.load(MODEL).stream(toy_splits("chunks")["train"]) if each.spans][:6]
-    tagged[1] = tagged[1].with_tags("O" * len(tagged[1]))
+    tagged[1] = with_tags(tagged[1], "O" * len(tagged[1]))
     write_corpus(tagged, tmp_path / "gold.jsonl")
     return tmp_path / "gold.jsonl"
 

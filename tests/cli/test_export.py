@@ -15,6 +15,7 @@ from spanflow.tagger.export import graph
 from spanflow.workspace.layout import Workspace
 from tests.support.models import toy_splits, train_tiny_model
 from tests.support.registry import candidate
+from tests.support.tags import with_tags
 
 DEV = toy_splits()["dev"]
 
@@ -66,7 +67,7 @@ def test_a_model_from_elsewhere_needs_labelled_dev_sentences(cli, model, tmp_pat
     arguments = ("export", "--model", shutil.copytree(model, tmp_path / "toy"), tmp_path / "fast")
     refused = cli(*arguments)
     assert (refused.status, "--dev FILE" in refused.err) == (2, True)
-    write_corpus([each.with_tags(["O"] * len(each)) for each in DEV], tmp_path / "dev.conll")
+    write_corpus([with_tags(each, ["O"] * len(each)) for each in DEV], tmp_path / "dev.conll")
     assert "have no spans" in cli(*arguments, "--dev", tmp_path / "dev.conll").err
     write_corpus(DEV, tmp_path / "dev.conll")
     assert cli(*arguments, "--dev", tmp_path / "dev.conll").status == 0

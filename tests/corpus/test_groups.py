@@ -1,9 +1,9 @@
 import pytest
 
 from spanflow.corpus.groups import grouped_line, grouped_pair
-from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError
+from tests.support.tags import from_tags, with_tags
 
 HEADER = "Input Sentence,Output Sentence\n"
 
@@ -14,7 +14,7 @@ def test_the_input_keeps_its_words_and_spacing(files):
 
 
 def test_raw_text_keeps_its_words_apart(files):
-    sentence = sentence_from_text("खा लिया, यार।").with_tags(["B", "I", "O", "O", "O"])
+    sentence = with_tags(sentence_from_text("खा लिया, यार।"), ["B", "I", "O", "O", "O"])
     assert grouped_pair(sentence) == ("खा लिया, यार।", "खा__लिया , यार ।")
     files.read("a.tsv", "input\toutput\n" + "\t".join(grouped_pair(sentence)))
     assert files.corpus.sentences == [sentence]
@@ -27,11 +27,11 @@ def test_words_with_underscores_survive_beside_their_input(files):
 @pytest.mark.parametrize(("words", "name"), [(["a_", "b"], "a_"), (["a", "_b"], "_b"), (["a__b", "c"], "a__b")])
 def test_alone_they_are_refused_by_name(words, name):
     with pytest.raises(InputError, match=f"'{name}'"):
-        grouped_line(Sentence.from_words(words, ["B", "I"]))
+        grouped_line(from_tags(words, ["B", "I"]))
 
 
 def test_underscores_that_touch_no_join_survive_alone(files):
-    sentence = Sentence.from_words(["_a_b", "c_", "____"], ["B", "I", "O"])
+    sentence = from_tags(["_a_b", "c_", "____"], ["B", "I", "O"])
     files.read("a.txt", grouped_line(sentence))
     assert files.corpus.sentences == [sentence]
 

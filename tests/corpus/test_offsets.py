@@ -16,10 +16,11 @@ def test_offsets_inside_a_word_are_widened_and_white_space_is_ignored(files):
     assert files.notes == {"inside-word": 1}
 
 
-def test_the_longest_then_the_first_of_overlapping_spans_is_kept(files):
+def test_overlapping_spans_are_kept_and_the_longest_then_the_first_is_in_the_flat_view(files):
     spans = [[0, 1, "S"], [4, 9, "Y"], [0, 5, "X"], [0, 5, "X"], [8, 9, "Z"]]
     assert files.read("a.jsonl", offsets("a b c d e", *spans)) == ["a/B-X b/I-X c/I-X d e/B-Z"]
-    assert files.notes == {"overlap": 2}
+    assert [span.label for span in files.corpus.sentences[0].spans] == ["S", "X", "Y", "Z"]
+    assert not files.notes
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from seqeval.scheme import BILOU, IOB1, IOB2, IOBES, Tokens
 
-from spanflow.corpus.schemes import tags_of
+from spanflow.corpus.codec import TagScheme
 from tests.support.corpora import spans
+from tests.support.tags import tags_in
 
 SCHEMES = {"iob1": IOB1, "iob2": IOB2, "bioes": IOBES, "bilou": BILOU}
 
@@ -15,13 +16,13 @@ def conll(*sentences):
 
 def read(files, *sentences, **options):
     files.read("a.conll", conll(*sentences), **options)
-    return [" ".join(sentence.tags) for sentence in files.corpus.sentences]
+    return [" ".join(tags_in(sentence)) for sentence in files.corpus.sentences]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(spans(7), st.sampled_from(list(SCHEMES)))
 def test_every_scheme_reads_back(files, found, scheme):
-    tags = " ".join(tags_of(found, 7, scheme))
+    tags = " ".join(TagScheme(scheme).encode(found, 7))
     read(files, tags, scheme=scheme)
     assert list(files.corpus.sentences[0].spans) == found
     read(files, tags, tags)
@@ -30,7 +31,7 @@ def test_every_scheme_reads_back(files, found, scheme):
 
 @given(spans(7, labels=("X", "Y")), st.sampled_from(["iob2", "bioes", "bilou"]))
 def test_written_tags_agree_with_seqeval(found, scheme):
-    entities = Tokens(tags_of(found, 7, scheme), SCHEMES[scheme]).entities
+    entities = Tokens(TagScheme(scheme).encode(found, 7), SCHEMES[scheme]).entities
     assert [(each.start, each.end, each.tag) for each in entities] == [(s.start, s.end, s.label) for s in found]
 
 

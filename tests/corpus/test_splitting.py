@@ -6,6 +6,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import choose_shares, complete_splits, into_folds, sample, splits_named
 from spanflow.errors import InputError
 from spanflow.settings.data import Split
+from tests.support.tags import from_tags
 
 
 def corpus(count):
@@ -47,7 +48,7 @@ def test_no_split_of_a_tiny_corpus_is_empty(seed, count):
 
 
 def labelled(count, every):
-    return [Sentence.from_words(["वाक्य", str(n)], ["O" if n % every else "B-X", "O"]) for n in range(count)]
+    return [from_tags(["वाक्य", str(n)], ["O" if n % every else "B-X", "O"]) for n in range(count)]
 
 
 @pytest.mark.parametrize(("count", "every"), [(300, 1), (400, 1), (600, 3), (2000, 8)])

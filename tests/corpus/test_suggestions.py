@@ -10,15 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spanflow.corpus.codec import label_set
 from spanflow.corpus.kept import Kept
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.schemes import tags_of
-from spanflow.corpus.sentence import Sentence, label_set
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import write_suggestions
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import CHECKED, edit_sheet, lines, show, spans
+from tests.support.tags import with_tags
 
 LABELS = ["B-INF", "I-INF", "B-<R&D>", "I-<R&D>", "O"]
 INF = "phrases: INF"
@@ -26,7 +27,7 @@ UNCHECKED = "unchecked-suggestion"
 
 
 def tagged(text, tags, **cells):
-    sentence = sentence_from_text(text).with_tags(tags.split(), [0.5] * len(tags.split()))
+    sentence = with_tags(sentence_from_text(text), tags.split(), [0.5] * len(tags.split()))
     return replace(sentence, kept=Kept({"post": text, **cells}, "post"))
 
 
@@ -45,7 +46,7 @@ def written(tmp_path, name, to=None, sentences=SUGGESTED):
 
 def read(path, **options):
     corpus = read_corpus(path, ReadOptions(**options))
-    assert all(sentence.suggested for sentence in corpus.sentences)
+    assert all(sentence.picked for sentence in corpus.sentences)
     return list(map(show, corpus.sentences)), {note.rule: note.count for note in corpus.notes}
 
 
@@ -120,7 +121,7 @@ PIECES = ["यार", "यार", "Yaar", "yaar", "फ़", "फ", "|", "।",
 def posts(draw):
     pieces = st.tuples(st.sampled_from(PIECES), st.sampled_from([" ", " ", " ", "", "\r\n", "\u00a0"]))
     sentence = sentence_from_text("".join(map("".join, draw(st.lists(pieces, min_size=1, max_size=9)))))
-    return sentence.with_tags(tags_of(draw(spans(len(sentence))), len(sentence)))
+    return sentence.with_spans(draw(spans(len(sentence))))
 
 
 @settings(max_examples=25)
@@ -136,7 +137,7 @@ def test_any_spans_come_back_as_they_went_and_do_not_seem_corrected(tmp_path_fac
 
 def test_a_span_of_an_older_models_words_does_not_seem_corrected(tmp_path):
     older = sentence_from_text("ब**वास है", rules=1)
-    path = written(tmp_path, "a.xlsx", sentences=[older.with_tags(["B-INF"] + ["O"] * (len(older) - 1))])
+    path = written(tmp_path, "a.xlsx", sentences=[with_tags(older, ["B-INF"] + ["O"] * (len(older) - 1))])
     assert read(path, accept_unchanged=True)[0] == ["ब**वास/B-INF है"]
     with pytest.raises(InputError, match="nobody accepted"):
         read_corpus(path)

@@ -9,6 +9,7 @@ from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.words import locate_words, sentence_from_text, split_words
 from spanflow.errors import InputError, Origin
 from tests.support.corpora import TEXTS
+from tests.support.tags import tags_in
 
 
 def words(text):
@@ -45,7 +46,7 @@ def test_every_character_but_white_space_is_in_one_word(text):
     sentence = sentence_from_text(text)
     assert "".join(sentence.words) == "".join(text.split())
     assert sentence.offsets == split_words(text) == locate_words(sentence.words, text)
-    assert sentence.tags == ("O",) * len(sentence.words)
+    assert tags_in(sentence) == ("O",) * len(sentence.words)
 
 
 def test_white_space_is_what_python_calls_so():

@@ -8,17 +8,17 @@ from hypothesis import strategies as st
 
 from spanflow.corpus.formats import file_formats
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
 from spanflow.settings.reading import Format, ReadFormat, ReadOptions
 from tests.support.corpora import TEXTS, sentences, spans
+from tests.support.tags import from_tags, with_tags
 
 quick = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
-GROUPED = Sentence.from_words(["a", "b", "c"], ["B", "I", "O"])
-TYPED = GROUPED.with_tags(["O", "B-X", "I-X"])
+GROUPED = from_tags(["a", "b", "c"], ["B", "I", "O"])
+TYPED = with_tags(GROUPED, ["O", "B-X", "I-X"])
 
 
 @pytest.mark.parametrize("extension", ["conll", "conllu", "cupt", "csv", "tsv", "xlsx", "json", "jsonl"])
@@ -38,7 +38,7 @@ def test_split_sentences_come_back(tmp_path, extension, corpus):
 def test_any_text_comes_back_with_its_offsets(tmp_path, extension, text, data):
     sentence = sentence_from_text(text)
     found = data.draw(spans(len(sentence), ["X"]) | spans(len(sentence), ["GROUP"], 2))
-    corpus = [sentence.with_tags(tags_of(found, len(sentence))), sentence_from_text(""), GROUPED]
+    corpus = [sentence.with_spans(found), sentence_from_text(""), GROUPED]
     write_corpus(corpus, tmp_path / f"a.{extension}")
     assert read_corpus(tmp_path / f"a.{extension}").sentences == corpus
 
@@ -48,7 +48,7 @@ def test_word_groups_are_written_as_the_shared_task_wants_them(capsys):
     assert capsys.readouterr().out == 'Input Sentence,Output Sentence\r\na b c,a__b c\r\n,\r\n"=1 ,","= 1 ,"\r\n'
 
 
-@pytest.mark.parametrize("last", [TYPED, GROUPED.with_tags(["B", "O", "O"])])
+@pytest.mark.parametrize("last", [TYPED, with_tags(GROUPED, ["B", "O", "O"])])
 @pytest.mark.parametrize("name", ["a.csv", "a.txt"])
 def test_spans_that_are_no_groups_keep_their_labels(tmp_path, name, last):
     corpus = [Sentence.from_words(["a"]), last]
@@ -105,7 +105,7 @@ def test_grouped_and_plain_text_come_back(tmp_path, corpus):
 
 
 def test_words_of_the_first_rules_come_back_from_a_grouping_table(tmp_path):
-    sentence = sentence_from_text("वाह :)", rules=1).with_tags(["B", "I", "O"])
+    sentence = with_tags(sentence_from_text("वाह :)", rules=1), ["B", "I", "O"])
     write_corpus([sentence], tmp_path / "a.csv")
     assert read_corpus(tmp_path / "a.csv").sentences == [sentence]
 

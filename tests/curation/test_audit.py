@@ -6,13 +6,15 @@ import pytest
 
 import spanflow
 from benchmarks.audit import found, spoil
+from spanflow.corpus.codec import label_set
 from spanflow.corpus.record import to_record
-from spanflow.corpus.sentence import Sentence, label_set
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import into_folds
 from spanflow.corpus.writing import write_corpus
 from spanflow.curation import audit, cross_validation
 from spanflow.errors import InputError
 from tests.support.models import toy_splits
+from tests.support.tags import from_tags
 
 CLEAN = toy_splits("chunks", train=120)["train"]
 SPOILED, KINDS = spoil(CLEAN, 1)
@@ -72,7 +74,7 @@ def test_copies_of_a_wrong_sentence_do_not_vouch_for_each_other(tiny_encoder):
 def test_evidence_for_random_labels_is_no_better_than_chance():
     random = np.random.default_rng(0)
     words = [[f"w{row}-{place}" for place in range(5)] for row in range(30)]
-    sentences = [Sentence.from_words(each, random.choice(["B", "O"], 5).tolist()) for each in words]
+    sentences = [from_tags(each, random.choice(["B", "O"], 5).tolist()) for each in words]
     folds = cross_validation.Folds.of(into_folds(sentences, 10), label_set(sentences))
     states = random.normal(size=(150, 200)).astype(np.float32)
     guesses = cross_validation.evidence(folds, states, lambda _: None).argmax(1)
@@ -84,7 +86,7 @@ def test_evidence_for_random_labels_is_no_better_than_chance():
     [
         ([replace(each, tags=("O",) * len(each)) for each in CLEAN], "no sentence has a span"),
         (CLEAN[:9] * 3, "at least 10 different sentences, but there are 9"),
-        ([Sentence.from_words([f"w{n}"], [f"B-T{n}"]) for n in range(51)], "51 span types.*--one-type"),
+        ([from_tags([f"w{n}"], [f"B-T{n}"]) for n in range(51)], "51 span types.*--one-type"),
     ],
 )
 def test_a_corpus_that_cannot_be_audited_is_refused_before_the_encoder_is_sought(sentences, message):

@@ -11,7 +11,6 @@ from anyascii import anyascii
 
 from infra.processes import alive
 from spanflow import Tagger
-from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
 from spanflow.pipeline.dvc_cache import push
 from spanflow.pipeline.graph import read_stages
@@ -22,6 +21,7 @@ from tests.support.models import toy_splits
 from tests.support.operations import Connections, PrefectApi
 from tests.support.stack import wait_for
 from tests.support.startup.preloading import fork_of
+from tests.support.tags import from_tags
 from tests.support.workspaces import command, edit_params, make_workspace, run_in_process, run_stages
 
 pytest_plugins = ["tests.support.stack"]
@@ -37,7 +37,7 @@ def spoiled(sentences):
     chance = random.Random(0)
     for sentence in sentences:
         start = chance.randrange(len(sentence) - 1)
-        yield Sentence.from_words(sentence.words, ["O"] * start + ["B", "I"] + ["O"] * (len(sentence) - start - 2))
+        yield from_tags(sentence.words, ["O"] * start + ["B", "I"] + ["O"] * (len(sentence) - start - 2))
 
 
 class Team:

@@ -17,6 +17,7 @@ from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_WEIGHTS, Manifest
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder
 from tests.support.models import toy_splits
+from tests.support.tags import with_tags
 from tests.support.workspaces import FROZEN, copy_of, edit_params, make_workspace, run_stages
 
 pytestmark = pytest.mark.slow
@@ -108,7 +109,7 @@ def test_an_export_that_loses_too_much_or_is_switched_off_is_left_out(workspace)
     dev = workspace.data("mine").corpus("dev")
     for path in (dev, workspace.run("mine").predictions("dev")):  # a sentence that only the plain model gets right
         first, *rest = load_sentences(path)
-        save_sentences(path, [first.with_tags(["B"] + ["I"] * (len(first) - 1)), *rest])
+        save_sentences(path, [with_tags(first, ["B"] + ["I"] * (len(first) - 1)), *rest])
     assert "and export.max_loss is 1 " in export_again(workspace).note
     assert export_again(workspace, enabled=False, max_loss=50).note == "export.enabled is false"
     assert version(workspace, 2).export is None

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.quality.suspects import suspect_labels
 from tests.support.quality import sentence
+from tests.support.tags import from_tags
 
 LABELS = ("B-LOC", "I-LOC", "B-PER", "I-PER", "O")
 
@@ -55,7 +55,7 @@ def test_a_word_alone_is_never_suggested_as_a_group():
 
 def valid_tags(drawn):
     tags = ["O"] * len(drawn)
-    for span in Sentence.from_words(["क"] * len(drawn), drawn).spans:
+    for span in from_tags(["क"] * len(drawn), drawn).spans:
         tags[span.start : span.end] = drawn[span.start : span.end]
     return tags
 

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from spanflow.corpus.codec import IOB2
 from spanflow.corpus.reading import Note, read_corpus
-from spanflow.corpus.sentence import Sentence, may_follow
+from spanflow.corpus.sentence import Provenance, Sentence
 from spanflow.corpus.splitting import complete_splits
 from spanflow.errors import InputError, Origin
 from spanflow.quality.findings import raise_on_errors
@@ -14,6 +15,7 @@ from spanflow.quality.validate import validate
 from spanflow.settings.data import Split
 from spanflow.settings.validation import Grades, Validation
 from tests.support.quality import clean_splits, sentence
+from tests.support.tags import from_tags
 
 
 def failures(splits, **keys):
@@ -36,7 +38,7 @@ def unlabelled(split):
     return splits
 
 
-UNCOVERED = Sentence("वह नहीं आया", ((0, 2), (8, 11)), ("O", "O"), Origin("new.conll", 900))
+UNCOVERED = Sentence("वह नहीं आया", ((0, 2), (8, 11)), (), Provenance(Origin("new.conll", 900)))
 
 FAULTS = {
     "alignment": (plus("train", UNCOVERED), {}, '"नहीं" is in the text but not among the words'),
@@ -157,8 +159,8 @@ def test_a_label_is_only_text(label):
 @settings(max_examples=15)
 @given(st.lists(st.lists(st.sampled_from(["O", "B", "I", "B-X", "I-X", "B-Y", "I-Y"]), max_size=6), max_size=12))
 def test_invalid_tags_are_those_that_iob2_forbids(rows):
-    forbidden = sum(not may_follow(*pair) for tags in rows for pair in zip(["O", *tags], tags, strict=False))
-    found = failures({"train": [Sentence.from_words(["क"] * len(tags), tags) for tags in rows]})
+    forbidden = sum(not IOB2.allows(*pair) for tags in rows for pair in zip(["O", *tags], tags, strict=False))
+    found = failures({"train": [from_tags(["क"] * len(tags), tags) for tags in rows]})
     assert (found["invalid_tags"].count if "invalid_tags" in found else 0) == forbidden
 
 

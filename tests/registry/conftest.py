@@ -6,18 +6,19 @@ import pytest
 from spanflow.registry.register import register
 from tests.support.models import VERBS, train_tiny_model
 from tests.support.registry import SPLITS, candidate, client_of
+from tests.support.tags import tags_in, with_tags
 
 
 def _without_verb_groups(sentence):
     verbal = {*VERBS, "रहा", "है"}
-    return sentence.with_tags(
-        ["O" if word in verbal else tag for word, tag in zip(sentence.words, sentence.tags, strict=True)]
+    return with_tags(
+        sentence, ["O" if word in verbal else tag for word, tag in zip(sentence.words, tags_in(sentence), strict=True)]
     )
 
 
 def _spoiled(sentence):
     """Every word is a group of its own, but for the verb groups, since a champion must get some span right."""
-    return sentence.with_tags(["I" if word in ("रहा", "है") else "B" for word in sentence.words])
+    return with_tags(sentence, ["I" if word in ("रहा", "है") else "B" for word in sentence.words])
 
 
 @pytest.fixture(scope="session")

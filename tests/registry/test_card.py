@@ -5,6 +5,7 @@ from spanflow.registry.card import description, model_card
 from spanflow.scoring.lookup import Lookup
 from spanflow.scoring.metrics import score
 from tests.support.registry import DEV, candidate
+from tests.support.tags import with_tags
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def test_the_card_has_data_hashes_licences_settings_scores_and_limits(model):
 
 
 def test_the_card_shows_the_lookup_and_warns_when_it_wins(model):
-    nothing = [sentence.with_tags("O" * len(sentence)) for sentence in DEV]
+    nothing = [with_tags(sentence, "O" * len(sentence)) for sentence in DEV]
     metrics = {"dev": score(DEV, nothing) | Lookup(DEV).compare(DEV, nothing)}
     card = model_card(candidate(model, metrics=metrics), "f00d")
     assert "span F1 is 0.0%, and 100.0% for a lookup" in card

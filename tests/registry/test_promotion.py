@@ -12,6 +12,7 @@ from spanflow.registry.promotion import ledger, rollback
 from spanflow.registry.register import register
 from spanflow.tagger.tagger import Tagger
 from tests.support.registry import DEV, SPLITS, aliases, ask, before, candidate, client_of, killed_at, runs_of, tags_of
+from tests.support.tags import from_tags, with_tags
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +80,7 @@ def test_floors_need_unseen_sentences(three, dev):
 
 @pytest.mark.parametrize("metric", ["exact_match", "span_f1", "macro_f1"])
 def test_no_model_is_promoted_on_a_dev_split_without_spans(three, metric):
-    blank = [sentence.with_tags("O" * len(sentence)) for sentence in DEV]
+    blank = [with_tags(sentence, "O" * len(sentence)) for sentence in DEV]
     assert "dev has no spans" in ask(three, 2, dev=blank, metric=metric, floors={metric: 0}).reason
     assert "not trained on have no spans" in ask(three, 2, dev=[*blank, SPLITS["train"][0]], metric=metric).reason
     assert champion(three) is None
@@ -91,12 +92,12 @@ def test_the_sentences_that_two_models_are_compared_on_must_have_spans(state, mo
     register(state, candidate(models.good, trained_on=[sentence_key(DEV[0])]))
     register(state, candidate(models.fair))
     ask(state, 1)
-    dev = [DEV[0], *(sentence.with_tags("O" * len(sentence)) for sentence in DEV[1:])]
+    dev = [DEV[0], *(with_tags(sentence, "O" * len(sentence)) for sentence in DEV[1:])]
     assert "new to both it and version 1 have no spans" in ask(state, 2, dev=dev, metric="exact_match").reason
 
 
 def test_a_model_that_finds_nothing_is_refused_however_well_it_scores(three):
-    verbs = [Sentence.from_words(["जा", "रहा", "है", "।"], "BIIO")]
+    verbs = [from_tags(["जा", "रहा", "है", "।"], "BIIO")]
     dev = verbs + [Sentence.from_words(["आज", "कल", "फिर", "।"])] * 20
     decision = ask(three, 2, dev=dev, metric="exact_match", floors={"exact_match": 0.9})
     assert (decision.refused, champion(three)) == (True, None)

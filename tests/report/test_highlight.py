@@ -1,25 +1,30 @@
 import io
-from dataclasses import replace
 
 from hypothesis import given
 
-from spanflow.corpus.sentence import Sentence
-from spanflow.report.highlight import pieces, write_tagged_html
+from spanflow.corpus.sentence import Sentence, Span
+from spanflow.report.highlight import marks_of, pieces, write_tagged_html
 from tests.support.browser import ask_chromium
 from tests.support.scoring import gold_and_predicted, tagged
+from tests.support.tags import with_tags
 
 
 @given(gold_and_predicted())
 def test_pieces_are_the_whole_text_with_each_span_marked(sides):
     for sentence in sides[1]:
-        found = list(pieces(sentence))
-        assert "".join(piece.text for piece in found) == sentence.text
-        assert [piece.text for piece in found if piece.style == "span"] == list(map(sentence.phrase, sentence.spans))
+        found = pieces(sentence.text, marks_of(sentence))
+        assert "".join(map(text_of, found)) == sentence.text
+        marked = [text_of(piece) for piece in found if getattr(piece, "style", "") == "span"]
+        assert marked == list(map(sentence.phrase, sentence.spans))
+
+
+def text_of(piece):
+    return piece if isinstance(piece, str) else "".join(map(text_of, piece.content))
 
 
 def test_text_and_labels_are_escaped_and_spacing_is_kept():
     out = io.StringIO()
-    sentence = Sentence(" <b>  घर&", ((1, 4), (6, 8), (8, 9)), ("O", 'B-"><i>', "O"), scores=(1, 0.75, 1))
+    sentence = Sentence(" <b>  घर&", ((1, 4), (6, 8), (8, 9)), (Span((1,), '"><i>', 0.75),))
     write_tagged_html([sentence, tagged("")], out, "<idioms>")
     assert "Tagged by &lt;idioms&gt;." in out.getvalue()
     mark = '<mark class="span" data-label="&#34;&gt;&lt;i&gt;" data-score="0.75">घर</mark>'
@@ -41,7 +46,7 @@ def test_a_sentence_is_written_before_the_rest_are_read():
 
 def test_in_chromium_scores_show_and_vowel_signs_stay_inside_their_highlight(tmp_path):
     words = ["किताबें", "ढिंढोरा", "क्यों", "हूँ", "खींची", "दृष्टि", "वर्षों", "टाँगूँ"]
-    sentence = replace(tagged("B-INF " * len(words), " ".join(words)), scores=(0.5,) * len(words))
+    sentence = with_tags(Sentence.from_words(words), ["B-INF"] * len(words), [0.5] * len(words))
     write_tagged_html([sentence], page := io.StringIO())
     script = """
         const view = page.defaultView, pen = page.createElement('canvas').getContext('2d');

@@ -21,10 +21,11 @@ from spanflow.scoring.summary import summarise
 from tests.conftest import ROOT
 from tests.support.browser import ask_chromium
 from tests.support.scoring import failed_run, heads_sweep, published, run_with, sweep_of, tagged, view_of
+from tests.support.tags import tags_in, with_tags
 
 MARKUP = "\"><script>document.title='changed'</script><img/src=x>"
 GOLD = [tagged("B I O", words) for words in ("घर में है", "छत पर है", "उस ने कहा")]
-PREDICTED = [GOLD[0], GOLD[1].with_tags("OOO"), GOLD[2].with_tags("BII")]
+PREDICTED = [GOLD[0], with_tags(GOLD[1], "OOO"), with_tags(GOLD[2], "BII")]
 
 
 def page_of(folder, experiments=(), sweeps=()):
@@ -63,7 +64,7 @@ def test_a_finding_links_to_all_its_cases_at_the_workspaces_own_paths(tmp_path):
 
 
 def scored(sentences, *scores):
-    return [each.with_tags(each.tags, [score] * len(each)) for each, score in zip(sentences, scores, strict=True)]
+    return [with_tags(each, tags_in(each), [score] * len(each)) for each, score in zip(sentences, scores, strict=True)]
 
 
 def refused_view(**changes):
@@ -219,12 +220,12 @@ def test_plots_hold_the_figures_of_the_tables():
 @pytest.fixture(scope="module")
 def seen_in_chromium(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    odd = replace(tagged(f"O B-{MARKUP} O", f"{MARKUP} {MARKUP} ठीक"), origin=Origin(MARKUP, 1))
+    odd = tagged(f"O B-{MARKUP} O", f"{MARKUP} {MARKUP} ठीक").with_provenance(origin=Origin(MARKUP, 1))
     finding = Finding(MARKUP, "info", MARKUP, 1, (Example(odd.origin, MARKUP, MARKUP),))
     texts = dict.fromkeys(("name", "credit", "decision"), MARKUP)
     views = [
         view_of(GOLD, PREDICTED),
-        view_of([odd, odd.with_tags("OOO")], [odd, odd], findings=[finding], settings={MARKUP: [MARKUP]}, **texts),
+        view_of([odd, with_tags(odd, "OOO")], [odd, odd], findings=[finding], settings={MARKUP: [MARKUP]}, **texts),
     ]
     runs = [run_with(0.5, MARKUP, 1, {MARKUP: MARKUP}), failed_run("crf", 1, MARKUP)]
     script = """

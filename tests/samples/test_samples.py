@@ -11,6 +11,7 @@ import pytest
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.words import sentence_from_text
+from tests.support.tags import tags_in
 
 SAMPLES = files("spanflow") / "samples"
 SPLITS = ("train", "dev", "test")
@@ -62,7 +63,7 @@ def test_half_the_sentences_hold_a_span_and_length_does_not_tell_which(slang, sp
     negative = [len(sentence) for sentence in slang[split] if not sentence.spans]
     assert len(positive) == len(negative)
     assert abs(mean(positive) - mean(negative)) < 1.5
-    assert {tag for sentence in slang[split] for tag in sentence.tags} == {"B-INF", "I-INF", "O"}
+    assert {tag for sentence in slang[split] for tag in tags_in(sentence)} == {"B-INF", "I-INF", "O"}
 
 
 def test_the_index_lists_exactly_the_spans_of_the_files(slang, index):
@@ -110,7 +111,7 @@ def test_a_postposition_is_always_grouped_with_the_word_before_it(corpora):
     tags = {
         tag
         for sentence in every_sentence(corpora["grouping"])
-        for word, tag in zip(sentence.words, sentence.tags, strict=True)
+        for word, tag in zip(sentence.words, tags_in(sentence), strict=True)
         if word in {"ने", "को", "से", "में", "का", "के", "तक"}
     }
     assert tags == {"I"}

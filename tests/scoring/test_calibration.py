@@ -7,6 +7,7 @@ from spanflow.scoring.calibration import FEWEST_SPANS, Calibration
 from spanflow.scoring.metrics import Hits
 from spanflow.scoring.thresholds import ScoredSpans, missed_target
 from tests.support.scoring import tagged
+from tests.support.tags import with_tags
 
 
 def spans_of(scores, right, gold=100):
@@ -42,7 +43,7 @@ def test_the_error_weighs_each_bin_by_its_size():
 
 def test_spans_are_right_only_with_the_same_words_and_label():
     gold = tagged("B-A I-A O B-B B-A")
-    spans = ScoredSpans.of([gold], [gold.with_tags(["B-A", "I-A", "I-B", "B-A", "O"], [0.8, 0.6, 1, 0.5, 1])])
+    spans = ScoredSpans.of([gold], [with_tags(gold, ["B-A", "I-A", "I-B", "B-A", "O"], [0.8, 0.6, 1, 0.5, 1])])
     assert (spans.at(0.5), spans.at(0.7), spans.at(0.71)) == (Hits(1, 3, 2), Hits(1, 3, 1), Hits(0, 3, 0))
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 from hypothesis import given
 
@@ -7,6 +5,7 @@ from spanflow.errors import Origin
 from spanflow.scoring.errors import InconsistentPhrase, Kind, analyse, inconsistent_phrases
 from spanflow.scoring.metrics import Hits, score
 from tests.support.scoring import gold_and_predicted, published, tagged
+from tests.support.tags import with_tags
 
 
 def test_known_answer_for_the_published_predictions(mirror):
@@ -60,7 +59,7 @@ def test_spans_by_length():
 def test_an_expression_is_seen_if_train_has_it_as_a_span():
     train = [tagged("B I O O", "\u095bमीन पर घर में")]
     gold = [tagged("B I B I", "ज\u093cमीन पर घर में")]
-    assert analyse(gold, [gold[0].with_tags("BIOO")], train).by_novelty == {
+    assert analyse(gold, [with_tags(gold[0], "BIOO")], train).by_novelty == {
         "seen": Hits(1, 1, 1),
         "unseen": Hits(0, 1, 0),
     }
@@ -68,6 +67,6 @@ def test_an_expression_is_seen_if_train_has_it_as_a_span():
 
 def test_a_phrase_inside_a_longer_span_is_no_inconsistency():
     rows = [("B I", "जाता है"), ("B I I", "किया जाता है"), ("O O O", "वह जाता है"), ("B I O", "चला जाता है")]
-    sentences = [replace(tagged(*row), origin=Origin("f", line)) for line, row in enumerate(rows, 1)]
+    sentences = [tagged(*row).with_provenance(origin=Origin("f", line)) for line, row in enumerate(rows, 1)]
     assert inconsistent_phrases(sentences[:2]) == []
     assert inconsistent_phrases(sentences) == [InconsistentPhrase("जाता है", 1, 2, Origin("f", 1), Origin("f", 3))]

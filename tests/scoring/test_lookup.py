@@ -5,6 +5,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.lookup import Lookup, lookup_lines, lookup_warning
 from spanflow.scoring.metrics import score
 from tests.support.scoring import tagged
+from tests.support.tags import from_tags, tags_in, with_tags
 
 TRAIN = [tagged("B-X I-X O", "चूना लगाया है"), tagged("B-X I-X I-X", "नौ दो ग्यारह")]
 GOLD = [tagged("O B-X I-X", "उसने चूना लगाया"), tagged("B-X I-X", "टाँग खींची"), tagged("B-X I-X", "हवा हवाई")]
@@ -15,7 +16,7 @@ def scores_of(predicted):
 
 
 def phrase(words):
-    return Sentence.from_words(words, ["B"] + ["I"] * (len(words) - 1))
+    return from_tags(words, ["B"] + ["I"] * (len(words) - 1))
 
 
 @given(st.lists(st.text("ab", min_size=1, max_size=5), max_size=6), st.text("abc", max_size=20))
@@ -24,12 +25,12 @@ def test_it_marks_the_longest_phrase_at_each_word_from_the_left(phrases, text):
     while len(wanted) < len(text):
         length = max((len(each) for each in phrases if text.startswith(each, len(wanted))), default=0)
         wanted += ["B"] + ["I"] * (length - 1) if length else ["O"]
-    assert Lookup(phrase(list(each)) for each in phrases).tag(Sentence.from_words(list(text))).tags == tuple(wanted)
+    assert tags_in(Lookup(phrase(list(each)) for each in phrases).tag(Sentence.from_words(list(text)))) == tuple(wanted)
 
 
 def test_a_phrase_gets_its_usual_label_in_any_unicode_form():
     train = [tagged(f"B-{label}", "\u095bरा") for label in "ABB"]
-    assert Lookup(train).tag(tagged("O", "ज\u093cरा")).tags == ("B-B",)
+    assert tags_in(Lookup(train).tag(tagged("O", "ज\u093cरा"))) == ("B-B",)
 
 
 def test_a_long_span_that_nearly_matches_everywhere_takes_few_steps():
@@ -47,7 +48,7 @@ def test_a_long_span_that_nearly_matches_everywhere_takes_few_steps():
 
 
 def test_recall_is_the_models_on_seen_and_unseen_spans():
-    scores = scores_of([GOLD[0].with_tags("OOO"), GOLD[1], GOLD[2]])
+    scores = scores_of([with_tags(GOLD[0], "OOO"), GOLD[1], GOLD[2]])
     wanted = {"lookup_span_f1": 0.5, "seen_spans": 1, "seen_recall": 0, "unseen_spans": 2, "unseen_recall": 1}
     assert wanted.items() <= scores["dev"].items()
     assert lookup_lines(scores, "span_f1") == [
@@ -57,7 +58,7 @@ def test_recall_is_the_models_on_seen_and_unseen_spans():
 
 
 def test_there_is_a_warning_only_when_the_lookup_is_ahead():
-    nothing = [sentence.with_tags("O" * len(sentence)) for sentence in GOLD]
+    nothing = [with_tags(sentence, "O" * len(sentence)) for sentence in GOLD]
     assert "beats this model in span F1 on dev (50.0% against 0.0%)" in lookup_lines(scores_of(nothing), "span_f1")[-1]
     assert lookup_warning(scores_of([GOLD[0], *nothing[1:]]), "span_f1") is None
     assert lookup_lines({"dev": score(GOLD, nothing)}, "span_f1") == []

@@ -8,6 +8,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from spanflow.scoring.metrics import Hits, metric_of, score, score_by_type, sentence_counts
 from tests.support.scoring import gold_and_predicted, published, tagged
+from tests.support.tags import tags_in, with_tags
 
 PARTS = ("precision", "recall", "f1")
 
@@ -15,7 +16,7 @@ PARTS = ("precision", "recall", "f1")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @given(gold_and_predicted())
 def test_span_scores_agree_with_strict_seqeval(sides):
-    tags = [[list(sentence.tags) for sentence in side] for side in sides]
+    tags = [[list(tags_in(sentence)) for sentence in side] for side in sides]
     expected = classification_report(*tags, mode="strict", scheme=IOB2, zero_division=0, output_dict=True)
     found = {name: (hits.precision, hits.recall, hits.f1) for name, hits in score_by_type(*sides).items()}
     found["micro avg"] = tuple(score(*sides)[f"span_{part}"] for part in PARTS)
@@ -26,7 +27,7 @@ def test_span_scores_agree_with_strict_seqeval(sides):
 
 @given(gold_and_predicted())
 def test_macro_scores_agree_with_scikit_learn(sides):
-    tags = [[tag for sentence in side for tag in sentence.tags] for side in sides]
+    tags = [[tag for sentence in side for tag in tags_in(sentence)] for side in sides]
     expected = precision_recall_fscore_support(*tags, average="macro", zero_division=0)[:3]
     assert [score(*sides)[f"macro_{part}"] for part in PARTS] == pytest.approx(expected)
 
@@ -48,7 +49,7 @@ def test_known_answer_for_the_published_predictions(mirror):
 
 def test_an_initial_i_is_counted_apart_from_invalid_transitions():
     predicted = [tagged("I-A I-A O I-A"), tagged("B-A I-B"), tagged("O"), tagged("")]
-    scores = score([sentence.with_tags("O" * len(sentence)) for sentence in predicted], predicted)
+    scores = score([with_tags(sentence, "O" * len(sentence)) for sentence in predicted], predicted)
     assert (scores["invalid_transitions"], scores["invalid_starts"]) == (2, 1)
     assert scores["invalid_transition_rate"] == 2 / 4
     assert scores["predicted_spans"] == 1

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import strategies as st
 
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
+from tests.support.tags import tags_in
 
 INPUTS = Path(__file__).parents[1] / "corpus" / "inputs"
 CHECKED = Path(__file__).parents[1] / "fixtures" / "checked-suggestions"
@@ -20,7 +20,7 @@ CHECKED = Path(__file__).parents[1] / "fixtures" / "checked-suggestions"
 
 def show(sentence):
     """`word/tag` for each word, with O left out."""
-    return " ".join(w if t == "O" else f"{w}/{t}" for w, t in zip(sentence.words, sentence.tags, strict=True))
+    return " ".join(w if t == "O" else f"{w}/{t}" for w, t in zip(sentence.words, tags_in(sentence), strict=True))
 
 
 def lines(*records):
@@ -90,13 +90,13 @@ TEXTS = st.lists(st.sampled_from([*AWKWARD, " ", " ", "\u00a0", "\u2028"]) | st.
 def spans(draw, length, labels=("INF", "NP", "A-B", "GROUP"), shortest=1):
     cuts = sorted(draw(st.sets(st.integers(0, length))))
     pieces = [(start, end) for start, end in pairwise(cuts) if end - start >= shortest]
-    return [Span(start, end, label) for start, end in pieces if (label := draw(st.sampled_from([None, *labels])))]
+    return [Span.over(start, end, label) for start, end in pieces if (label := draw(st.sampled_from([None, *labels])))]
 
 
 @st.composite
 def sentences(draw, **kinds):
     words = draw(st.lists(WORDS, min_size=1, max_size=6))
-    return Sentence.from_words(words, tags_of(draw(spans(len(words), **kinds)), len(words)))
+    return Sentence.from_words(words, spans=draw(spans(len(words), **kinds)))
 
 
 def edit_sheet(path, edits):

@@ -3,8 +3,8 @@
 import random
 from pathlib import Path
 
-from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Fit
+from tests.support.tags import from_tags, tags_in, with_tags
 
 NOUNS = ["राम", "सीता", "मोहन", "गीता", "घर", "बाज़ार", "स्कूल", "गाँव", "किताब", "दोस्त", "नदी", "पहाड़"]
 POSTPOSITIONS = ["ने", "को", "से", "में", "पर"]
@@ -36,7 +36,7 @@ def toy_splits(task="groups", *, train=96, dev=24, test=24, seed=0):
             phrase, suffix = _phrase(chance, task)
             words += phrase
             tags += ["O"] if suffix is None else ["B" + suffix] + ["I" + suffix] * (len(phrase) - 1)
-        found[tuple(words)] = Sentence.from_words([*words, "।"], [*tags, "O"])
+        found[tuple(words)] = from_tags([*words, "।"], [*tags, "O"])
     sentences = list(found.values())
     return {"train": sentences[:train], "dev": sentences[train : train + dev], "test": sentences[train + dev :]}
 
@@ -46,11 +46,11 @@ def with_doubtful_spans(splits):
     chance = random.Random(0)
 
     def doubtful(sentence):
-        tags = list(sentence.tags)
+        tags = list(tags_in(sentence))
         for span in sentence.spans:
             if sentence.words[span.end - 1] in ("को", "से") and chance.random() < 0.5:
                 tags[span.start : span.end] = "O" * len(span)
-        return sentence.with_tags(tags)
+        return with_tags(sentence, tags)
 
     return {split: list(map(doubtful, sentences)) for split, sentences in splits.items()}
 

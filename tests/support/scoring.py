@@ -4,17 +4,18 @@ import random
 
 from hypothesis import strategies as st
 
+from spanflow.corpus.codec import IOB2, OUTSIDE
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.sentence import OUTSIDE, Sentence, may_follow
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.sweeps import RunScore, SweepResult
+from tests.support.tags import from_tags, with_tags
 
 BLOCK = {"dataset": "toy", "encoder": "tiny"}
 
 
 def tagged(tags, words=None):
     tags = tags.split()
-    return Sentence.from_words(words.split() if words else [f"w{at}" for at in range(len(tags))], tags)
+    return from_tags(words.split() if words else [f"w{at}" for at in range(len(tags))], tags)
 
 
 def published(mirror):
@@ -32,7 +33,7 @@ def gold_and_predicted(draw):
     for row in draw(st.lists(st.lists(st.tuples(tag, tag), min_size=1, max_size=8), min_size=1, max_size=6)):
         valid = [OUTSIDE]
         for wanted, _ in row:
-            valid.append(wanted if may_follow(valid[-1], wanted) else "B" + wanted[1:])
+            valid.append(wanted if IOB2.allows(valid[-1], wanted) else "B" + wanted[1:])
         gold.append(tagged(" ".join(valid[1:])))
         predicted.append(tagged(" ".join(found for _, found in row)))
     return gold, predicted
@@ -42,7 +43,7 @@ def run_with(accuracy, head, seed, block=BLOCK, sentences=200):
     """A run that gets about `accuracy` of the sentences right. Runs with the same seed and accuracy are alike."""
     dice = random.Random(seed)
     gold = [tagged("B I O", "घर में है")] * sentences
-    predicted = [sentence if dice.random() < accuracy else sentence.with_tags("OOO") for sentence in gold]
+    predicted = [sentence if dice.random() < accuracy else with_tags(sentence, "OOO") for sentence in gold]
     splits = {"dev": (gold, predicted), "test": (gold, predicted[::-1])}
     return RunScore.measure(
         block=block, variant={"head": head}, seed=seed, run_id=f"{head}-{seed}", metric="exact_match", splits=splits

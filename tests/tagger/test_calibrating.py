@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spanflow
-from spanflow.corpus.sentence import Sentence, spans_of
+from spanflow.corpus.codec import IOB2
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
 from spanflow.scoring.calibration import Calibration
@@ -24,6 +25,7 @@ from spanflow.tagger.export.run import export
 from spanflow.tagger.folder import CALIBRATION
 from spanflow.tagger.viterbi import Chain
 from tests.support.models import SMALL_CONTEXT, toy_splits, with_doubtful_spans
+from tests.support.tags import from_tags
 
 TYPED = TagSet(labels=("B-X", "I-X", "B-Y", "I-Y", "O"))
 SPLITS = with_doubtful_spans(toy_splits(dev=60))
@@ -45,16 +47,16 @@ def test_a_spans_probability_is_that_of_all_paths_which_hold_it(lengths, chained
             paths = np.array(list(product(range(5), repeat=len(own))))
             inner = own[np.arange(len(own)), paths].sum(1) + chain.transitions[paths[:, :-1], paths[:, 1:]].sum(1)
             weights = np.exp(chain.start[paths[:, 0]] + inner + chain.end[paths[:, -1]])
-            holding = [span in spans_of([TYPED.labels[label] for label in path]) for path in paths]
+            holding = [span in IOB2.decode([TYPED.labels[label] for label in path]) for path in paths]
             expected = [weights[holding].sum() / weights.sum()] * len(span)
-            assert sentence.scores[span.start : span.end] == pytest.approx(expected, abs=1e-5)
+            assert [span.score] * len(span) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(("count", "tag", "fitted_on"), [(20, "B-X", 20), (3, "B-X", 0), (20, "O", 0)])
 def test_a_dev_that_is_tiny_or_has_no_spans_is_not_fitted_on(tmp_path, log, count, tag, fitted_on):
     logits = np.tile(np.float32([3, 0, 0, 0, 0]), (count, 1))
     save_scores(tmp_path, {"dev": Scores(logits, np.ones(count, np.int64))}, TYPED)
-    assert calibrate(tmp_path, [Sentence.from_words(["क"], [tag])] * count, "viterbi").spans == fitted_on
+    assert calibrate(tmp_path, [from_tags(["क"], [tag])] * count, "viterbi").spans == fitted_on
     assert ("not calibrated" in log.text) == (not fitted_on)
 
 

@@ -64,7 +64,9 @@ def test_the_loaded_model_predicts_as_the_saved_scores_do(trained, decoder):
     loaded = list(Tagger.load(model, decoder=decoder).stream(splits["test"]))
     assert [each.spans for each in loaded] == [each.spans for each in saved]
     for one, other in zip(loaded, saved, strict=True):
-        assert one.tags != other.tags or one.scores == pytest.approx(other.scores, abs=tolerance(model))
+        assert one.spans != other.spans or [span.score for span in one.spans] == pytest.approx(
+            [span.score for span in other.spans], abs=tolerance(model)
+        )
 
 
 def test_the_history_tells_the_kept_models_dev_scores(trained):

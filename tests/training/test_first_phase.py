@@ -11,6 +11,7 @@ from spanflow.training.loop import Loop
 from spanflow.training.prepare import prepare
 from spanflow.training.run import train
 from tests.support.models import tiny_fit, toy_splits, train_tiny_model
+from tests.support.tags import tags_in
 from tests.support.training import SMALL, TWO_PHASES, fingerprint, history, interrupted
 
 FIRST = {"first_phase": "encoder", "fine_tune": "never"}
@@ -40,7 +41,8 @@ def test_the_encoder_learns_another_task_and_the_model_tags_as_it_was_scored(tin
     assert not torch.equal(*(load_file(each / "model.safetensors")[name] for each in (model, tiny_encoder)))
     assert Manifest.read(model).grammar.labels == ("B", "I", "O")
     right = [
-        one.tags == gold.tags for one, gold in zip(Tagger.load(model).stream(splits["dev"]), splits["dev"], strict=True)
+        tags_in(one) == tags_in(gold)
+        for one, gold in zip(Tagger.load(model).stream(splits["dev"]), splits["dev"], strict=True)
     ]
     found = history(model)
     assert sum(right) / len(right) == pytest.approx(found["epochs"][found["kept_epoch"] - 1]["dev_exact_match"])

@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from spanflow.corpus.prediction import Prediction
 from spanflow.errors import InputError
 from spanflow.files import read_json
 from spanflow.tagger.encoder.pretrained import load_pretrained
@@ -94,7 +95,10 @@ def test_a_teachers_logits_are_learned_instead_of_its_tags(tiny_encoder, tmp_pat
     wanted = {"B": 0.25, "O": 0.75}  # this teacher has no I
     splits = toy_splits()
     splits["train"] = [
-        replace(each, logits={label: [np.log(share)] * len(each) for label, share in wanted.items()})
+        replace(
+            Prediction.of(each, each.spans),
+            logits={label: [np.log(share)] * len(each) for label, share in wanted.items()},
+        )
         for each in splits["train"]
     ]
     model = train_tiny_model(tmp_path, tiny_encoder, splits, keep_last=1, **settings)

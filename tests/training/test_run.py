@@ -18,9 +18,10 @@ from spanflow.training.prepare import prepare
 from spanflow.training.run import train
 from tests.support.encoders import make_encoder
 from tests.support.models import tiny_fit, train_tiny_model
+from tests.support.tags import from_tags, with_tags
 from tests.support.training import NO_DROPOUT, SMALL, TWO_PHASES, fingerprint, history, interrupted, needs_gpu, weights
 
-UNMARKED = [each.with_tags(["O"] * len(each)) for each in SMALL["dev"]]
+UNMARKED = [with_tags(each, ["O"] * len(each)) for each in SMALL["dev"]]
 
 
 def epochs_run(log):
@@ -148,7 +149,7 @@ def test_patience_ends_a_run(tiny_encoder, tmp_path):
 
 
 def test_unseen_labels_an_empty_test_split_and_no_weights(tiny_encoder, tmp_path, log):
-    dev = [*SMALL["dev"], Sentence.from_words(["राम", "ने"], ["B-NEW", "I-NEW"])]
+    dev = [*SMALL["dev"], from_tags(["राम", "ने"], ["B-NEW", "I-NEW"])]
     fit = tiny_fit(tiny_encoder, head="crf", epochs=1)
     prepare(SMALL | {"dev": dev, "test": [], "first_phase": []}, fit.encoder, fit.subwords, tmp_path / "prepared")
     assert "2 words of dev have tags that train lacks (B-NEW, I-NEW)" in log.text
@@ -197,7 +198,7 @@ def test_a_tokenizer_that_strips_vowel_signs_is_refused(tmp_path):
 
 
 def test_unknown_pieces_are_a_warning(tiny_encoder, tmp_path, log):
-    train_split = [Sentence.from_words(["ঘর", "में", "आज", "राम"], "BIOO")]
+    train_split = [from_tags(["ঘর", "में", "आज", "राम"], "BIOO")]
     prepare(SMALL | {"train": train_split}, str(tiny_encoder), Subwords(), tmp_path / "prepared")
     assert "25.0% of the pieces in train are unknown" in log.text
 

@@ -7,7 +7,6 @@ import pytest
 import torch
 from torch.nn import functional
 
-from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Training
 from spanflow.tagger.encoder.subwords import Pieces
 from spanflow.tagger.encoder.windows import Frame
@@ -16,6 +15,7 @@ from spanflow.training.history import Epoch, History
 from spanflow.training.network import Network
 from spanflow.training.optimiser import Optimiser, rate_at
 from tests.support.models import tiny_fit
+from tests.support.tags import from_tags
 
 LABELS = ("B", "I", "O")
 FRAME = Frame(prefix=(2,), suffix=(3,), max_length=64, overlap=0.25)
@@ -23,7 +23,7 @@ FRAME = Frame(prefix=(2,), suffix=(3,), max_length=64, overlap=0.25)
 
 def examples_of(*sentences, every_piece=False):
     """Each sentence is its tags, and its words' numbers of pieces."""
-    words = [Sentence.from_words(["क"] * len(tags), tags) for tags, _ in sentences]
+    words = [from_tags(["क"] * len(tags), tags) for tags, _ in sentences]
     pieces = [Pieces(np.arange(sum(counts)) + 5, np.array(counts)) for _, counts in sentences]
     return make_examples(words, pieces, LABELS, FRAME, every_piece=every_piece)
 

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 from spanflow.api.inputs import Labelled, Reading, Texts, items_of, sentences_of, texts_of
 from spanflow.api.notebook import Records
+from spanflow.corpus.codec import IOB2
 from spanflow.corpus.record import Record, to_record
-from spanflow.corpus.sentence import Sentence, spans_of
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, Origin
 from spanflow.libraries import explaining_missing_libraries
@@ -87,7 +88,7 @@ class Tagger(tagger.Tagger):
         from spanflow.scoring.evaluation import evaluation
 
         gold = sentences_of(data, "data", read, self.word_rules)
-        known = {span.label for span in spans_of(self.labels)}
+        known = {span.label for span in IOB2.decode(self.labels)}
         if unknown := {span.label for sentence in gold for span in sentence.spans} - known:
             log.warning(
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",

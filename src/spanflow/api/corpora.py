@@ -10,8 +10,8 @@ from typing import Any
 from spanflow.api.inputs import Labelled, Reading, as_json, items_of, sentences_of, settings_of
 from spanflow.api.notebook import Records
 from spanflow.corpus.kept import Kept
-from spanflow.corpus.record import Record, to_record
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.record import Record, span_record, to_record
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.writing import open_output, write_corpus
 from spanflow.scoring.alignment import check_aligned, read_aligned
 from spanflow.scoring.metrics import scores_with_types
@@ -56,21 +56,19 @@ def _with_all_keys(records: list[Mapping[str, Any]], read: Reading) -> list[Sent
         assert sentence.origin.line
         record = records[sentence.origin.line - 1]
         others = {key: value for key, value in json.loads(as_json(record)).items() if key not in _OWN_KEYS[1:]}
-        sentences.append(replace(sentence, kept=Kept(others, "text"), scores=_scores(sentence, record)))
+        sentences.append(replace(sentence, kept=Kept(others, "text"), spans=_with_scores(sentence, record)))
     return sentences
 
 
-def _scores(sentence: Sentence, record: Mapping[str, Any]) -> tuple[float, ...] | None:
-    """Each word of a span gets the span's score."""
-    given = {
-        (span.get("start"), span.get("end")): span.get("score") for span in record["spans"] if isinstance(span, Mapping)
-    }
-    scores = [1.0] * len(sentence)
-    for span in sentence.spans:
-        if not isinstance(score := given.get(sentence.extent(span)), int | float):
-            return None
-        scores[span.start : span.end] = [score] * len(span)
-    return tuple(scores)
+def _with_scores(sentence: Sentence, record: Mapping[str, Any]) -> tuple[Span, ...]:
+    """The sentence's spans, each with the score that the record gives it."""
+
+    def key(span: Mapping[str, Any]) -> str:
+        return as_json([span.get(name) for name in ("start", "end", "parts", "label")])
+
+    given = [span for span in record["spans"] if isinstance(span, Mapping)]
+    scores = {key(span): span["score"] for span in given if isinstance(span.get("score"), int | float)}
+    return tuple(replace(span, score=scores.get(key(span_record(sentence, span)))) for span in sentence.spans)
 
 
 def score(gold: Labelled, predicted: Labelled, *, read: Reading = None) -> Record:

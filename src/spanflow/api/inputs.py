@@ -3,7 +3,6 @@
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, groupby
 from os import PathLike
 from pathlib import Path
@@ -63,8 +62,10 @@ def corpus_of(data: Labelled, name: str, read: Reading, word_rules: int = WORD_R
     if not items:
         raise InputError(f"{name} is empty")
     if all(isinstance(each, Sentence) for each in items):
-        placed = [each if each.origin else replace(each, origin=Origin(name, n)) for n, each in enumerate(items, 1)]
-        return Corpus(placed, [], has_scores=any(each.scores is not None for each in items))
+        placed = [
+            each if each.origin else each.with_provenance(origin=Origin(name, n)) for n, each in enumerate(items, 1)
+        ]
+        return Corpus(placed, [], has_scores=any(span.score is not None for each in items for span in each.spans))
     if all(isinstance(each, str | PathLike) for each in items):
         corpora = read_corpora([Path(each).expanduser() for each in items], options, role, word_rules=word_rules)
         return Corpus(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spanflow.augment.rules import Token, group_tags, syntax_tags
+from spanflow.corpus.codec import IOB2
 from spanflow.corpus.columns import Row, read_columns
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
@@ -47,13 +48,13 @@ def augment(files: Sequence[Path], exclude: set[str], settings: Augment) -> list
 
 
 def _labelled(path: Path, labels: str) -> Iterator[Sentence]:
-    tags_of = group_tags if labels == "groups" else syntax_tags
+    tag = group_tags if labels == "groups" else syntax_tags
     known = total = 0
     for rows in read_columns(path):
         tokens = [_token(row) for row in rows]
         known += sum(token.pos.startswith(_BIS_TAGS) for token in tokens)
         total += len(tokens)
-        yield Sentence.from_words([token.word for token in tokens], tags_of(tokens), rows[0].origin)
+        yield Sentence.from_words([token.word for token in tokens], IOB2.decode(tag(tokens)), rows[0].origin)
     # Real files have a few mistyped tags. Another tag set would give no groups at all, and no other sign of trouble.
     if 2 * known < total:
         raise InputError(f"most of the second column is not BIS tags. {_COLUMNS}", Origin(str(path)))

@@ -40,7 +40,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "scheme": (ReadScheme, None, "The input's tag scheme; io for tags without a prefix."),
     "repair": (Repair, None, "Keep an invalid run of tags as a span (begin), or make it O (discard)."),
     "offsets": (Offsets, None, "What the spans' offsets count."),
-    "gaps": (Gaps, None, "What becomes of a span with a gap (default: cover)."),
+    "gaps": (Gaps, None, "What becomes of a span with a gap (default: keep)."),
     "relabel": (list[str], "OLD=NEW", "Rename a span type; NEW may be O. Repeatable."),
     "one_type": (str, "TYPE", "Give every span this type."),
     "inflected_verbs": (bool, None, "Match a phrase in dictionary form to its inflected verb, and list the matches."),

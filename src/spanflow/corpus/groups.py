@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from spanflow.corpus.codec import IOB2, OUTSIDE, flatten
 from spanflow.corpus.normalise import in_form
 from spanflow.corpus.notes import quote
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.corpus.words import sentence_from_text, split_at_spaces, splittings
 from spanflow.errors import InputError, Origin, RowError
@@ -38,7 +39,9 @@ def parse_grouped(grouped: str, origin: Origin, *, strict: bool = True) -> Sente
         pieces += [grouped[reached:start], " ".join(parts)]
         tags += ["B"] + ["I"] * (len(parts) - 1) if len(parts) > 1 else [OUTSIDE]
         reached = end
-    return sentence_from_text("".join(pieces) + grouped[reached:], origin, already_split=True).with_tags(tags)
+    return sentence_from_text("".join(pieces) + grouped[reached:], origin, already_split=True).with_spans(
+        IOB2.decode(tags)
+    )
 
 
 def _tags_for(words: Sequence[str], grouped: str) -> list[str]:
@@ -62,7 +65,7 @@ def read_pair(text: str, grouped: str, origin: Origin, source: Source) -> Senten
     """Read a sentence with its grouped form. Knowing the words, this copes with any underscores in them."""
     for sentence in splittings(text, origin):
         if len(tags := _tags_for(sentence.words, grouped)) == len(sentence):
-            return sentence.with_tags(tags)
+            return sentence.with_spans(IOB2.decode(tags))
     spaced = sentence_from_text(text, origin, already_split=True)
     if source.role == "text":
         return spaced
@@ -78,7 +81,7 @@ def read_pair(text: str, grouped: str, origin: Origin, source: Source) -> Senten
 
 def _same_words_in_other_form(given: Sentence, output: Sentence) -> Sentence | None:
     same = [in_form("NFC", word) for word in given.words] == [in_form("NFC", word) for word in output.words]
-    return given.with_tags(output.tags) if same else None
+    return given.with_spans(output.spans) if same else None
 
 
 def _difference(given: Sequence[str], output: Sequence[str]) -> str:
@@ -109,7 +112,7 @@ def _rebuild(sentence: Sentence, joined: set[int]) -> str:
 
 
 def _joined_words(sentence: Sentence) -> set[int]:
-    return {index for span in sentence.spans for index in range(span.start + 1, span.end)}
+    return {index for span in flatten(sentence.spans)[0] for index in span.words[1:]}
 
 
 def grouped_pair(sentence: Sentence) -> tuple[str, str]:

@@ -8,6 +8,8 @@ MAX_LINE_CHARACTERS = 1_000_000
 """Also the limit of a table's cell and of a sentence's text."""
 MAX_SENTENCE_WORDS = 10_000
 MAX_SENTENCE_PHRASES = 100
+MAX_SPAN_WORDS = 100_000
+"""Of all the spans of a sentence together, which may overlap."""
 MAX_FILE_BYTES = 1024 * MIB
 """Of a labelled corpus. Text that is streamed to be tagged may be of any size."""
 MAX_DOCUMENT_BYTES = 256 * MIB

@@ -7,6 +7,7 @@ from typing import Literal
 
 import regex
 
+from spanflow.corpus.codec import is_flat, tags_of
 from spanflow.corpus.sentence import Sentence, Span
 
 _INVISIBLE = regex.compile(r"[\p{Cf}\s]+")
@@ -37,7 +38,17 @@ def labelling(sentence: Sentence) -> dict[tuple[int, str, str], Span]:
     """The spans, under keys that are the same however the sentence is spelt or split into words."""
     words = [normalise_word(word).casefold() for word in sentence.words]
     starts = [0, *accumulate(len(_PUNCTUATION.sub("", word)) for word in words)]
-    return {
-        (starts[span.start], normalise_word("".join(words[span.start : span.end])), span.label): span
-        for span in sentence.spans
-    }
+
+    def phrase(span: Span) -> str:
+        """Each part after a gap comes with its place."""
+        parts = ((start, normalise_word("".join(words[start:end]))) for start, end in span.parts)
+        return "".join(text if start == span.start else f" {starts[start]} {text}" for start, text in parts)
+
+    return {(starts[span.start], phrase(span), span.label): span for span in sentence.spans}
+
+
+def gold_key(sentence: Sentence) -> tuple[object, ...]:
+    """The words and all of the spans, to be hashed. Stored hashes have flat spans as tags, so those stay tags."""
+    if is_flat(sentence.spans):
+        return sentence.words, tags_of(sentence)
+    return sentence.words, [(span.words, span.label) for span in sentence.spans]

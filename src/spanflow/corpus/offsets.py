@@ -1,13 +1,15 @@
 """Spans that are given as offsets, and the rules that fit any span to words."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from itertools import accumulate
 
+from spanflow.corpus.codec import without_gaps
+from spanflow.corpus.limits import MAX_SPAN_WORDS, OVER_A_LIMIT
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.notes import quote
-from spanflow.corpus.schemes import tags_of
+from spanflow.corpus.record import words_at
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin, RowError
@@ -31,33 +33,27 @@ class Extent:
     end: int
     label: str
     quoted: str | None = None
+    parts: tuple[tuple[int, int], ...] = ()
+    """Where each part of a span with a gap starts and ends."""
 
 
 def with_spans(sentence: Sentence, spans: Iterable[Span], origin: Origin, source: Source) -> Sentence:
-    """Of spans that share a word, the longest is kept, then the one that starts first, then the first listed."""
-    taken, kept = bytearray(len(sentence)), []
-    for span in sorted(dict.fromkeys(spans), key=lambda span: (-len(span), span.start)):
-        if taken.find(1, span.start, span.end) < 0:
-            taken[span.start : span.end] = b"\1" * len(span)
-            kept.append(span)
-        else:
-            source.notes.add("overlap", origin, "a span that overlaps a longer or earlier one is left out")
-    return sentence.with_tags(tags_of(kept, len(sentence)))
-
-
-def runs_of(indices: Iterable[int]) -> list[tuple[int, int]]:
-    """The start and end of each stretch of consecutive numbers."""
-    steps = groupby(enumerate(sorted(set(indices))), key=lambda pair: pair[1] - pair[0])
-    return [(run[0][1], run[-1][1] + 1) for run in (list(run) for _, run in steps)]
+    """The sentence with all of the spans that a file gives it, unless they are over the limit."""
+    kept, size = [], 0
+    for span in spans:
+        kept.append(span)
+        if (size := size + len(span)) > MAX_SPAN_WORDS:
+            message = f"the spans of this sentence are together over the limit of {MAX_SPAN_WORDS:,} words"
+            raise RowError(message, origin, OVER_A_LIMIT)
+    return sentence.with_spans(kept)
 
 
 def spans_over(words: Iterable[int], label: str, origin: Origin, source: Source) -> list[Span]:
-    """The spans of an expression, whose words may have gaps between them."""
-    pieces, rule = runs_of(words), source.options.gaps
-    if len(pieces) > 1:
+    """The span of an expression, or what `--gaps` makes of one with a gap."""
+    span, rule = Span(tuple(sorted(set(words))), label), source.options.gaps
+    if span.has_gap and rule != "keep":
         source.notes.add("gap", origin, f"an expression has a gap; {_GAP_OUTCOMES[rule]} (see --gaps)")
-        pieces = {"cover": [(pieces[0][0], pieces[-1][1])], "split": pieces, "drop": []}[rule]
-    return [Span(start, end, label) for start, end in pieces]
+    return without_gaps(span, rule)
 
 
 def check_extent(extent: Extent, text: str, origin: Origin) -> None:
@@ -74,17 +70,28 @@ def span_at(sentence: Sentence, extent: Extent, origin: Origin, source: Source) 
     """The words that an extent in code points touches."""
     check_extent(extent, sentence.text, origin)
     place, offsets = f"the span {extent.start}:{extent.end}", sentence.offsets
-    first = bisect_right(offsets, extent.start, key=lambda word: word[1])
-    last = bisect_left(offsets, extent.end, key=lambda word: word[0])
-    if first >= last:
+    if not (words := words_at(offsets, extent.start, extent.end)):
         raise RowError(f"{place} holds no word", origin, BAD_OFFSETS)
-    if offsets[first][0] < extent.start or extent.end < offsets[last - 1][1]:
+    if offsets[words[0]][0] < extent.start or extent.end < offsets[words[-1]][1]:
         source.notes.add("inside-word", origin, f"{place} starts or ends inside a word and is widened to all of it")
-    return Span(first, last, extent.label)
+    return Span(tuple(words), extent.label)
+
+
+def spans_at(sentence: Sentence, extent: Extent, origin: Origin, source: Source) -> list[Span]:
+    """As `span_at`, for an extent that may have parts."""
+    if not extent.parts:
+        return [span_at(sentence, extent, origin, source)]
+    edges = [edge for part in extent.parts for edge in part]
+    if edges != sorted(edges) or (edges[0], edges[-1]) != (extent.start, extent.end):
+        message = f"the parts of the span {extent.start}:{extent.end} don't run in order from its start to its end"
+        raise RowError(message, origin, BAD_OFFSETS)
+    check_extent(extent, sentence.text, origin)
+    parts = (span_at(sentence, Extent(*part, extent.label), origin, source) for part in extent.parts)
+    return spans_over((word for part in parts for word in part.words), extent.label, origin, source)
 
 
 def with_extents(sentence: Sentence, extents: Sequence[Extent], origin: Origin, source: Source) -> Sentence:
-    """Tag each word that an extent touches, whatever its offsets count."""
+    """A span on the words that each extent touches, whatever its offsets count."""
     if not extents:
         return sentence
     if counts_words(source):
@@ -92,7 +99,8 @@ def with_extents(sentence: Sentence, extents: Sequence[Extent], origin: Origin, 
     else:
         extents = in_code_points(sentence.text, sentence.offsets, extents, origin, source)
         _weigh_word_offsets(sentence, extents, origin, source)
-    return with_spans(sentence, [span_at(sentence, extent, origin, source) for extent in extents], origin, source)
+    spans = (span for extent in extents for span in spans_at(sentence, extent, origin, source))
+    return with_spans(sentence, spans, origin, source)
 
 
 def counts_words(source: Source) -> bool:
@@ -104,7 +112,9 @@ def _of_words(sentence: Sentence, extent: Extent, origin: Origin, source: Source
     if not 0 <= extent.start < end <= len(sentence):
         message = f"the span {extent.start}:{extent.end} is empty or not within the {len(sentence)} words"
         raise RowError(f"{message}, which are counted from 0", origin, BAD_OFFSETS)
-    return replace(extent, start=sentence.offsets[extent.start][0], end=sentence.offsets[end - 1][1])
+    parts = (_of_words(sentence, Extent(*part, extent.label), origin, source) for part in extent.parts)
+    start, end = sentence.offsets[extent.start][0], sentence.offsets[end - 1][1]
+    return replace(extent, start=start, end=end, parts=tuple((part.start, part.end) for part in parts))
 
 
 def _weigh_word_offsets(sentence: Sentence, extents: Sequence[Extent], origin: Origin, source: Source) -> None:
@@ -162,7 +172,11 @@ def _recounted(text: str, extents: Sequence[Extent], counts: Sequence[str]) -> l
     def convert(offset: int) -> int:
         return bisect_left(units, offset) if 0 <= offset <= units[-1] else offset
 
-    return [replace(extent, start=convert(extent.start), end=convert(extent.end)) for extent in extents]
+    def converted(extent: Extent) -> Extent:
+        parts = tuple((convert(start), convert(end)) for start, end in extent.parts)
+        return replace(extent, start=convert(extent.start), end=convert(extent.end), parts=parts)
+
+    return list(map(converted, extents))
 
 
 def in_code_points(

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from spanflow.corpus.bad_rows import SKIPPED, BadRowsError, count_by_cause, one_per_row
+from spanflow.corpus.codec import OUTSIDE, with_label
 from spanflow.corpus.formats import file_formats
 from spanflow.corpus.formats.detection import detect_format
 from spanflow.corpus.limits import check_sentence_text
 from spanflow.corpus.offsets import refuse_word_offsets
+from spanflow.corpus.prediction import Prediction, raw_tags, strays_of
 from spanflow.corpus.schemes import resolve_tags
-from spanflow.corpus.sentence import GROUP, OUTSIDE, Sentence
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError
 
@@ -42,10 +44,9 @@ def sentences_of(source: Source, extension: str) -> Iterator[Sentence]:
         if source.role != "text" and (options.relabel or options.one_type):
             sentences = relabelled(sentences, source)
         for sentence in checked(sentences, source):
-            tagged = sentence.tags.count(OUTSIDE) < len(sentence)
-            count, with_spans = count + 1, with_spans + tagged
+            count, with_spans = count + 1, with_spans + bool(sentence.spans or strays_of(sentence))
             if options.skip_bad_rows or not source.bad_rows:
-                yield sentence.with_tags((OUTSIDE,) * len(sentence)) if tagged and source.role == "text" else sentence
+                yield sentence.with_spans(()) if sentence.spans and source.role == "text" else sentence
     except InputError as error:
         if options.skip_bad_rows or not source.bad_rows:
             raise
@@ -58,16 +59,16 @@ def relabelled(sentences: Iterable[Sentence], source: Source) -> Iterator[Senten
     renamed = {old.casefold(): new for old, new in options.relabel.items()}
     unused = dict(zip(renamed, options.relabel, strict=True))
 
-    def rename(tag: str) -> str:
-        if tag == OUTSIDE:
-            return tag
-        old = tag[2:] or GROUP
+    def rename(old: str) -> str:
         unused.pop(old.casefold(), None)
-        new = renamed.get(old.casefold()) or options.one_type or old
-        return new if new == OUTSIDE else tag[0] if new == GROUP else f"{tag[0]}-{new}"
+        return renamed.get(old.casefold()) or options.one_type or old
 
     for sentence in sentences:
-        yield sentence.with_tags([rename(tag) for tag in sentence.tags])
+        if strays_of(sentence):
+            yield Prediction.from_tags(sentence, [with_label(tag, rename) for tag in raw_tags(sentence)])
+        else:
+            spans = (replace(span, label=rename(span.label)) for span in sentence.spans)
+            yield sentence.with_spans(span for span in spans if span.label != OUTSIDE)
     for old in unused.values():
         source.notes.add(
             "unused-relabel", source.at(), f"--relabel names the type {old!r}, which the file doesn't have"
@@ -86,18 +87,20 @@ def _note_damage(sentence: Sentence, source: Source) -> None:
 
 def _without_blank_words(sentence: Sentence, source: Source) -> Sentence:
     """spaCy and Prodigy make a token of extra white space."""
-    text, tags = sentence.text, list(sentence.tags)
+    text = sentence.text
     blank = {
         n for n, (start, end) in enumerate(sentence.offsets) if text[start].isspace() and text[start:end].isspace()
     }
     if not blank:
         return sentence
     source.notes.add("blank-word", sentence.origin, "a token of white space is no word, and is left out", len(blank))
-    for index in sorted(blank):
-        if tags[index][0] == "B" and tags[index + 1 : index + 2] == ["I" + tags[index][1:]]:
-            tags[index + 1] = tags[index]
-    kept = [index for index in range(len(sentence)) if index not in blank]
-    return replace(sentence, offsets=tuple(sentence.offsets[n] for n in kept), tags=tuple(tags[n] for n in kept))
+    places = {old: new for new, old in enumerate(n for n in range(len(sentence)) if n not in blank)}
+    moved = ((tuple(places[n] for n in span.words if n in places), span) for span in sentence.spans)
+    spans = tuple(replace(span, words=words) for words, span in moved if words)
+    cleaned = replace(sentence, offsets=tuple(sentence.offsets[n] for n in places), spans=spans)
+    if isinstance(cleaned, Prediction):
+        return replace(cleaned, strays={places[n]: tag for n, tag in cleaned.strays.items() if n in places})
+    return cleaned
 
 
 def checked(sentences: Iterable[Sentence], source: Source) -> Iterator[Sentence]:

@@ -3,7 +3,7 @@
 import logging
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, pairwise
@@ -158,7 +158,7 @@ class Finder:
         return max(texts, key=lambda text: SequenceMatcher(None, text, phrase[:_LONGEST_RESPELT]).quick_ratio())
 
     def text_at(self, place: Place) -> str:
-        return self.sentence.phrase(Span(*place, "any"))
+        return self.sentence.phrase(Span.over(*place, "any"))
 
 
 def _in_order(pieces: Sequence[Sequence[Place]]) -> list[list[Place]]:
@@ -230,7 +230,7 @@ def _within_limit(phrases: Sequence[Phrase]) -> Sequence[Phrase]:
 
 
 def with_phrases(sentence: Sentence, cells: Sequence[Phrase], origin: Origin, source: Source) -> Sentence:
-    """Tag every occurrence of each phrase."""
+    """A span on every occurrence of each phrase."""
     if not cells:
         return sentence
     finder, phrases = Finder(sentence), _within_limit(cells)
@@ -239,7 +239,17 @@ def with_phrases(sentence: Sentence, cells: Sequence[Phrase], origin: Origin, so
     if len(phrases) > len(cells):
         source.notes.add("several-phrases", origin, "a cell is read as several phrases, parted by punctuation")
     found = each_of(lambda phrase: _spans(phrase, finder, source), phrases)
-    return with_spans(sentence, chain.from_iterable(found), origin, source)
+    return with_spans(sentence, _meant(found), origin, source)
+
+
+def _meant(found: Sequence[Sequence[Span]]) -> Iterator[Span]:
+    """Of each phrase's occurrences, those that lie within no longer phrase; or all, if each of them does."""
+    longest: dict[int, Span] = {}
+    for span in sorted(chain.from_iterable(found), key=len):
+        longest |= dict.fromkeys(span.words, span)
+    for spans in found:
+        free = [span for span in spans if not set(span.words) < set(longest[span.start].words)]
+        yield from free or spans
 
 
 def forms_of(stem: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""The one way in: any corpus file, as sentences with IOB2 tags."""
+"""The one way in: any corpus file, as sentences with all their spans."""
 
 import logging
 from collections.abc import Generator, Iterable, Iterator, Sequence

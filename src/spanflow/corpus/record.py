@@ -1,11 +1,16 @@
 """A sentence as users receive it, in JSON Lines, from Python and from the served model."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 from spanflow.corpus.kept import beside
-from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
+from spanflow.corpus.prediction import Prediction, raw_tags
+from spanflow.corpus.sentence import Sentence, Span
+
+AnySentence = TypeVar("AnySentence", bound=Sentence)
+
+_DIGITS = 4
 
 
 class Record(dict[str, Any]):
@@ -18,38 +23,46 @@ class Record(dict[str, Any]):
             raise AttributeError(name) from None
 
 
-def as_sentence(given: Sentence | Mapping[str, Any]) -> Sentence:
-    """The sentence that `to_record` made a record of."""
-    if isinstance(given, Sentence):
-        return given
-    text, offsets, end = given["text"], [], 0
-    for word in given["words"]:
-        start = text.index(word, end)
-        offsets.append((start, end := start + len(word)))
-    return Sentence(text, tuple(offsets), tuple(given["tags"]))
-
-
-def _score(scores: Sequence[float], span: Span) -> float:
-    return round(fmean(scores[span.start : span.end]), 4)
-
-
-def without_unsure_spans(sentence: Sentence, min_score: float) -> Sentence:
-    """Tag `O` the spans whose score, as a record shows it, is lower."""
-    tags, scores = list(sentence.tags), sentence.scores
-    for span in sentence.spans:
-        if scores is not None and _score(scores, span) < min_score:
-            tags[span.start : span.end] = [OUTSIDE] * len(span)
-    return sentence.with_tags(tags, scores)
+def span_record(sentence: Sentence, span: Span) -> Record:
+    """`start`, `end`, `label` and `text`, with `parts` if the span has a gap and `score` if a model gave it."""
+    start, end = sentence.extent(span)
+    found = Record(start=start, end=end, label=span.label, text=sentence.text[start:end])
+    if span.has_gap:
+        found["parts"] = list(map(list, sentence.extents(span)))
+    if span.score is not None:
+        found["score"] = round(span.score, _DIGITS)
+    return found
 
 
 def to_record(sentence: Sentence) -> Record:
-    """`text`, `words`, `tags` and `spans`. A span's offsets count code points; its score is its words' mean."""
-    spans = []
-    for span in sentence.spans:
-        start, end = sentence.extent(span)
-        found = Record(start=start, end=end, label=span.label, text=sentence.text[start:end])
-        if sentence.scores is not None:
-            found["score"] = _score(sentence.scores, span)
-        spans.append(found)
-    own = {"text": sentence.text, "words": list(sentence.words), "tags": list(sentence.tags), "spans": spans}
+    """`text`, `words`, `tags` and `spans`, whose offsets count code points. `tags` is only a flat view of `spans`."""
+    spans = [span_record(sentence, span) for span in sentence.spans]
+    own = {"text": sentence.text, "words": list(sentence.words), "tags": raw_tags(sentence), "spans": spans}
     return Record(beside(sentence.kept, own))
+
+
+def parts_of(span: Mapping[str, Any]) -> list[tuple[int, int]]:
+    """Where each part of a record's span starts and ends in the text."""
+    return [(start, end) for start, end in span.get("parts") or [(span["start"], span["end"])]]
+
+
+def words_at(offsets: Sequence[tuple[int, int]], start: int, end: int) -> range:
+    """The places of the words that `text[start:end]` touches."""
+    return range(bisect_right(offsets, start, key=lambda at: at[1]), bisect_left(offsets, end, key=lambda at: at[0]))
+
+
+def from_record(record: Mapping[str, Any], offsets: Sequence[tuple[int, int]]) -> Sentence:
+    """The sentence that `to_record` made a record of, given where its words are. With stray tags it is a prediction."""
+    spans = [
+        Span(tuple(n for part in parts_of(span) for n in words_at(offsets, *part)), span["label"], span.get("score"))
+        for span in record["spans"]
+    ]
+    sentence = Sentence(record["text"], tuple(offsets), tuple(spans))
+    predicted = Prediction.of(sentence, spans, record["tags"])
+    return predicted if predicted.strays else sentence
+
+
+def without_unsure_spans(sentence: AnySentence, min_score: float) -> AnySentence:
+    """Leave out the spans whose score, as a record shows it, is lower."""
+    sure = [span for span in sentence.spans if span.score is None or round(span.score, _DIGITS) >= min_score]
+    return sentence if len(sure) == len(sentence.spans) else sentence.with_spans(sure)

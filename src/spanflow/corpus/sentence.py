@@ -1,117 +1,164 @@
 """Words with spans: the one form that every task and file format is read into."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import lt
+from typing import Any, Literal, Self
 
 from spanflow.corpus.kept import Kept
 from spanflow.errors import Origin
 
-OUTSIDE = "O"
 GROUP = "GROUP"
-"""The label of a span whose tags are bare `B` and `I`."""
+"""The label of a word group, which has no type of its own."""
+
+
+def runs_of(indices: Iterable[int]) -> list[tuple[int, int]]:
+    """The start and end of each stretch of consecutive numbers."""
+    steps = groupby(enumerate(sorted(set(indices))), key=lambda pair: pair[1] - pair[0])
+    return [(run[0][1], run[-1][1] + 1) for run in (list(run) for _, run in steps)]
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class Span:
-    """The words `start` to `end - 1` of a sentence."""
+    """A label on some words of a sentence, which need not be neighbours. Its length is their number."""
 
-    start: int
-    end: int
+    words: tuple[int, ...]
+    """The words' places in the sentence, from 0 and ascending."""
     label: str
+    score: float | None = field(default=None, compare=False)
+    """A model's confidence in the span. Spans that differ only in this are equal."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.start < self.end or not self.label:
+        if not (self.words and self.label and self.words[0] >= 0 and all(map(lt, self.words, self.words[1:]))):
             raise ValueError(f"not a span: {self}")
 
+    @classmethod
+    def over(cls, start: int, end: int, label: str, score: float | None = None) -> Self:
+        """The span of the words `start` to `end - 1`."""
+        return cls(tuple(range(start, end)), label, score)
+
     def __len__(self) -> int:
-        return self.end - self.start
+        return len(self.words)
 
+    @property
+    def start(self) -> int:
+        """The place of the first word."""
+        return self.words[0]
 
-def may_follow(previous: str, tag: str) -> bool:
-    """Whether IOB2 allows `tag` after `previous`. The start of a sentence counts as `O`."""
-    return tag[0] != "I" or (previous != OUTSIDE and previous[1:] == tag[1:])
+    @property
+    def end(self) -> int:
+        """The place after the last word."""
+        return self.words[-1] + 1
 
+    @property
+    def has_gap(self) -> bool:
+        """Whether a word between the first and the last is not in the span."""
+        return self.end - self.start > len(self.words)
 
-def spans_of(tags: Sequence[str]) -> tuple[Span, ...]:
-    """The strict reading of IOB2 tags: a span starts at `B`, and a stray `I` belongs to none."""
-    spans = []
-    for start, tag in enumerate(tags):
-        if tag[0] == "B":
-            inside, end = "I" + tag[1:], start + 1
-            while end < len(tags) and tags[end] == inside:
-                end += 1
-            spans.append(Span(start, end, tag[2:] or GROUP))
-    return tuple(spans)
-
-
-def label_set(sentences: Iterable["Sentence"]) -> tuple[str, ...]:
-    """`B` and `I` for every span type in the sentences, in the types' alphabetical order, then `O`."""
-    types = sorted({tag[1:] for sentence in sentences for tag in sentence.tags if tag != OUTSIDE})
-    return (*(prefix + suffix for suffix in types for prefix in "BI"), OUTSIDE)
+    @property
+    def parts(self) -> list[tuple[int, int]]:
+        """The start and end of each stretch of neighbouring words. A span with no gap has one."""
+        return runs_of(self.words) if self.has_gap else [(self.start, self.end)]
 
 
 @dataclass(frozen=True, slots=True)
-class Sentence:
-    """A text exactly as the user had it, where its words are, and a tag for each word.
+class Provenance:
+    """Where a sentence and its labels came from. `None` means that nobody recorded it."""
 
-    Tags are `O`, `B-X` and `I-X`, or bare `B` and `I`. A decoder's raw output may hold a stray `I`.
-    Unlabelled text has `O` throughout. An empty row of a file is a sentence with no words.
+    origin: Origin | None = None
+    """The file and line that it was read from."""
+    id: str | None = None
+    labeller: str | None = None
+    """The name of the person, model or word list that gave the labels."""
+    labelled_by: Literal["person", "model", "list"] | None = None
+    added: str | None = None
+    """When it joined its dataset, in ISO 8601."""
+    picked: bool = False
+    """Whether it was chosen for labelling and not drawn at random, which makes it no fair sample for dev or test."""
+    weak: bool = False
+    """Whether its labels are only good enough to train on."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sentence:
+    """A text exactly as the user had it, where its words are, and its spans.
+
+    Spans may nest, overlap, have gaps or share their words. Unlabelled text has none, and an empty row of a file is a
+    sentence with no words. Two sentences are equal if their text, offsets and spans are.
     """
 
     text: str
     offsets: tuple[tuple[int, int], ...]
-    tags: tuple[str, ...]
-    origin: Origin | None = field(default=None, compare=False)
-    scores: tuple[float, ...] | None = field(default=None, compare=False)
-    """A model's probability for each word's tag."""
-    logits: Mapping[str, Sequence[float]] | None = field(default=None, compare=False)
-    """For each label, a teacher's logit at each word."""
-    kept: Kept | None = field(default=None, compare=False)
+    """Where each word starts and ends in `text`, in code points."""
+    spans: tuple[Span, ...] = ()
+    """Sorted and distinct, however they were given."""
+    provenance: Provenance | None = None
+    kept: Kept | None = None
     """The row or record that the sentence was read from, if that is to be written again."""
-    suggested: bool = field(default=False, compare=False)
-    """Whether a model picked it for labelling, which makes it no fair sample for dev or test."""
 
     def __post_init__(self) -> None:
-        if len(self.tags) != len(self.offsets) or (self.scores is not None and len(self.scores) != len(self.tags)):
-            raise ValueError(f"{len(self.offsets)} words need as many tags and scores")
         reached = 0
         for start, end in self.offsets:
             if not reached <= start < end <= len(self.text):
                 raise ValueError(f"no word can stand at {start}:{end}")
             reached = end
-        for tag in self.tags:
-            if tag not in ("O", "B", "I") and not (tag[:2] in ("B-", "I-") and len(tag) > 2):
-                raise ValueError(f"{tag!r} is no IOB2 tag")
+        object.__setattr__(self, "spans", tuple(sorted(dict.fromkeys(self.spans))))
+        for span in self.spans:
+            if span.end > len(self.offsets):
+                raise ValueError(f"{span} is not within the {len(self.offsets)} words")
 
     @classmethod
-    def from_words(
-        cls, words: Sequence[str], tags: Sequence[str] | None = None, origin: Origin | None = None
-    ) -> "Sentence":
+    def from_words(cls, words: Sequence[str], spans: Iterable[Span] = (), origin: Origin | None = None) -> Self:
         """The sentence whose text is the words with a space between each two."""
         offsets, start = [], 0
         for word in words:
             offsets.append((start, start + len(word)))
             start += len(word) + 1
-        return cls(" ".join(words), tuple(offsets), (OUTSIDE,) * len(words) if tags is None else tuple(tags), origin)
+        return cls(" ".join(words), tuple(offsets), tuple(spans), origin and Provenance(origin))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Sentence):
+            return NotImplemented
+        return (self.text, self.offsets, self.spans) == (other.text, other.offsets, other.spans)
+
+    def __hash__(self) -> int:
+        return hash((self.text, self.offsets, self.spans))
 
     def __len__(self) -> int:
-        return len(self.tags)
+        return len(self.offsets)
 
     @property
     def words(self) -> tuple[str, ...]:
+        """The words, as they stand in the text."""
         return tuple(self.text[start:end] for start, end in self.offsets)
 
     @property
-    def spans(self) -> tuple[Span, ...]:
-        return spans_of(self.tags)
+    def origin(self) -> Origin | None:
+        """The file and line that messages about this sentence name."""
+        return self.provenance.origin if self.provenance else None
+
+    @property
+    def picked(self) -> bool:
+        """Whether its provenance says that it was chosen for labelling."""
+        return self.provenance is not None and self.provenance.picked
 
     def extent(self, span: Span) -> tuple[int, int]:
-        """Where the span starts and ends in `text`."""
+        """Where the span's first word starts in `text`, and where its last word ends."""
         return self.offsets[span.start][0], self.offsets[span.end - 1][1]
 
-    def phrase(self, span: Span) -> str:
-        start, end = self.extent(span)
-        return self.text[start:end]
+    def extents(self, span: Span) -> list[tuple[int, int]]:
+        """Where each of the span's parts starts and ends in `text`."""
+        return [(self.offsets[start][0], self.offsets[end - 1][1]) for start, end in span.parts]
 
-    def with_tags(self, tags: Sequence[str], scores: Sequence[float] | None = None) -> "Sentence":
-        return replace(self, tags=tuple(tags), scores=None if scores is None else tuple(scores), logits=None)
+    def phrase(self, span: Span) -> str:
+        """The span's text, with an ellipsis for each gap."""
+        return " … ".join(self.text[start:end] for start, end in self.extents(span))
+
+    def with_spans(self, spans: Iterable[Span]) -> Self:
+        """A copy that has these spans instead of its own."""
+        return replace(self, spans=tuple(spans))
+
+    def with_provenance(self, **changes: Any) -> Self:
+        """A copy in whose `Provenance` these fields are changed."""
+        return replace(self, provenance=replace(self.provenance or Provenance(), **changes))

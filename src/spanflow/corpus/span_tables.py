@@ -46,7 +46,7 @@ def write_spans(sentences: Iterable[Sentence], out: Path | None, *, inputs: Sequ
 
 def _masked(sentence: Sentence) -> str:
     characters = list(sentence.text)
-    for start, end in map(sentence.extent, sentence.spans):
+    for start, end in chain.from_iterable(map(sentence.extents, sentence.spans)):
         characters[start:end] = re.sub(r"\S", "*", sentence.text[start:end])
     return "".join(characters)
 
@@ -57,7 +57,7 @@ def _masked_rows(sentences: Iterable[Sentence], notes: Notes) -> Results:
         column, cells = "text" if kept.read is None else kept.read, dict(kept.cells)
         if sentence.spans or column not in cells:
             cells[column] = _masked(sentence)
-        hidden = [sentence.phrase(span).split() for span in sentence.spans]
+        hidden = [sentence.text[a:b].split() for span in sentence.spans for a, b in sentence.extents(span)]
         for name, shown in zip(cells, map(str, cells.values()), strict=True):
             if name != column and any(all(word in shown for word in words) for words in hidden):
                 notes.add("unmasked", sentence.origin, f"the column {quote(name)} is not masked, and shows a span")

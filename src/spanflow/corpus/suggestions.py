@@ -1,13 +1,13 @@
 """A model's spans, written for a person to check: in a sheet, Label Studio, doccano or JSON Lines."""
 
 import sys
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TextIO, get_args
 from xml.sax.saxutils import quoteattr
 
+from spanflow.corpus.codec import IOB2
 from spanflow.corpus.formats import TableRows
 from spanflow.corpus.formats.jsons import write_objects
 from spanflow.corpus.formats.output_rows import cell_of
@@ -15,9 +15,8 @@ from spanflow.corpus.formats.phrase_cells import TEXT, column_of, type_of, write
 from spanflow.corpus.formats.review_status import ACCEPT, MARK, mark_of
 from spanflow.corpus.formats.workbooks import write_workbook
 from spanflow.corpus.kept import Kept, is_null
-from spanflow.corpus.record import Record, to_record
-from spanflow.corpus.schemes import tags_of
-from spanflow.corpus.sentence import Sentence, Span, spans_of
+from spanflow.corpus.record import Record, to_record, words_at
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import open_output
 from spanflow.errors import InputError, Origin
@@ -75,8 +74,7 @@ def suggestion_record(sentence: Sentence) -> Record:
             cells[name] = value
         elif MARK not in kept.cells:
             cells[f"original_{name}"] = value
-    without_strays = tuple(tags_of(sentence.spans, len(sentence)))
-    return to_record(replace(sentence, tags=without_strays, kept=kept._replace(cells=cells)))
+    return to_record(Sentence(sentence.text, sentence.offsets, sentence.spans, kept=kept._replace(cells=cells)))
 
 
 def _as_raw_text(sentence: Sentence) -> Sentence:
@@ -84,13 +82,11 @@ def _as_raw_text(sentence: Sentence) -> Sentence:
     raw = sentence_from_text(sentence.text, sentence.origin)
     if raw.offsets == sentence.offsets:
         return sentence
-    spans: list[Span] = []
+    spans = []
     for span in sentence.spans:
-        start, end = sentence.extent(span)
-        first = max(bisect_right(raw.offsets, start, key=lambda word: word[1]), spans[-1].end if spans else 0)
-        if first < (last := bisect_left(raw.offsets, end, key=lambda word: word[0])):
-            spans.append(Span(first, last, span.label))
-    return replace(raw, tags=tuple(tags_of(spans, len(raw))), kept=sentence.kept)
+        if words := {word for part in sentence.extents(span) for word in words_at(raw.offsets, *part)}:
+            spans.append(replace(span, words=tuple(sorted(words))))
+    return replace(raw, spans=tuple(spans), kept=sentence.kept)
 
 
 def _data(sentence: Sentence) -> dict[str, Any]:
@@ -170,7 +166,7 @@ def write_suggestions(
 
     Label Studio's labelling config goes beside `out`, or into what is returned.
     """
-    to, types = suggestion_format(out, to), list(dict.fromkeys(span.label for span in spans_of(labels)))
+    to, types = suggestion_format(out, to), list(dict.fromkeys(span.label for span in IOB2.decode(labels)))
     raw: Iterator[Sentence] = map(_as_raw_text, sentences)
     with open_output(out, inputs) as file:
         if to == "jsonl":

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import regex
 
+from spanflow.corpus.codec import OUTSIDE
 from spanflow.corpus.notes import quote
-from spanflow.corpus.sentence import OUTSIDE
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin, RowError
 

@@ -7,7 +7,7 @@ from itertools import islice
 import regex
 
 from spanflow.corpus.limits import MAX_SENTENCE_WORDS, check_sentence_text, check_sentence_words
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.sentence import Provenance, Sentence
 from spanflow.errors import InputError, Origin
 
 Offsets = tuple[tuple[int, int], ...]
@@ -83,7 +83,7 @@ def sentence_from_text(
     found = (match.span() for match in _UNSPACED.finditer(text)) if already_split else _words(text, rules)
     offsets = tuple(islice(found, MAX_SENTENCE_WORDS + 1))
     check_sentence_words(len(offsets), origin)
-    return Sentence(text, offsets, (OUTSIDE,) * len(offsets), origin)
+    return Sentence(text, offsets, provenance=origin and Provenance(origin))
 
 
 def splittings(text: str, origin: Origin | None = None) -> Iterator[Sentence]:

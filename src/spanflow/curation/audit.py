@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from spanflow.corpus.codec import IOB2, flatten
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.schemes import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import into_folds
 from spanflow.curation.cross_validation import Folds, evidence
@@ -43,7 +43,7 @@ def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
     """Every sentence for which the model has another reading, the likeliest errors first. Copies count once."""
     copies: dict[Sentence, list[Sentence]] = {}
     for each in filter(None, sentences):
-        copies.setdefault(each.with_tags(tags_of(each.spans, len(each))), []).append(each)
+        copies.setdefault(each, []).append(each)
     worded = sorted(copies, key=sentence_key)  # so that the order of the rows changes nothing
     grammar, distinct = TagSet.of(worded), len(set(map(sentence_key, worded)))
     _check(worded, grammar, distinct)
@@ -107,6 +107,8 @@ def _suspects(folds: Folds, scores: Scores, grammar: TagSet) -> Iterator[Suspect
     given, best = folds.targets.argmax(1), best_paths(scores.logits, scores.lengths, scores.chain)
     paths, doubts = np.split(best, starts_of(scores.lengths)[1:]), _doubts(scores, given, best)
     for sentence, path, doubt in zip(folds.sentences, paths, doubts.tolist(), strict=True):
-        suggested = sentence.with_tags([grammar.labels[label] for label in path])
-        if suggested.tags != sentence.tags:
-            yield Suspect(sentence, suggested, doubt)
+        # Only the flat view is judged, so the spans that it lacks or changes are suggested as they are.
+        (kept, lost), found = flatten(sentence.spans), IOB2.decode([grammar.labels[label] for label in path])
+        stand_ins = set(kept) - set(sentence.spans)
+        if found != kept:
+            yield Suspect(sentence, sentence.with_spans({*found, *lost} - stand_ins), doubt)

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
+from spanflow.corpus.codec import tags_of
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Fit
@@ -38,7 +39,7 @@ class Folds:
     @classmethod
     def of(cls, folds: Sequence[Sequence[Sentence]], labels: Sequence[str]) -> Self:
         sentences, index = [each for fold in folds for each in fold], {tag: n for n, tag in enumerate(labels)}
-        targets = np.eye(len(labels), dtype=np.float32)[[index[tag] for each in sentences for tag in each.tags]]
+        targets = np.eye(len(labels), dtype=np.float32)[[index[tag] for each in sentences for tag in tags_of(each)]]
         ends = accumulate((sum(map(len, fold)) for fold in folds), initial=0)
         return cls(
             sentences, labels, np.array(list(map(len, sentences))), targets, [slice(*each) for each in pairwise(ends)]

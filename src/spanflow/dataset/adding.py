@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spanflow.corpus.bad_rows import SKIPPED, BadRow, BadRowsError
@@ -13,8 +13,7 @@ from spanflow.corpus.formats.review_status import REJECTED, UNCHECKED
 from spanflow.corpus.normalise import labelling, sentence_key
 from spanflow.corpus.offsets import UNTYPED
 from spanflow.corpus.reading import Corpus
-from spanflow.corpus.schemes import tags_of
-from spanflow.corpus.sentence import Sentence, Span
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import split_of
 from spanflow.dataset.additions import (
     ADDED,
@@ -130,8 +129,7 @@ def _renamed_types(new: Sequence[Sentence], known: set[str], dataset: Dataset) -
 
 
 def _with_types(sentence: Sentence, renamed: dict[str, str]) -> Sentence:
-    spans = [Span(span.start, span.end, renamed.get(span.label, span.label)) for span in sentence.spans]
-    return sentence.with_tags(tags_of(spans, len(sentence)))
+    return sentence.with_spans(replace(span, label=renamed.get(span.label, span.label)) for span in sentence.spans)
 
 
 def _current(
@@ -197,7 +195,7 @@ def add_corpus(
         for key, read in sentences.items():
             sentence = _with_types(read, renamed)
             if key not in current:
-                is_picked = train_only or sentence.suggested or key in suggested
+                is_picked = train_only or sentence.picked or key in suggested
                 new.append(Addition(sentence, "train" if is_picked else split_of(sentence, dataset.split, given)))
             elif any(labelling(old).keys() != labelling(sentence).keys() for _, old in current[key]):
                 corrections.append(Addition(sentence, current[key][0][0]))

@@ -41,7 +41,7 @@ def save_additions(path: Path, additions: Iterable[Addition]) -> None:
 
     def record(sentence: Sentence, split: str | None) -> dict[str, object]:
         origin = sentence.origin and str(replace(sentence.origin, file=Path(sentence.origin.file).name))
-        own = to_record(replace(sentence, kept=None, scores=None))
+        own = to_record(replace(sentence, kept=None).with_spans(replace(span, score=None) for span in sentence.spans))
         return {**own, _KEY: {"format": _FORMAT, "split": split, "from": origin}}
 
     with open_output(path) as file:
@@ -70,9 +70,9 @@ def splits_with(
 
     An addition's split outranks a draw, but not a dev or test file that holds the sentence.
     """
-    fair = [each for each in given["train"] if not each.suggested] or given["train"]
+    fair = [each for each in given["train"] if not each.picked] or given["train"]
     if len(fair) < len(given["train"]):
-        additions = [*(Addition(each, None) for each in given["train"] if each.suggested), *additions]
+        additions = [*(Addition(each, None) for each in given["train"] if each.picked), *additions]
     before = complete_splits({**given, "train": fair}, settings)
     if not additions:
         return before

@@ -18,12 +18,18 @@ def _unchanged(stored: dict[str, Any]) -> dict[str, Any]:
     return stored
 
 
+def _origin_to_provenance(row: dict[str, Any]) -> dict[str, Any]:
+    origin = row.pop("origin")
+    return row | {"provenance": origin and {"origin": {"file": origin[0], "line": origin[1]}}}
+
+
 class Stored(Enum):
     """Each format: what holds it, then its steps. Its version is one more than the number of steps."""
 
     PARAMS = "params.yaml"
     TEMPLATE = "template.lock"
     ADDITIONS = "a record of the files that `add` writes"
+    SENTENCES = "a line of the files that stages hand to each other", _origin_to_provenance
     SUGGESTION = "the mark on a suggested sentence"
     FINDINGS = "the findings of the data checks"
     MODEL = "a model's spanflow.json", _unchanged

@@ -127,11 +127,15 @@ def shorten(text: str) -> str:
 
 
 def bracketed(words: Sequence[str], spans: Sequence[Span], start: int = 0, end: int | None = None) -> str:
-    """The words from `start` to `end`, with each span, which must lie among them, as `[its words]LABEL`."""
+    """The words from `start` to `end`, with each span, which must lie among them, as `[its words]LABEL`.
+
+    A span with a gap is `[its first…] other words […and its last]LABEL`.
+    """
     shown = list(words[start:end])
-    for span in spans:
-        shown[span.start - start] = "[" + shown[span.start - start]
-        shown[span.end - 1 - start] += "]" + ("" if span.label == GROUP else span.label)
+    parts = [(first, last, span) for span in spans for first, last in span.parts]
+    for first, last, span in sorted(parts, key=lambda part: part[1] - part[0]):
+        shown[first - start] = ("[" if first == span.start else "[…") + shown[first - start]
+        shown[last - 1 - start] += "…]" if last < span.end else "]" if span.label == GROUP else f"]{span.label}"
     return " ".join(shown)
 
 

@@ -11,6 +11,7 @@ from great_expectations.expectations import (
 )
 
 from spanflow.corpus.normalise import normalise_word
+from spanflow.corpus.prediction import raw_tags
 from spanflow.quality.expectations import Rule, Suite
 from spanflow.quality.findings import Example, around, counted, other_place, place, quote, shorten
 from spanflow.quality.tables import TRAIN, InsideRow, LabelRow, SentenceRow, SpanRow, SplitRow, Tables
@@ -42,7 +43,7 @@ def _leak(row: SentenceRow) -> Example:
 
 
 def _stray_tag(row: InsideRow) -> Example:
-    before = f"follows {row.sentence.tags[row.position - 1]}" if row.position else "starts the sentence"
+    before = f"follows {raw_tags(row.sentence)[row.position - 1]}" if row.position else "starts the sentence"
     cause = f"{row.tag} on word {row.position + 1} {before}"
     return Example(row.sentence.origin, cause, around(row.sentence, row.position, row.position + 1))
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanflow.corpus.sentence import OUTSIDE, Sentence, Span, label_set
+from spanflow.corpus.codec import OUTSIDE, flatten, label_set, tags_of
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError
 from spanflow.quality.findings import Example, Finding, around, bracketed, counted, printable
 from spanflow.tagger.decoders import Scores, TagSet, decode
@@ -67,12 +68,13 @@ def _best_readings(
 
 def _disputes(gold: Sentence, suggested: Sentence, chances: Floats, labels: Sequence[str]) -> Iterator[_Dispute]:
     """A dispute's score is the most by which the model prefers its own tag to the gold tag on one word."""
+    tags = tags_of(suggested), tags_of(gold)
 
     def chance(word: int, reading: Sentence) -> float:
-        tag = reading.tags[word]
+        tag = tags[reading is gold][word]
         return float(chances[word, labels.index(tag)]) if tag in labels else 0.0
 
-    for start, end in _stretches(sorted(set(gold.spans) ^ set(suggested.spans))):
+    for start, end in _stretches(sorted(set(flatten(gold.spans)[0]) ^ set(suggested.spans))):
         score = max(chance(word, suggested) - chance(word, gold) for word in range(start, end))
         yield _Dispute(gold, suggested, start, end, score)
 
@@ -91,15 +93,15 @@ def _stretches(spans: Sequence[Span]) -> list[tuple[int, int]]:
 def _example(dispute: _Dispute) -> Example:
     start, end = dispute.start, dispute.end
     gold, suggested = (
-        bracketed(reading.words, [span for span in reading.spans if start <= span.start < end], start, end)
+        bracketed(reading.words, [span for span in reading.spans if start <= span.start < span.end <= end], start, end)
         for reading in (dispute.gold, dispute.suggested)
     )
     data = {
         "score": round(dispute.score, 4),
         "first_word": start,
         "words": list(dispute.gold.words[start:end]),
-        "gold": list(dispute.gold.tags[start:end]),
-        "suggested": list(dispute.suggested.tags[start:end]),
+        "gold": tags_of(dispute.gold)[start:end],
+        "suggested": tags_of(dispute.suggested)[start:end],
     }
     cause = f'gold "{gold}", suggested "{suggested}" ({dispute.score:.2f})'
     return Example(dispute.gold.origin, cause, around(dispute.gold, start, end), data)

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from spanflow.corpus.codec import OUTSIDE
 from spanflow.corpus.normalise import normalise_word, sentence_key
-from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
+from spanflow.corpus.prediction import raw_tags
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import Origin
 
 Splits = Mapping[str, Sequence[Sentence]]
@@ -104,7 +106,7 @@ def _sentence_rows(splits: Splits) -> Iterator[SentenceRow]:
 
 def _inside_rows(sentence: Sentence) -> Iterator[InsideRow]:
     previous = OUTSIDE
-    for position, tag in enumerate(sentence.tags):
+    for position, tag in enumerate(raw_tags(sentence)):
         if tag[0] == "I":
             yield InsideRow(sentence, position, tag, OUTSIDE if previous == OUTSIDE else "I" + previous[1:])
         previous = tag
@@ -118,8 +120,8 @@ def _label_rows(spans: Sequence[SpanRow]) -> list[LabelRow]:
 
 def _split_row(name: str, rows: Sequence[SentenceRow], origin: Origin | None) -> SplitRow:
     words = sum(row.words for row in rows)
-    lengths = [len(span) for row in rows for span in row.spans]
-    return SplitRow(name, origin, len(rows), words, len(lengths), sum(lengths) / max(words, 1))
+    inside = sum(len({word for span in row.spans for word in span.words}) for row in rows)
+    return SplitRow(name, origin, len(rows), words, sum(len(row.spans) for row in rows), inside / max(words, 1))
 
 
 def _start(sentences: Sequence[Sentence]) -> Origin | None:

@@ -4,11 +4,13 @@ import logging
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest, read_versioned, write_versioned
 from spanflow.registry.models import DamagedModelError, fetch
@@ -41,16 +43,20 @@ def rival(state: Path, name: str, number: int, splits: Splits) -> Rival | None:
         log.warning("the report has no comparison with %s version %d, because %s", name, number, error)
         return None
     answers = {
-        split: [found and sentence.with_tags(*found) for sentence, found in zip(gold, stored[split], strict=True)]
+        split: [_answer(sentence, found) for sentence, found in zip(gold, stored[split], strict=True)]
         for split, gold in splits.items()
     }
     return Rival(number, stored["threshold"], answers)
 
 
+def _answer(sentence: Sentence, spans: list[list[Any]] | None) -> Sentence | None:
+    return None if spans is None else Prediction.of(sentence, (Span(tuple(words), *rest) for words, *rest in spans))
+
+
 def _answers(state: Path, version: Version, splits: Splits) -> dict[str, Any]:
     path = state / "answers" / f"{digest(version.name)[:16]}.json"
     words = {split: [sentence.words for sentence in gold] for split, gold in splits.items()}
-    key = digest([__version__, version.number, version.fingerprint, words])
+    key = digest([__version__, "spans", version.number, version.fingerprint, words])
     with suppress(FileNotFoundError, InputError):
         if (stored := read_versioned(path)).get("key") == key:
             return stored
@@ -62,6 +68,8 @@ def _answers(state: Path, version: Version, splits: Splits) -> dict[str, Any]:
     stored = {"key": key, "threshold": tagger.threshold}
     for split, gold in splits.items():
         tagged = tagger.stream(gold, min_score=0)
-        stored[split] = [None if each and sentence_key(each) in seen else (each.tags, each.scores) for each in tagged]
+        stored[split] = [
+            None if each and sentence_key(each) in seen else list(map(astuple, each.spans)) for each in tagged
+        ]
     write_versioned(path, stored)
     return stored

@@ -1,37 +1,37 @@
 """Records as a piece of HTML for a notebook, drawn as the pages draw spans."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from operator import index
 from typing import Any
 
-from spanflow.corpus.schemes import tags_of
-from spanflow.corpus.sentence import Sentence, Span
+from spanflow.corpus.record import parts_of
 from spanflow.errors import Origin
-from spanflow.report.highlight import templates
+from spanflow.report.highlight import Mark, templates
 
 _SHOWN = 50
 _COMPARED = ({"spans": "given", "suggested": "suggested"}, {"gold": "gold", "predicted": "predicted"})
 """The keys of two readings that a record may hold, with their titles."""
 
 Json = Mapping[str, Any]
-Line = tuple[str, Sentence, set[Span] | None, str]
-"""A title, and the arguments of the pages' `marked`."""
+Line = tuple[str, str, list[Mark]]
+"""A title, and the arguments of the pages' `drawn`."""
 
 
-def _extent(span: Json) -> tuple[int, int, str]:
-    return span["start"], span["end"], span["label"]
+def _mark(span: Json, text: str, style: str) -> Mark:
+    parts = parts_of(span)
+    edges = [0, *(index(edge) for part in parts for edge in part), len(text)]
+    if edges != sorted(edges):
+        raise ValueError(f"{parts} are no parts of the text")
+    return Mark(parts, style, span["label"], float(span["score"]) if "score" in span else None)
 
 
 def _line(title: str, text: str, spans: Sequence[Json], other: Sequence[Json] | None = None, fault: str = "") -> Line:
-    """Each span stands as one word, so a record needs no words of its own."""
-    spans = sorted(spans, key=_extent)
-    marks = [Span(place, place + 1, span["label"]) for place, span in enumerate(spans)]
-    scores = tuple(span["score"] for span in spans) if all("score" in span for span in spans) else None
-    offsets = tuple((span["start"], span["end"]) for span in spans)
-    sentence = Sentence(text, offsets, tuple(tags_of(marks, len(marks))), scores=scores)
-    if other is None:
-        return title, sentence, None, fault
-    shared = set(map(_extent, other))
-    return title, sentence, {mark for mark, span in zip(marks, spans, strict=True) if _extent(span) in shared}, fault
+    shared = [(parts_of(span), span["label"]) for span in other or ()]
+
+    def style(span: Json) -> str:
+        return "span" if other is None else "right" if (parts_of(span), span["label"]) in shared else fault
+
+    return title, text, [_mark(span, text, style(span)) for span in spans]
 
 
 def _lines(record: Json) -> Iterator[Line]:

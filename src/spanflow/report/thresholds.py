@@ -18,7 +18,7 @@ class Thresholds:
 def report_on_thresholds(view: ExperimentView) -> Thresholds | None:
     """None if the model gives no scored span in dev."""
     sides = {split: (gold, view.unfiltered.get(split, said)) for split, (gold, said) in view.splits.items() if gold}
-    if any(sentence.scores is None for _, said in sides.values() for sentence in said):
+    if any(span.score is None for _, said in sides.values() for sentence in said for span in sentence.spans):
         return None
     spans = {split: ScoredSpans.of(*each) for split, each in sides.items()}
     if "dev" not in spans or not len(spans["dev"].scores):

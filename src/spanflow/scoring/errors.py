@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from spanflow.corpus.sentence import OUTSIDE, Sentence, Span, may_follow
+from spanflow.corpus.prediction import strays_of
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import Origin
 from spanflow.scoring.metrics import Hits, Pair, Tally, are_word_groups, pairs_of, plain_words
 
@@ -77,7 +78,7 @@ def _band(length: int, bands: dict[str, float]) -> str:
 
 def _phrases(sentence: Sentence, spans: Iterable[Span]) -> list[tuple[str, ...]]:
     words = plain_words(sentence)
-    return [words[span.start : span.end] for span in spans]
+    return [tuple(words[word] for word in span.words) for span in spans]
 
 
 def _kinds(pair: Pair, word_groups: bool) -> Iterator[Kind]:
@@ -89,38 +90,46 @@ def _kinds(pair: Pair, word_groups: bool) -> Iterator[Kind]:
     if word_groups and not pair.exact:
         surplus = sum(len(span) - 1 for span in pair.predicted_spans) - sum(len(span) - 1 for span in pair.gold_spans)
         yield Kind.OVER_MERGE if surplus > 0 else Kind.OVER_SPLIT if surplus < 0 else Kind.MOVED
-    tags = pair.predicted.tags
-    if not all(map(may_follow, (OUTSIDE, *tags), tags)):
+    if strays_of(pair.predicted):
         yield Kind.INVALID
 
 
-def _owners(spans: Iterable[Span]) -> dict[int, Span]:
-    return {word: span for span in spans for word in range(span.start, span.end)}
+def _owners(spans: Iterable[Span]) -> dict[int, list[Span]]:
+    """The spans that hold each word."""
+    owners: dict[int, list[Span]] = {}
+    for span in spans:
+        for word in span.words:
+            owners.setdefault(word, []).append(span)
+    return owners
 
 
-def _overlapping(span: Span, owners: dict[int, Span]) -> set[Span]:
-    return {owners[word] for word in range(span.start, span.end) if word in owners}
+def _overlapping(span: Span, owners: dict[int, list[Span]]) -> set[Span]:
+    return {other for word in span.words for other in owners.get(word, ())}
 
 
 def _span_kinds(pair: Pair) -> Iterator[Kind]:
-    """One kind for each gold span that wasn't found, and one for each predicted span that touches no gold span."""
-    gold, predicted = _owners(pair.gold_spans), _owners(pair.predicted_spans)
-    for span in pair.gold_spans:
-        if span not in pair.correct:
-            yield _fate(span, _overlapping(span, predicted))
-    yield from (Kind.SPURIOUS for span in pair.predicted_spans if not _overlapping(span, gold))
+    """One kind for each gold span that wasn't found, and one for each wrong span that touches none of those.
+
+    A span that is right explains no other: a missed inner span is missed, not over-extended by the outer one.
+    """
+    missed = [span for span in pair.gold_spans if span not in pair.correct]
+    wrong = [span for span in pair.predicted_spans if span not in pair.correct]
+    gold, predicted = _owners(missed), _owners(wrong)
+    yield from (_fate(span, _overlapping(span, predicted)) for span in missed)
+    yield from (Kind.SPURIOUS for span in wrong if not _overlapping(span, gold))
 
 
 def _fate(span: Span, guesses: set[Span]) -> Kind:
-    if len(guesses) != 1:
-        return Kind.FRAGMENTED if guesses else Kind.MISSED
-    (guess,) = guesses
-    covers, inside = (
-        outer.start <= inner.start and inner.end <= outer.end for outer, inner in ((guess, span), (span, guess))
-    )
-    if covers:
-        return Kind.WRONG_TYPE if inside else Kind.OVER_EXTENDED
-    return Kind.CUT_SHORT if inside else Kind.SHIFTED
+    """Of guesses that overlap each other, only the nearest to the span counts."""
+    if not guesses:
+        return Kind.MISSED
+    words = set(span.words)
+    nearest = set(min(guesses, key=lambda guess: (len(words.symmetric_difference(guess.words)), guess)).words)
+    if any(nearest.isdisjoint(guess.words) for guess in guesses):
+        return Kind.FRAGMENTED
+    if nearest >= words:
+        return Kind.WRONG_TYPE if nearest == words else Kind.OVER_EXTENDED
+    return Kind.CUT_SHORT if nearest < words else Kind.SHIFTED
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,10 +164,11 @@ def inconsistent_phrases(sentences: Sequence[Sentence]) -> list[InconsistentPhra
 
 def _outside_spans(sentence: Sentence, wanted: set[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
     """The sentence's runs of words that are wanted and that no one span holds. A wanted run's beginnings are wanted."""
-    words, owners = plain_words(sentence), _owners(sentence.spans)
+    parts = sorted((part for span in sentence.spans for part in span.parts), key=lambda part: part[1])
+    words, reach = plain_words(sentence), {word: end for start, end in parts for word in range(start, end)}
     for start in range(len(words)):
         end = start + 1
         while end <= len(words) and words[start:end] in wanted:
-            if start not in owners or owners[start].end < end:
+            if reach.get(start, 0) < end:
                 yield words[start:end]
             end += 1

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.scoring.metrics import TITLES, Tally, pairs_of, plain_words, score
 from spanflow.settings.base import Metric
 
@@ -23,8 +24,8 @@ class _Ending:
     """The longest other ending with which this one starts."""
     length: int = 0
     """That of the longest whole phrase with which this one starts."""
-    suffix: str = ""
-    """What follows `B` and `I` in that phrase's tags."""
+    label: str = ""
+    """That phrase's."""
 
 
 class Lookup:
@@ -38,10 +39,10 @@ class Lookup:
         for sentence in train:
             words = plain_words(sentence)
             for span in sentence.spans:
-                self._phrases.setdefault(words[span.start : span.end], Counter())[sentence.tags[span.start][1:]] += 1
+                self._phrases.setdefault(tuple(words[word] for word in span.words), Counter())[span.label] += 1
         self._endings = [_Ending()]
-        for phrase, suffixes in self._phrases.items():
-            self._add(phrase, max(sorted(suffixes), key=suffixes.__getitem__))
+        for phrase, labels in self._phrases.items():
+            self._add(phrase, max(sorted(labels), key=labels.__getitem__))
         self._link()
 
     def tag(self, sentence: Sentence) -> Sentence:
@@ -49,11 +50,11 @@ class Lookup:
         for word in reversed(plain_words(sentence)):
             node = self._step(node, word)
             starting.appendleft(self._endings[node])
-        tags: list[str] = []
+        spans: list[Span] = []
         for place, found in enumerate(starting):
-            if place == len(tags):
-                tags += ["B" + found.suffix] + ["I" + found.suffix] * (found.length - 1) if found.length else [OUTSIDE]
-        return sentence.with_tags(tags)
+            if found.length and not (spans and place < spans[-1].end):
+                spans.append(Span.over(place, place + found.length, found.label))
+        return Prediction.of(sentence, spans)
 
     def compare(self, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
         """The lookup's own scores, and the model's recall on the gold spans that training had and lacked."""
@@ -61,7 +62,8 @@ class Lookup:
         for pair in pairs_of(gold, predicted):
             words = plain_words(pair.gold)
             kinds = {
-                span: "seen" if words[span.start : span.end] in self._phrases else "unseen" for span in pair.gold_spans
+                span: "seen" if tuple(words[word] for word in span.words) in self._phrases else "unseen"
+                for span in pair.gold_spans
             }
             novelty.add([kinds[span] for span in pair.correct], kinds.values(), [])
         found = {f"lookup_{metric}": own[metric] for metric in get_args(Metric)}
@@ -69,14 +71,14 @@ class Lookup:
             found |= {f"{kind}_spans": novelty[kind].gold, f"{kind}_recall": novelty[kind].recall}
         return found
 
-    def _add(self, phrase: Sequence[str], suffix: str) -> None:
+    def _add(self, phrase: Sequence[str], label: str) -> None:
         ending = self._endings[0]
         for word in reversed(phrase):
             if word not in ending.before:
                 ending.before[word] = len(self._endings)
                 self._endings.append(_Ending())
             ending = self._endings[ending.before[word]]
-        ending.length, ending.suffix = len(phrase), suffix
+        ending.length, ending.label = len(phrase), label
 
     def _link(self) -> None:
         waiting = deque(self._endings[0].before.values())
@@ -84,7 +86,7 @@ class Lookup:
             ending = self._endings[waiting.popleft()]
             if not ending.length:
                 shorter = self._endings[ending.fallback]
-                ending.length, ending.suffix = shorter.length, shorter.suffix
+                ending.length, ending.label = shorter.length, shorter.label
             for word, node in ending.before.items():
                 self._endings[node].fallback = self._step(ending.fallback, word)
                 waiting.append(node)

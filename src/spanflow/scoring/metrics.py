@@ -13,9 +13,11 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
+from spanflow.corpus.codec import IOB2
 from spanflow.corpus.normalise import normalise_word
-from spanflow.corpus.record import Record, as_sentence
-from spanflow.corpus.sentence import GROUP, OUTSIDE, Sentence, Span, may_follow
+from spanflow.corpus.prediction import raw_tags, raw_word_tags, strays_of
+from spanflow.corpus.record import Record
+from spanflow.corpus.sentence import GROUP, Sentence, Span
 from spanflow.settings.base import Metric
 
 TITLES = {
@@ -56,7 +58,7 @@ def same_words(first: Sentence, second: Sentence) -> bool:
 
 
 def are_word_groups(sentences: Sequence[Sentence]) -> bool:
-    return all(tag in ("B", "I", "O") for sentence in sentences for tag in sentence.tags)
+    return all(span.label == GROUP for sentence in sentences for span in sentence.spans)
 
 
 def _is_lone_group(span: Span) -> bool:
@@ -116,8 +118,12 @@ class Tally:
         self.add(*([span.label for span in spans] for spans in (pair.correct, pair.gold_spans, pair.predicted_spans)))
 
     def add_tags(self, pair: Pair) -> None:
-        gold, predicted = pair.gold.tags, pair.predicted.tags if pair.aligned else ()
-        self.add([tag for tag, guess in zip(gold, predicted, strict=False) if tag == guess], gold, predicted)
+        """A word counts once for each span that holds it, so that no span is left out of the scores."""
+        gold, predicted = (
+            Counter(raw_word_tags(pair.gold)),
+            Counter(raw_word_tags(pair.predicted) if pair.aligned else ()),
+        )
+        self.add(*([tag for _, tag in side.elements()] for side in (gold & predicted, gold, predicted)))
 
     def __getitem__(self, name: str) -> Hits:
         return Hits(self.correct[name], self.gold[name], self.predicted[name])
@@ -129,16 +135,16 @@ class Tally:
         return Hits(self.correct.total(), self.gold.total(), self.predicted.total())
 
 
-def score(gold: Sequence[Sentence | Record], predicted: Sequence[Sentence | Record]) -> dict[str, float]:
+def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
     """The scores as fractions, then the counts behind them. A score with nothing to count is 0."""
     spans, tags, exact = Tally(), Tally(), 0
-    guesses = list(map(as_sentence, predicted))
-    for pair in pairs_of(list(map(as_sentence, gold)), guesses):
+    for pair in pairs_of(gold, predicted):
         spans.add_spans(pair)
         tags.add_tags(pair)
         exact += pair.exact
     found, labels = spans.total(), list(tags.by_class().values()) or [Hits(0, 0, 0)]
-    invalid = sum(not may_follow(*step) for sentence in guesses for step in pairwise(sentence.tags))
+    with_strays = [raw_tags(sentence) for sentence in predicted if strays_of(sentence)]
+    invalid = sum(not IOB2.allows(*step) for own in with_strays for step in pairwise(own))
     return {
         "exact_match": ratio(exact, len(gold)),
         "span_precision": found.precision,
@@ -147,9 +153,9 @@ def score(gold: Sequence[Sentence | Record], predicted: Sequence[Sentence | Reco
         "macro_precision": fmean(label.precision for label in labels),
         "macro_recall": fmean(label.recall for label in labels),
         "macro_f1": fmean(label.f1 for label in labels),
-        "invalid_transition_rate": ratio(invalid, sum(len(sentence) - 1 for sentence in guesses if len(sentence))),
+        "invalid_transition_rate": ratio(invalid, sum(len(sentence) - 1 for sentence in predicted if len(sentence))),
         "invalid_transitions": invalid,
-        "invalid_starts": sum(not may_follow(OUTSIDE, sentence.tags[0]) for sentence in guesses if len(sentence)),
+        "invalid_starts": sum(0 in strays_of(sentence) for sentence in predicted),
         "sentences": len(gold),
         "exact_sentences": exact,
         "gold_spans": found.gold,
@@ -158,10 +164,10 @@ def score(gold: Sequence[Sentence | Record], predicted: Sequence[Sentence | Reco
     }
 
 
-def score_by_type(gold: Sequence[Sentence | Record], predicted: Sequence[Sentence | Record]) -> dict[str, Hits]:
+def score_by_type(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, Hits]:
     """Strict span scores for each span type, in alphabetical order."""
     spans = Tally()
-    for pair in pairs_of(list(map(as_sentence, gold)), list(map(as_sentence, predicted))):
+    for pair in pairs_of(gold, predicted):
         spans.add_spans(pair)
     return spans.by_class()
 
@@ -181,7 +187,7 @@ def sentence_counts(gold: Sequence[Sentence], predicted: Sequence[Sentence], met
     if metric == "span_f1":
         rows = [(len(pair.correct), len(pair.gold_spans), len(pair.predicted_spans)) for pair in pairs]
         return np.array(rows, np.int32).reshape(-1, 1, 3)
-    tags = sorted({tag for sentence in (*gold, *predicted) for tag in sentence.tags})
+    tags = sorted({tag for sentence in (*gold, *predicted) for _, tag in raw_word_tags(sentence)})
     column = {tag: index for index, tag in enumerate(tags)}
     counts = np.zeros((len(gold), len(tags), 3), np.int32)
     for row, pair in zip(counts, pairs, strict=True):

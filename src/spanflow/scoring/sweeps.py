@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import TypeAdapter
 
+from spanflow.corpus.normalise import gold_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest, read_versioned, write_text
@@ -52,7 +53,7 @@ class SplitScore:
         counts = sentence_counts(gold, predicted, metric)
         return cls(
             metrics={name: round(value, 6) for name, value in score(gold, predicted).items()},
-            gold=digest([(sentence.words, sentence.tags) for sentence in gold])[:16],
+            gold=digest(list(map(gold_key, gold)))[:16],
             classes=counts.shape[1],
             counts=base64.b64encode(zlib.compress(counts.T.astype("<i4").tobytes(), 9)).decode(),
         )

@@ -180,8 +180,8 @@ class Follower:
     def _tried(self, folder: Path) -> Tagger:
         tagger = Tagger.load(folder, device=self._device)
         weakref.finalize(tagger, self._dropped.set)
-        (tagged,) = tagger.stream([sentence_from_text(_TRIAL)])
-        if not all(map(math.isfinite, tagged.scores or ())):
+        (chances,) = tagger.probabilities([sentence_from_text(_TRIAL)])
+        if not all(map(math.isfinite, chances.flat)):
             raise SpanflowError(f"the model in {folder} gives scores that are not numbers; train it again")
         return tagger
 

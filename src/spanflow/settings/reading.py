@@ -14,7 +14,7 @@ Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
 ReadScheme = Literal[Scheme, "io"]
 Repair = Literal["begin", "discard"]
 Offsets = Literal["code-points", "utf-16", "crlf-as-one", "words", "words-inclusive"]
-Gaps = Literal["cover", "split", "drop"]
+Gaps = Literal["keep", "cover", "split", "drop"]
 
 
 def _column(value: Any) -> Any:
@@ -73,7 +73,7 @@ class ReadOptions(Settings):
     scheme: ReadScheme | None = None
     repair: Repair | None = None
     offsets: Offsets | None = None
-    gaps: Gaps = "cover"
+    gaps: Gaps = "keep"
     relabel: dict[TypeName, TypeName] = Field(default_factory=dict)
     one_type: TypeName | None = None
     inflected_verbs: bool = unless_default(False)

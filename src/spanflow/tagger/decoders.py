@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from spanflow.corpus.sentence import OUTSIDE, Sentence, label_set, may_follow
+from spanflow.corpus.codec import IOB2, OUTSIDE, label_set
+from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
@@ -34,7 +36,7 @@ class TagSet(Settings):
 
     def iob2(self) -> Floats:
         """1 where IOB2 lets the column's label follow the row's, else 0."""
-        return np.array([[may_follow(one, other) for other in self.labels] for one in self.labels], dtype=np.float32)
+        return np.array([[IOB2.allows(one, other) for other in self.labels] for one in self.labels], dtype=np.float32)
 
     def constraints(self) -> Chain:
         allowed = self.iob2() > 0
@@ -153,9 +155,9 @@ def decode(
     keep_stray: bool,
     calibration: Calibration | None = None,
 ) -> list[Sentence]:
-    """The sentences with the decoder's tags and each tag's probability. A stray `I` is kept, or else reads as `O`.
+    """A `Prediction` for each sentence. A stray `I` is kept, or else reads as `O`.
 
-    With a calibration, each word of a span has the span's calibrated probability instead.
+    A span's score is its calibrated probability, or with no calibration the mean of its tags' probabilities.
     """
     path = DECODERS[known_decoder(decoder)](scores, grammar)
     if not grammar.one_word_spans:
@@ -168,6 +170,8 @@ def decode(
         words, probabilities = _span_probabilities(path, scores, grammar)
         chances[words] = calibration(probabilities)
     return [
-        sentence.with_tags(tags[start : start + len(sentence)], chances[start : start + len(sentence)].tolist())
+        Prediction.from_tags(
+            sentence, tags[start : start + len(sentence)], chances[start : start + len(sentence)].tolist()
+        )
         for sentence, start in zip(sentences, starts_of(scores.lengths).tolist(), strict=True)
     ]

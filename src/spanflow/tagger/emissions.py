@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
+from spanflow.corpus.codec import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
@@ -50,6 +51,6 @@ def gap_losses(scores: Scores, grammar: TagSet, sentences: Sequence[Sentence]) -
     A word is joined to the one before it when its tag is an `I`.
     """
     later = scores.later_words()
-    joined = np.array([tag[0] == "I" for sentence in sentences for tag in sentence.tags], dtype=bool)[later]
+    joined = np.array([tag[0] == "I" for sentence in sentences for tag in tags_of(sentence)], dtype=bool)[later]
     agrees = grammar.starting("I") == joined[:, None]
     return (-log_sum_exp(np.where(agrees, scores.log_probabilities[later], -np.inf), 1)).tolist()

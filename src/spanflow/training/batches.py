@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spanflow.corpus.sentence import OUTSIDE, Sentence
+from spanflow.corpus.codec import OUTSIDE, tags_of
+from spanflow.corpus.prediction import logits_of
+from spanflow.corpus.sentence import Sentence
 from spanflow.tagger.context.features import Words
 from spanflow.tagger.encoder.subwords import Floats, Indices, Pieces, starts_of
 from spanflow.tagger.encoder.windows import Frame, Pack, Window
@@ -44,9 +46,9 @@ def make_examples(
     """A tag that is not among the labels, which only dev and test can have, counts as `O` in the loss."""
     index = {label: place for place, label in enumerate(labels)}
     continued = np.array([index[label if label == OUTSIDE else "I" + label[1:]] for label in labels])
-    examples, taught = [], any(sentence.logits for sentence in sentences)
+    examples, taught = [], any(map(logits_of, sentences))
     for sentence, split in zip(sentences, pieces, strict=True):
-        tags = np.array([index.get(tag, index[OUTSIDE]) for tag in sentence.tags], dtype=np.int64)
+        tags = np.array([index.get(tag, index[OUTSIDE]) for tag in tags_of(sentence)], dtype=np.int64)
         counts = split.counts if every_piece else np.ones_like(split.counts)
         gold = np.repeat(continued[tags], counts)
         gold[starts_of(counts)] = tags
@@ -58,10 +60,10 @@ def make_examples(
 
 def _shares(sentence: Sentence, labels: Sequence[str]) -> Floats:
     """A teacher's probabilities, or all the weight on the tag for a sentence that no teacher labelled."""
-    if sentence.logits is None:
-        return np.equal.outer(np.array(sentence.tags, dtype=str), labels).astype(np.float32)
+    if (logits := logits_of(sentence)) is None:
+        return np.equal.outer(np.array(tags_of(sentence), dtype=str), labels).astype(np.float32)
     never = [-np.inf] * len(sentence)
-    return np.exp(log_softmax(np.array([sentence.logits.get(label, never) for label in labels], dtype=np.float32).T))
+    return np.exp(log_softmax(np.array([logits.get(label, never) for label in labels], dtype=np.float32).T))
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from spanflow.corpus.codec import label_set
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.sentence import Sentence, label_set
+from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import sample
 from spanflow.errors import InputError
 from spanflow.files import read_json
@@ -51,12 +53,15 @@ def label_with_teacher(
         for sentence, rows in found:
             # Scores differ a little between machines, so none are kept unless the student learns from them.
             columns = rows.T.astype(float).clip(min=_LOWEST_LOGIT).round(2).tolist()
-            yield replace(sentence, scores=None, logits=dict(zip(given, columns, strict=True)) if logits else None)
+            taught = Prediction.of(sentence, (replace(span, score=None) for span in sentence.spans))
+            yield replace(taught, logits=dict(zip(given, columns, strict=True)) if logits else None)
 
 
 def softened(sentence: Sentence, temperature: float) -> Sentence:
-    logits = {label: [each / temperature for each in column] for label, column in (sentence.logits or {}).items()}
-    return replace(sentence, logits=logits or None)
+    if not (isinstance(sentence, Prediction) and sentence.logits):
+        return sentence
+    logits = {label: [each / temperature for each in column] for label, column in sentence.logits.items()}
+    return replace(sentence, logits=logits)
 
 
 def require_same_encoder(teacher: Path, encoder: str, tokenizer: Path) -> None:

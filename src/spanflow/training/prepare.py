@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from spanflow.corpus.sentence import Sentence, label_set
+from spanflow.corpus.codec import label_set, tags_of
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_versioned, staged, write_versioned
@@ -84,7 +85,7 @@ def _grammar(splits: Mapping[str, Sequence[Sentence]]) -> TagSet:
         raise InputError("the train split has no spans, so there is nothing to learn; check its tag column")
     grammar = TagSet.of([*splits["train"], *splits.get("first_phase", ())])
     for name in ("dev", "test"):
-        tags = [tag for sentence in splits.get(name, ()) for tag in sentence.tags]
+        tags = [tag for sentence in splits.get(name, ()) for tag in tags_of(sentence)]
         if unseen := [tag for tag in tags if tag not in grammar.labels]:
             log.warning(
                 "%d words of %s have tags that train lacks (%s); the model can't give them, so they count as misses",

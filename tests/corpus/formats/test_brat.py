@@ -28,7 +28,7 @@ def test_spans_land_on_their_words_however_the_text_was_saved(files, text, count
     files.write("a.txt", text)
     assert files.read("a.ann", "\ufeff" + annotations(counted).replace("\n", "\r\n")) == EXPECTED
     assert [sentence.origin.line for sentence in files.corpus.sentences] == [1, 3, 4, 6]
-    assert (files.notes["gap"], files.notes["no-span-line"]) == (1, 2)
+    assert (files.corpus.sentences[1].spans[0].words, files.notes["no-span-line"]) == ((0, 2), 2)
 
 
 def test_spans_need_their_own_text(files):

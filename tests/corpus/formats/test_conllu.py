@@ -1,5 +1,7 @@
 import pytest
 
+from spanflow.corpus.sentence import Span
+
 
 def rows(*lines):
     """Each line is an id, a word and the cells from MISC on."""
@@ -46,9 +48,10 @@ def test_gaps(files, gaps, expected):
     assert files.notes["gap"] == 1
 
 
-def test_of_expressions_that_share_a_word_the_first_is_kept(files):
-    assert files.read("a.cupt", cupt("1:LVC.full", "1;2:MVC", "2")) == ["a/B-LVC.full b/I-LVC.full c"]
-    assert files.notes == {"shared-word": 1, "overlap": 1}
+def test_expressions_may_share_a_word_and_have_gaps(files):
+    files.read("a.cupt", cupt("1:LVC.full", "1;2:MVC", "*", "2"))
+    assert files.corpus.sentences[0].spans == (Span((0, 1), "LVC.full"), Span((1, 3), "MVC"))
+    assert not files.notes
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.store import save_sentences
 from spanflow.corpus.words import sentence_from_text, split_words
 from tests.support.corpora import lines
+from tests.support.tags import with_tags
 
 EXPECTED = ["चल/B-X हट/I-X !", "ठीक है"]
 ONE, TWO = "चल हट!", "ठीक है"
@@ -117,7 +118,10 @@ def test_a_region_is_known_by_its_labels_whatever_its_type(files):
 
 
 def test_stored_sentences_read_back(tmp_path):
-    sentences = [sentence_from_text(" क,\u2028ख  ख।").with_tags(["B", "O", "B-X", "I-X", "O"]), sentence_from_text(" ")]
+    sentences = [
+        with_tags(sentence_from_text(" क,\u2028ख  ख।"), ["B", "O", "B-X", "I-X", "O"]),
+        sentence_from_text(" "),
+    ]
     save_sentences(tmp_path / "a.jsonl", sentences)
     corpus = read_corpus(tmp_path / "a.jsonl")
     assert (corpus.sentences, corpus.notes) == (sentences, [])

@@ -50,7 +50,7 @@ def from_a_spreadsheet(delimiter):
 def test_an_export_however_it_is_saved(files, name, content):
     assert files.read(name, content) == EXPECTED
     assert [sentence.text for sentence in files.corpus.sentences] == ['चल हट, "a_b"', "ओ ओ\nचमचों"]
-    assert files.notes == {"overlap": 1, "inside-word": 1}
+    assert files.notes == {"inside-word": 1}
     assert files.read(name, content, "text") == ['चल हट , " a_b "', "ओ ओ चमचों"]
 
 

@@ -8,9 +8,10 @@ import pytest
 from spanflow.corpus.formats import workbooks
 from spanflow.corpus.limits import MIB
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import GROUP, Sentence, Span
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
+from tests.support.tags import tags_in
 
 HEADER = ["sentence id", "word", "tag"]
 
@@ -39,7 +40,7 @@ def test_a_row_without_cells_is_no_sentence(files):
 def test_written_cells_stay_text(tmp_path):
     texts = ["=SUM(A1) x", "", "007", " a\x0b\r_x000D_ b "]
     sentences = [Sentence.from_words(text.split()) for text in texts[:3]]
-    sentences.append(Sentence(texts[3], ((1, 2), (4, 11), (12, 13)), ("O", "B", "I")))
+    sentences.append(Sentence(texts[3], ((1, 2), (4, 11), (12, 13)), (Span((1, 2), GROUP),)))
     write_corpus(sentences, tmp_path / "a.xlsx")
     cell = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"]
     assert (cell.value, cell.data_type) == ("=SUM(A1) x", "s")
@@ -74,7 +75,7 @@ def test_far_cells_cost_nothing_if_empty_and_are_refused_if_not(tmp_path, monkey
         book.active.cell(number, 16_384).number_format = "@"
     book.save(tmp_path / "a.xlsx")
     monkeypatch.setattr(workbooks, "_text", lambda cell, text=workbooks._text: cells.append(cell) or text(cell))
-    assert read_corpus(tmp_path / "a.xlsx").sentences[0].tags == ("O", "B-SPAN")
+    assert tags_in(read_corpus(tmp_path / "a.xlsx").sentences[0]) == ("O", "B-SPAN")
     assert len(cells) < 20
     book.active.cell(2, 16_384).value = "x"
     book.save(tmp_path / "a.xlsx")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from spanflow.corpus.formats.annotation_tools import is_flat_task, is_prodigy
-from spanflow.corpus.offsets import Extent, span_at, with_spans
+from spanflow.corpus.offsets import Extent, spans_at, with_spans
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
@@ -43,7 +43,8 @@ def _sentence(item: Sentence | Tagged) -> Sentence:
 
 
 def _extents(item: Sentence | Tagged) -> list[Extent]:
-    return [Extent(*_sentence(item).extent(span), span.label) for span in item.spans]
+    sentence = _sentence(item)
+    return [Extent(*sentence.extent(span), span.label, parts=tuple(sentence.extents(span))) for span in item.spans]
 
 
 class Merger:
@@ -61,7 +62,8 @@ class Merger:
             return self._vote(answers, items, origin)
         source, sentence = self._source, _sentence(items[0])
         source.notes.add("merged-rows", origin, "records that mark spans of one text are merged")
-        spans = [span_at(sentence, extent, origin, source) for item in items for extent in _extents(item)]
+        extents = (extent for item in items for extent in _extents(item))
+        spans = (span for extent in extents for span in spans_at(sentence, extent, origin, source))
         return with_spans(sentence, spans, origin, source)
 
     def _vote(self, answers: Sequence[Answer], items: Sequence[Sentence | Tagged], origin: Origin) -> Sentence | Tagged:

@@ -6,8 +6,8 @@ from typing import Any
 from spanflow.corpus.formats.fields import LABELS, listing, recognise
 from spanflow.corpus.limits import check_sentence_text
 from spanflow.corpus.notes import quote
-from spanflow.corpus.offsets import BAD_OFFSETS, UNTYPED, Extent, runs_of
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.offsets import BAD_OFFSETS, UNTYPED, Extent
+from spanflow.corpus.sentence import Sentence, runs_of
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import named_tag, tag_number
 from spanflow.errors import InputError, Origin, RowError
@@ -46,7 +46,19 @@ def read_extent(item: Any, origin: Origin, source: Source) -> Extent:
     if start is None or end is None:
         advice = "A span is [start, end, label], or has those keys; phrases need --phrase-column"
         raise RowError(f"{quote(item)} is no span. {advice}", origin, BAD_OFFSETS)
-    return Extent(start, end, read_label(label, origin, source), quoted if isinstance(quoted, str) else None)
+    parts = _read_parts(item.get("parts"), origin) if isinstance(item, dict) else ()
+    return Extent(start, end, read_label(label, origin, source), quoted if isinstance(quoted, str) else None, parts)
+
+
+def _read_parts(parts: Any, origin: Origin) -> tuple[tuple[int, int], ...]:
+    found = []
+    for part in parts if isinstance(parts, list) else [] if parts is None else [parts]:
+        match list(map(tag_number, part)) if isinstance(part, list | tuple) else None:
+            case [int() as start, int() as end]:
+                found.append((start, end))
+            case _:
+                raise RowError(f"the parts {quote(parts)} are no list of [start, end]", origin, BAD_OFFSETS)
+    return tuple(found)
 
 
 def are_indices(items: list[Any]) -> bool:

@@ -83,7 +83,7 @@ def _sentence(
             check_extent(piece, text, annotation.origin)
             within = replace(piece, start=max(piece.start, start) - start, end=min(piece.end, end) - start, quoted=None)
             span = span_at(sentence, within, annotation.origin, source)
-            words += range(span.start, span.end)
+            words += span.words
         return spans_over(words, annotation.pieces[0].label, annotation.origin, source)
 
     return with_spans(sentence, [span for each in each_of(spans, annotations) for span in each], origin, source)

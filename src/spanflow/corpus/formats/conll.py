@@ -10,12 +10,13 @@ from itertools import chain
 from typing import TextIO
 
 from spanflow.corpus.bad_rows import each_of
+from spanflow.corpus.codec import TagScheme, flat_spans
 from spanflow.corpus.columns import Block, Row, is_comment, read_blocks, split_cells
 from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.formats.entries import sentence_from_words
 from spanflow.corpus.formats.fields import choose_fields, find_column, missing_column, named_columns, recognise
 from spanflow.corpus.notes import Notes, quote
-from spanflow.corpus.schemes import Tagged, tags_of
+from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, Source
 from spanflow.corpus.tags import BAD_TAG, read_tag
@@ -170,7 +171,7 @@ def with_words(sentences: Iterable[Sentence], notes: Notes) -> Iterator[Sentence
 def write_conll(sentences: Iterable[Sentence], out: TextIO, notes: Notes, scheme: Scheme = "iob2") -> None:
     for index, sentence in enumerate(with_words(sentences, notes)):
         words = sentence.words
-        tags = sentence.tags if scheme == "iob2" else tags_of(sentence.spans, len(sentence), scheme)
+        tags = TagScheme(scheme).encode(flat_spans(sentence, notes), len(sentence))
         for word in words:
             check_cell(word, sentence)
         # At the very start of a file, U+FEFF would be taken for a byte order mark.

@@ -1,12 +1,12 @@
 """CoNLL-U, and PARSEME's .cupt, which adds a column of multiword expressions."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TextIO
 
 from spanflow.corpus.bad_rows import raise_all
+from spanflow.corpus.codec import IOB2, OUTSIDE, flat_spans
 from spanflow.corpus.columns import Block, Row, is_comment, read_blocks, split_cells
 from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.formats.conll import check_cell, with_words
@@ -15,7 +15,7 @@ from spanflow.corpus.formats.fields import find_column, missing_column
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.offsets import spans_over, with_spans
 from spanflow.corpus.schemes import Tagged
-from spanflow.corpus.sentence import OUTSIDE, Sentence, Span
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import BAD_TAG, is_tag
 from spanflow.errors import InputError, Origin, RowError
@@ -71,11 +71,7 @@ def _expressions(rows: Sequence[Row], column: int, source: Source) -> list[tuple
 
 
 def _expression_spans(rows: Sequence[Row], column: int, source: Source) -> Iterator[Span]:
-    expressions = _expressions(rows, column, source)
-    for index, count in Counter(index for _, words in expressions for index in set(words)).items():
-        if count > 1:
-            source.notes.add("shared-word", rows[index].origin, "a word is in more than one expression")
-    for label, words in expressions:
+    for label, words in _expressions(rows, column, source):
         yield from spans_over(words, label, rows[words[0]].origin, source)
 
 
@@ -190,17 +186,18 @@ def _check_types(sentence: Sentence, separators: str) -> None:
 def write_conllu(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
     for sentence in with_words(sentences, notes):
         _check_types(sentence, "|=")
-        _write(sentence, [f"Tag={tag}" for tag in sentence.tags], out)
+        _write(sentence, [f"Tag={tag}" for tag in IOB2.encode(flat_spans(sentence, notes), len(sentence))], out)
 
 
 def write_cupt(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
     out.write(f"# global.columns = {' '.join(_COLUMNS)} {_MWE}\n")
     for sentence in with_words(sentences, notes):
         _check_types(sentence, ";")
-        codes = ["*"] * len(sentence)
+        codes: list[list[str]] = [[] for _ in sentence.offsets]
         for number, span in enumerate(sentence.spans, 1):
-            codes[span.start : span.end] = [f"{number}:{span.label}"] + [str(number)] * (len(span) - 1)
-        _write(sentence, [f"_\t{code}" for code in codes], out)
+            for word in span.words:
+                codes[word].append(f"{number}:{span.label}" if word == span.start else str(number))
+        _write(sentence, [f"_\t{';'.join(own) or '*'}" for own in codes], out)
 
 
 def _is_conllu(source: Source) -> bool:

@@ -1,6 +1,7 @@
 """The values of a table's row or a JSON record, and the words that they hold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from spanflow.corpus.formats.adjudication import Answer, answer_in
@@ -79,7 +80,7 @@ def sentence_from_words(words: Sequence[str], text: str | None, origin: Origin, 
     if (offsets := locate_words(words, text)) is None:
         source.notes.add("text-differs", origin, "the text is not made of the listed words; the words are kept")
         return joined
-    return Sentence(text, offsets, joined.tags, origin)
+    return replace(joined, text=text, offsets=offsets)
 
 
 def _word(value: Any, text: str | None, origin: Origin, source: Source) -> str:

@@ -1,10 +1,12 @@
 """The tags or offsets of a row or record, and the check that they agree if it has several."""
 
 import shlex
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from spanflow.corpus.codec import IOB2, flatten, is_flat
 from spanflow.corpus.formats.annotation_tools import are_indices, read_extents
 from spanflow.corpus.formats.cells import parse_tags
 from spanflow.corpus.formats.entries import Entry, Labels
@@ -13,7 +15,7 @@ from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import COUNTING_WORDS, UNTYPED, counts_words, with_extents
 from spanflow.corpus.phrases import with_phrases
 from spanflow.corpus.schemes import Tagged
-from spanflow.corpus.sentence import OUTSIDE, Sentence, spans_of
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag
 from spanflow.corpus.words import splittings
@@ -96,16 +98,23 @@ def _marks_words(labels: Labels, sentence: Sentence, entry: Entry, source: Sourc
     return len(tags) == len(sentence) or any(tag != "other" for tag in tags)  # a post's labels may include Other
 
 
-def _agree(one: Sentence | Tagged, other: Sentence | Tagged) -> bool:
-    def marked(item: Sentence | Tagged, *, strict: bool = False) -> list[tuple[tuple[int, int], str]]:
-        sentence = item if isinstance(item, Sentence) else item.sentence
-        return [(sentence.extent(span), span.label) for span in (spans_of(item.tags) if strict else item.spans)]
+def _marked(item: Sentence | Tagged, spans: Iterable[Span]) -> list[tuple[list[tuple[int, int]], str]]:
+    sentence = item if isinstance(item, Sentence) else item.sentence
+    return [(sentence.extents(span), span.label) for span in spans]
 
-    others = marked(other)
+
+def agrees(one: Sentence | Tagged, other: Sentence | Tagged) -> bool:
+    """Whether two labellings mark the same spans. Tags agree with any spans whose flat view they are."""
+    if isinstance(other, Tagged) and not isinstance(one, Tagged):
+        one, other = other, one
+    readings, spans = [one.spans], other.spans
+    if isinstance(one, Tagged):  # a stray I of a model is in none of its spans
+        readings, spans = [one.spans, IOB2.decode(one.tags)], flatten(spans)[0]
+    others = _marked(other, spans)
     return any(
         len(ones) == len(others)
         and all(a[0] == b[0] and (a[1] == b[1] or UNTYPED in (a[1], b[1])) for a, b in zip(ones, others, strict=True))
-        for ones in (marked(one), marked(one, strict=True))  # a stray I of a model is in none of its spans
+        for ones in (_marked(one, each) for each in readings)
     )
 
 
@@ -120,17 +129,18 @@ def read_labels(sentence: Sentence, entry: Entry, source: Source) -> Sentence | 
         return sentence
     first = _labelled(sentence, labellings[0], entry, source)
     words = first if isinstance(first, Sentence) else first.sentence
-    words = words.with_tags([OUTSIDE] * len(words))
+    words = words.with_spans(())
     others = {quote(each.name): _labelled(words, each, entry, source) for each in labellings[1:]}
     if "phrase" in entry.values:
         with suppress(RowError):  # beside tags, a phrase in dictionary form only describes the row
             if phrases := phrases_of(entry, source):
                 others["the phrase"] = with_phrases(words, phrases, entry.origin, source)
-    if differing := [name for name, other in others.items() if not _agree(first, other)]:
+    if differing := [name for name, other in others.items() if not agrees(first, other)]:
         choice = " or ".join(f"--tag-column {shlex.quote(each.name)}" for each in labellings)
         raise InputError(
             f"{quote(labellings[0].name)} and {differing[0]} mark different spans. Choose the one to read with "
             f"{choice}{' or --phrase-column' * ('the phrase' in others)}",
             entry.origin,
         )
-    return first
+    richer = (each for name, each in others.items() if name != "the phrase" and not is_flat(each.spans))
+    return next(richer, first) if isinstance(first, Tagged) else first

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
+from spanflow.corpus.codec import flat_spans
 from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.groups import JOIN, grouped_line, parse_grouped
 from spanflow.corpus.notes import Notes
@@ -39,7 +40,7 @@ def read_grouped(source: Source) -> Iterator[Sentence]:
 
 
 def note_what_groups_lose(sentence: Sentence, notes: Notes) -> None:
-    for span in sentence.spans:
+    for span in flat_spans(sentence, notes):
         if len(span) == 1:
             notes.add("one-word-group", sentence.origin, "a span of one word is no group, and is written unmarked")
         elif span.label != GROUP:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from spanflow.corpus.bad_rows import each_of
+from spanflow.corpus.codec import without_gaps
 from spanflow.corpus.formats.annotation_tools import read_label
 from spanflow.corpus.formats.fields import Fields
 from spanflow.corpus.formats.review_status import ACCEPT, MARK
@@ -61,7 +62,10 @@ class _Occurrences:
 
 def write_cells(sentence: Sentence, labels: Sequence[str]) -> list[str]:
     """A cell for each span type. A phrase is numbered if it could otherwise mean more than its span."""
-    occurrences, spans = _Occurrences(sentence), sentence.spans
+    occurrences, spans = (
+        _Occurrences(sentence),
+        [each for span in sentence.spans for each in without_gaps(span, "cover")],
+    )
 
     def typed(span: Span) -> str:
         phrase, place = " ".join(sentence.phrase(span).split()), (span.start, span.end)
@@ -100,7 +104,7 @@ def read_cells(sentence: Sentence, cells: Sequence[tuple[str, str]], origin: Ori
             times = {0: "does not have it", 1: "has it once"}.get(len(places), f"has it {len(places)} times")
             message = f"{quote(phrase.text)} means occurrence {numbered[2]} of the phrase, but its sentence {times}"
             raise RowError(message, origin, "phrase not in its sentence")
-        return Span(*places[int(numbered[2]) - 1], phrase.label)
+        return Span.over(*places[int(numbered[2]) - 1], phrase.label)
 
     plain = [phrase for phrase in phrases if not _NUMBERED.fullmatch(phrase.text)]
     numbered = [(phrase, found) for phrase in phrases if (found := _NUMBERED.fullmatch(phrase.text))]

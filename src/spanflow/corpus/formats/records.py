@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from spanflow.corpus.bad_rows import each_of
+from spanflow.corpus.codec import IOB2, flatten, is_flat
 from spanflow.corpus.formats.adjudication import Merger
 from spanflow.corpus.formats.entries import Entry, unlabelled
 from spanflow.corpus.formats.label_columns import fit_to_tags, read_labels
@@ -12,7 +13,7 @@ from spanflow.corpus.formats.marked_rows import adjacent, marks_one_span, read_m
 from spanflow.corpus.formats.phrase_cells import read_cells
 from spanflow.corpus.formats.review_status import ACCEPT, MARK, Suggestion, if_accepted, is_corrected
 from spanflow.corpus.groups import parse_grouped, read_pair
-from spanflow.corpus.schemes import Tagged, tags_of
+from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 
@@ -58,15 +59,18 @@ def _by_sentence(entries: Iterable[Entry], source: Source) -> Iterator[list[Entr
 def _resolved(item: Sentence | Tagged, source: Source) -> Sentence:
     if isinstance(item, Sentence):
         return item
-    if (tags := tags_of(item.spans, len(item.tags))) != item.tags:
+    if IOB2.encode(item.spans, len(item.tags)) != item.tags:
         source.notes.add("repaired", item.sentence.origin, "the tags are not IOB2; each run of them is read as a span")
-    return item.sentence.with_tags(tags)
+    return item.sentence.with_spans(item.spans)
 
 
 def _read_suggestion(entry: Entry, suggestion: Suggestion, source: Source) -> Sentence:
     """A record has both tags and spans, and a person need correct only one of them."""
     if [each.name for each in entry.labels] == ["tags", "spans"]:
         both = [_resolved(_read(entry._replace(labels=[each]), source), source) for each in entry.labels]
+        by_tags, by_spans = both
+        if not is_flat(by_spans.spans):
+            both = [by_spans] if by_tags.spans == flatten(by_spans.spans)[0] else []
         if len(corrected := [each for each in both if is_corrected(each, suggestion)]) == 1:
             return corrected[0]
     return _resolved(_read(entry, source), source)
@@ -94,7 +98,7 @@ def read_entries(entries: Iterable[Entry], source: Source) -> Iterator[Sentence 
             if first.suggestion is None or source.role in ("text", "predicted"):
                 yield _read_group(group, merger, source)
             elif first.answer:  # submitting it in an annotation tool accepts it
-                yield replace(_resolved(_read_group(group, merger, source), source), suggested=True)
+                yield _resolved(_read_group(group, merger, source), source).with_provenance(picked=True)
             else:
                 read = partial(_read_suggestion, first, first.suggestion, source)
                 yield from if_accepted(first.suggestion, read, first.origin, source)

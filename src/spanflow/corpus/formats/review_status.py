@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from spanflow.corpus.kept import is_null
@@ -67,7 +66,7 @@ def if_accepted(
         return
     sentence = read()
     if is_corrected(sentence, suggestion) or answer or source.options.accept_unchanged:
-        yield replace(sentence, suggested=True)
+        yield sentence.with_provenance(picked=True)
     else:
         advice = f"If it is right, write yes under {ACCEPT}; if you have checked them all, pass --accept-unchanged"
         source.notes.add(UNCHECKED, origin, f"a suggestion that nobody accepted or corrected is left out. {advice}")

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
 
+from spanflow.corpus.codec import IOB2, flat_spans
 from spanflow.corpus.columns import Row
 from spanflow.corpus.formats import TableRows
 from spanflow.corpus.formats.entries import Entry
@@ -308,12 +309,13 @@ def _grouped(sentences: Iterable[Sentence], notes: Notes, is_corpus: bool) -> Re
             yield kept, [pair], sentence.origin
 
 
-def _tagged(sentences: Iterable[Sentence]) -> Results:
+def _tagged(sentences: Iterable[Sentence], notes: Notes) -> Results:
     for sentence in sentences:
         kept, text = sentence.kept, sentence.text
         if kept and kept.read == "text" and not sentence.offsets:  # a date, say, gives no words but is not lost
             text = kept.cells["text"]
-        yield kept, [(text, list(sentence.words), list(sentence.tags))], sentence.origin
+        tags = IOB2.encode(flat_spans(sentence, notes), len(sentence))
+        yield kept, [(text, list(sentence.words), tags)], sentence.origin
 
 
 def table_rows(sentences: Iterable[Sentence], grouped: bool, notes: Notes) -> TableRows:
@@ -321,4 +323,4 @@ def table_rows(sentences: Iterable[Sentence], grouped: bool, notes: Notes) -> Ta
     if grouped:
         is_corpus = isinstance(sentences, list) and any(sentence.spans for sentence in sentences)
         return table_of(GROUP_COLUMNS, _grouped(sentences, notes, is_corpus), notes)
-    return table_of(TAG_COLUMNS, _tagged(sentences), notes)
+    return table_of(TAG_COLUMNS, _tagged(sentences, notes), notes)

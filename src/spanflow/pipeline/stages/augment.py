@@ -1,12 +1,13 @@
 """Sentences of a chunked corpus, none of which is in the dataset. Empty unless the experiment uses them."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from spanflow.augment.finder import augment
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.sentence import GROUP, Sentence
+from spanflow.corpus.sentence import GROUP
 from spanflow.corpus.store import save_sentences
 from spanflow.dataset.sources import SourceFile, fetch_all
 from spanflow.errors import InputError
@@ -49,4 +50,4 @@ def run(workspace: Workspace, name: str) -> None:
         files = fetch_all(workspace, plan.files, plan.mirror, Path(scratch))
         made = augment(files, set(map(sentence_key, gold)), plan.augment)
     # Their origins lie in the scratch folder, and would make the output differ from run to run.
-    save_sentences(data.augmented, (Sentence(each.text, each.offsets, each.tags) for each in made))
+    save_sentences(data.augmented, (replace(each, provenance=None) for each in made))

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from spanflow.corpus.codec import tags_of
+from spanflow.corpus.prediction import raw_tags
 from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences, save_sentences
@@ -74,6 +76,6 @@ def run(workspace: Workspace, name: str) -> None:
         [
             {"gold": right, "predicted": said}
             for sentence, prediction in zip(gold["dev"], predicted["dev"], strict=True)
-            for right, said in zip(sentence.tags, prediction.tags, strict=True)
+            for right, said in zip(tags_of(sentence), raw_tags(prediction), strict=True)
         ],
     )

@@ -4,7 +4,7 @@ import logging
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from spanflow.corpus.store import load_predictions
+from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_json, read_versioned
 from spanflow.pipeline.stages.evaluate import UNFILTERED, learnt_from
@@ -53,7 +53,7 @@ def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
     ]
     if all(path.is_file() for path in needed):
         gold, plan = load_splits(data), RegisterPlan.load(folder)
-        splits = {split: (gold[split], load_predictions(folder.predictions(split))) for split in SCORED}
+        splits = {split: (gold[split], load_sentences(folder.predictions(split))) for split in SCORED}
         if all([each.words for each in right] == [each.words for each in said] for right, said in splits.values()):
             outcome, threshold = Outcome.load(workspace, name), read_json(folder.metrics)["dev"].get("threshold", 0.0)
             now, held_out = standing(workspace.state, name, outcome.version), {split: gold[split] for split in SCORED}
@@ -71,9 +71,7 @@ def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
                 copies=_copies(workspace, name),
                 standing=now,
                 threshold=threshold,
-                unfiltered={
-                    each: load_predictions(folder.predictions(each, UNFILTERED)) for each in SCORED if threshold
-                },
+                unfiltered={each: load_sentences(folder.predictions(each, UNFILTERED)) for each in SCORED if threshold},
                 rival=rival(workspace.state, name, now.rival, held_out) if now and now.rival else None,
                 cases_shown=ValidatePlan.load(data).validation.examples,
             )

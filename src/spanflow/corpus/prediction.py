@@ -1,0 +1,63 @@
+"""A model's reading of a sentence, with what only a model has: logits, and tags that make no span."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Self
+
+from spanflow.corpus.codec import IOB2, OUTSIDE, tags_of, word_tags
+from spanflow.corpus.sentence import Sentence, Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Prediction(Sentence):
+    """A sentence whose spans a model gave. It equals any sentence with the same text, words and spans."""
+
+    strays: Mapping[int, str] = field(default_factory=dict)
+    """A decoder's `I` tags that continue no span, by the place of their word."""
+    logits: Mapping[str, Sequence[float]] | None = None
+    """For each tag, a teacher's logit at each word."""
+
+    @classmethod
+    def of(cls, sentence: Sentence, spans: Iterable[Span], tags: Sequence[str] = ()) -> Self:
+        """The sentence with these spans instead of its own. `tags` are the raw ones, if the spans came from tags."""
+        spans = tuple(spans)
+        covered = {word for span in spans for word in range(span.start, span.end)} if tags else set()
+        strays = {word: "I" + tag[1:] for word, tag in enumerate(tags) if tag != OUTSIDE and word not in covered}
+        return cls(sentence.text, sentence.offsets, spans, sentence.provenance, sentence.kept, strays)
+
+    @classmethod
+    def from_tags(cls, sentence: Sentence, tags: Sequence[str], scores: Sequence[float] | None = None) -> Self:
+        """From a decoder's raw IOB2 tags. With a score for each word, a span's score is the mean of its words'."""
+        if len(tags) != len(sentence):
+            raise ValueError(f"{len(sentence)} words need as many tags")
+        spans = IOB2.decode(tags)
+        if scores is not None:
+            spans = tuple(Span(span.words, span.label, fmean(scores[span.start : span.end])) for span in spans)
+        return cls.of(sentence, spans, tags)
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """An IOB2 tag for each word: the flat view of the spans, and the strays."""
+        return tuple(self.strays.get(word, tag) for word, tag in enumerate(tags_of(self)))
+
+
+def strays_of(sentence: Sentence) -> Mapping[int, str]:
+    """The stray tags of a prediction. Any other sentence has none."""
+    return sentence.strays if isinstance(sentence, Prediction) else {}
+
+
+def raw_tags(sentence: Sentence) -> list[str]:
+    """The flat view of any sentence, with a prediction's stray tags."""
+    return list(sentence.tags) if isinstance(sentence, Prediction) else tags_of(sentence)
+
+
+def raw_word_tags(sentence: Sentence) -> list[tuple[int, str]]:
+    """The `word_tags` of any sentence, with a prediction's stray tags."""
+    strays = strays_of(sentence)
+    return [(word, strays.get(word, tag)) for word, tag in word_tags(sentence)]
+
+
+def logits_of(sentence: Sentence) -> Mapping[str, Sequence[float]] | None:
+    """A teacher's logits, if the sentence is a prediction that has them."""
+    return sentence.logits if isinstance(sentence, Prediction) else None
