@@ -55,19 +55,26 @@ def paired_bootstrap(
     seed: int = 0,
 ) -> Comparison:
     """Score both models on the same resamples of the sentences, drawn with replacement."""
-    size = len(gold)
-    if not size:
+    if not gold:
         return Comparison(0.0, 0.0)
-    models = [sentence_counts(gold, predicted, metric).astype(np.float64) for predicted in (challenger, champion)]
-    random, step, ahead = np.random.default_rng(seed), max(1, _DRAWS_AT_ONCE // size), 0
+    models = [sentence_counts(gold, predicted, metric) for predicted in (challenger, champion)]
+    (ours, theirs), (new, old) = (
+        (metric_of(each.sum(axis=0)) for each in models),
+        resampled_scores(models, resamples, seed),
+    )
+    return Comparison(float(ours - theirs), float(np.mean(new > old + _ROUNDING)))
+
+
+def resampled_scores(models: Sequence[Counts], resamples: int, seed: int = 0) -> NDArray[np.float64]:
+    """(models, resamples): the models' scores on the same resamples of their sentences, drawn with replacement."""
+    size, parts = len(models[0]), []
+    random, step = np.random.default_rng(seed), max(1, _DRAWS_AT_ONCE // size)
     for done in range(0, resamples, step):
         rows = min(step, resamples - done)
         drawn = random.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]
         weights = np.bincount(drawn.ravel(), minlength=rows * size).reshape(rows, size).astype(np.float64)
-        new, old = (metric_of(np.tensordot(weights, counts, axes=1)) for counts in models)
-        ahead += int(np.count_nonzero(new > old + _ROUNDING))
-    new, old = (metric_of(counts.sum(axis=0)) for counts in models)
-    return Comparison(float(new - old), ahead / resamples)
+        parts.append([metric_of(np.tensordot(weights, counts, axes=1)) for counts in models])
+    return np.concatenate(parts, axis=1)
 
 
 def permutation_p_value(ours: Counts, theirs: Counts, *, resamples: int = 10_000, seed: int = 0) -> float:

@@ -1,0 +1,90 @@
+"""Heads that are trained on cached states only to be scored: for the gate, the learning curve and choices in folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.splitting import into_folds
+from spanflow.settings.model import Decoder, Fit
+from spanflow.tagger.decoders import TagSet, decode
+from spanflow.tagger.encoder.inspection import open_encoder
+from spanflow.tagger.encoder.subwords import Floats, Pieces, starts_of
+from spanflow.training.loop import Loop
+from spanflow.training.prepare import Prepared
+
+_SENTENCES_READ, _FEWEST_EPOCHS = 4000, 2
+"""A lightened head reads about so many sentences over all its epochs."""
+_opened = lru_cache(1)(open_encoder)
+
+
+@dataclass(frozen=True)
+class _InMemory(Prepared):
+    """Spares each of many small trainings a folder, and the loading of a tokenizer."""
+
+    held: dict[str, tuple[list[Sentence], list[Pieces]]] = field(default_factory=dict)
+
+    def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
+        return self.held[split]
+
+
+def lightened(fit: Fit, sentences: int) -> Fit:
+    """The recipe made quick to train many times on so many sentences: one member, and fewer epochs for many sentences.
+
+    Such heads score a little lower than the recipe's own, so compare them with each other.
+    """
+    assert fit.frozen
+    epochs = min(fit.training.epochs, max(_FEWEST_EPOCHS, _SENTENCES_READ // max(sentences, 1)))
+    changes = {
+        "frozen": fit.frozen.model_copy(update={"members": 1}),
+        "training": fit.training.model_copy(update={"epochs": epochs, "keep_last": 1}),
+    }
+    return fit.model_copy(update=changes)
+
+
+class Heads:
+    """Trains a recipe's layers above the frozen encoder, as often as asked, and saves nothing.
+
+    The ordinary loop does the training, so any head works. The encoder is never fine-tuned, and the last epoch is kept,
+    so the sentences that are asked about choose nothing.
+    """
+
+    def __init__(self, fit: Fit, decoder: Decoder | None = None) -> None:
+        """`fit.frozen` must be set. The decoder is by default the one that training scores dev with."""
+        assert fit.frozen
+        self._fit, self._decoder = fit, decoder or fit.training.select_decoder
+        self._splitter, self._frame = _opened(fit.encoder, fit.subwords)
+
+    def answers_with_logits(
+        self, train: Sequence[Sentence], asked: Sequence[Sentence]
+    ) -> list[tuple[Sentence, Floats]]:
+        """`asked`, as tagged by a head that learnt from `train`, each with its words' log probabilities."""
+        grammar = TagSet.of(train)
+        held = {
+            name: (list(sentences), [self._splitter.split(each.words) for each in sentences])
+            for name, sentences in (("train", train), ("dev", asked))
+        }
+        data = _InMemory(Path(), list(held), grammar, self._frame, self._fit.subwords.normalise, held=held)
+        loop = Loop(data, self._fit)
+        for epoch in range(self._fit.training.epochs):
+            loop.learn(loop.start_epoch("train", epoch), "train", epoch)
+        scores = loop.network.evaluate(loop.examples["dev"])[0]
+        found = decode(asked, scores, grammar, self._decoder, keep_stray=True)
+        return list(zip(found, np.split(scores.log_probabilities, starts_of(scores.lengths)[1:]), strict=True))
+
+    def answers(self, train: Sequence[Sentence], asked: Sequence[Sentence]) -> list[Sentence]:
+        """`asked`, as tagged by a head that learnt from `train`. With no span to learn from, it finds none."""
+        if not (asked and any(each.spans for each in train)):
+            return [each.with_spans(()) for each in asked]
+        return [found for found, _ in self.answers_with_logits(train, asked)]
+
+    def out_of_fold(self, asked: Sequence[Sentence], folds: int, *, beside: Sequence[Sentence] = ()) -> list[Sentence]:
+        """`asked` in its order, each tagged by a head that learnt from the other folds and from all of `beside`."""
+        dealt, found = into_folds(asked, folds), {}
+        for fold in dealt:
+            others = [each for other in dealt if other is not fold for each in other]
+            found.update(zip(fold, self.answers([*beside, *others], fold), strict=True))
+        return [found[each] for each in asked]
