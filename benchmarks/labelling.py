@@ -5,14 +5,12 @@ These parts time nothing. Each curve is kept in the work folder, so a part that 
 
 import logging
 import random
-import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,13 +27,7 @@ from spanflow.settings.base import merge
 from spanflow.settings.data import Split
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
-from spanflow.tagger.decoders import Scores, TagSet, decode
-from spanflow.tagger.encoder.inspection import open_encoder
-from spanflow.tagger.encoder.subwords import Pieces, starts_of
-from spanflow.training.prepare import Prepared
-
-if TYPE_CHECKING:
-    from spanflow.training.batches import Example
+from spanflow.tagger.encoder.subwords import Floats
 
 log = logging.getLogger(__name__)
 
@@ -64,48 +56,19 @@ RULES = {
 }
 
 
-@dataclass(frozen=True)
-class _InMemory(Prepared):
-    """Spares each of the many small runs the loading of a tokenizer."""
-
-    held: dict[str, tuple[list[Sentence], list[Pieces]]] = field(default_factory=dict)
-
-    def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
-        return self.held[split]
-
-
 class Simulation:
     def __init__(self, pool: Sequence[Sentence], scored: Sequence[Sentence], fit: Fit) -> None:
         with new_texts(pool, {key for each in scored for key in keys_of(each)}) as distinct:
             self.pool = list(distinct)
         self._scored, self._fit = [each for each in scored if each], fit
-        splitter, self._frame = open_encoder(fit.encoder, fit.subwords)
-        self._pieces = {each: splitter.split(each.words) for each in (*self.pool, *self._scored)}
-        self._unlabelled = dict(zip(self._pieces, self._examples(list(self._pieces)), strict=True))
 
-    def _examples(self, sentences: list[Sentence]) -> list["Example"]:
-        """With no labels: every tag reads as `O`."""
-        from spanflow.training.batches import make_examples
+    def _train(self, labelled: list[Sentence], seed: int, rest: list[Sentence]) -> tuple[float, list[Floats]]:
+        """The span F1 of a new model, and its log probabilities for each of `rest`."""
+        from spanflow.training.folds import Heads
 
-        pieces = [self._pieces[each] for each in sentences]
-        return make_examples(sentences, pieces, ("O",), self._frame, every_piece=False, context=True)
-
-    def _train(self, labelled: list[Sentence], seed: int, rest: list[Sentence]) -> tuple[float, Scores]:
-        """The span F1 of a new model, and its scores for `rest`."""
-        from spanflow.training.checkpoints import Checkpoints
-        from spanflow.training.loop import Loop
-
-        # The last epoch is kept, so dev chooses nothing, and a few training sentences can stand in for it.
-        splits, grammar = {"train": labelled, "dev": labelled[:4]}, TagSet.of(labelled)
-        held = {name: (split, [self._pieces[each] for each in split]) for name, split in splits.items()}
-        with tempfile.TemporaryDirectory() as folder:
-            data = _InMemory(Path(folder), list(held), grammar, self._frame, self._fit.subwords.normalise, held=held)
-            loop = Loop(data, self._fit.model_copy(update={"seed": seed}))
-            loop.run(Checkpoints(Path(folder), digest(seed)))
-        scored, others = ([self._unlabelled[each] for each in part] for part in (self._scored, rest))
-        loop.network.encoder.fill([window for each in (*scored, *others) for window in each.windows])
-        found = decode(self._scored, loop.network.evaluate(scored)[0], grammar, "viterbi", keep_stray=True)
-        return score(self._scored, found)["span_f1"], loop.network.evaluate(others)[0]
+        heads, count = Heads(self._fit.model_copy(update={"seed": seed})), len(self._scored)
+        found, chances = zip(*heads.answers_with_logits(labelled, [*self._scored, *rest]), strict=True)
+        return score(self._scored, found[:count])["span_f1"], list(chances[count:])
 
     def curve(self, seed: int, rule: Rule | None, first: int, reference: int, shares: Sequence[float]) -> Curve:
         """Without a rule the choice is random, and the curve leaves out the first sentences, which both ways share."""
@@ -116,9 +79,8 @@ class Simulation:
             return [_point(labelled, self._train(labelled, seed, [])[0]) for labelled in rounds]
         labelled, rest, points = shuffled[:first], shuffled[first:], []
         for budget in budgets:
-            f1, scores = self._train(labelled, seed, rest)
+            f1, by_sentence = self._train(labelled, seed, rest)
             points.append(_point(labelled, f1))
-            by_sentence = np.split(scores.log_probabilities, starts_of(scores.lengths)[1:])
             ranked = choose(zip(rest, by_sentence, strict=True), reference, rule)
             labelled = _within([*labelled, *ranked], budget)
             taken = set(labelled)
