@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Literal
 
@@ -9,6 +10,7 @@ import regex
 
 from spanflow.corpus.codec import is_flat, tags_of
 from spanflow.corpus.sentence import Sentence, Span
+from spanflow.files import digest
 
 _INVISIBLE = regex.compile(r"[\p{Cf}\s]+")
 _PUNCTUATION = regex.compile(r"\p{P}")
@@ -47,8 +49,19 @@ def labelling(sentence: Sentence) -> dict[tuple[int, str, str], Span]:
     return {(starts[span.start], phrase(span), span.label): span for span in sentence.spans}
 
 
-def gold_key(sentence: Sentence) -> tuple[object, ...]:
-    """The words and all of the spans, to be hashed. Stored hashes have flat spans as tags, so those stay tags."""
+def _gold(sentence: Sentence) -> tuple[object, ...]:
+    """Stored hashes have flat spans as tags, so those stay tags."""
     if is_flat(sentence.spans):
         return sentence.words, tags_of(sentence)
     return sentence.words, [(span.words, span.label) for span in sentence.spans]
+
+
+def fingerprint(sentences: Iterable[Sentence]) -> str:
+    """A hash of the words and all of the spans, in order. Scores that share it are on the same sentences."""
+    return digest(list(map(_gold, sentences)))[:16]
+
+
+def fingerprints(splits: Mapping[str, Sequence[Sentence]]) -> dict[str, str]:
+    """The `fingerprint` of each split that has sentences, and under `dataset` the one hash that names them all."""
+    own = {name: fingerprint(sentences) for name, sentences in splits.items() if sentences}
+    return {"dataset": digest(own)[:16], **own}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import lt
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from spanflow.corpus.kept import Kept
 from spanflow.errors import Origin
@@ -69,15 +69,15 @@ class Provenance:
     origin: Origin | None = None
     """The file and line that it was read from."""
     id: str | None = None
+    """The user's own. In a dataset, one that has none gets the start of its text's hash."""
     labeller: str | None = None
     """The name of the person, model or word list that gave the labels."""
-    labelled_by: Literal["person", "model", "list"] | None = None
     added: str | None = None
     """When it joined its dataset, in ISO 8601."""
     picked: bool = False
     """Whether it was chosen for labelling and not drawn at random, which makes it no fair sample for dev or test."""
     weak: bool = False
-    """Whether its labels are only good enough to train on."""
+    """Whether a model or a list gave the labels and no person accepted them, so that they are only trained on."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from spanflow.corpus.normalise import gold_key
+from spanflow.corpus.normalise import fingerprint
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
-from spanflow.files import digest, read_versioned, write_text
+from spanflow.files import read_versioned, write_text
 from spanflow.migrations import Stored
 from spanflow.scoring.metrics import TITLES, Counts, ratio, score, sentence_counts
 from spanflow.settings.base import Metric
@@ -36,7 +36,7 @@ def _fold_metrics(gold: Sequence[Sentence], predicted: Sequence[Sentence], losse
 class SplitScore:
     metrics: dict[str, int | float]
     gold: str
-    """A hash of the gold words and tags. Only runs that share it can be paired."""
+    """The `fingerprint` of the gold sentences. Only runs that share it can be paired."""
     classes: int
     counts: str
     """The headline metric's counts: little-endian int32 of shape (3, classes, sentences), zlib, base64."""
@@ -53,7 +53,7 @@ class SplitScore:
         counts = sentence_counts(gold, predicted, metric)
         return cls(
             metrics={name: round(value, 6) for name, value in score(gold, predicted).items()},
-            gold=digest(list(map(gold_key, gold)))[:16],
+            gold=fingerprint(gold),
             classes=counts.shape[1],
             counts=base64.b64encode(zlib.compress(counts.T.astype("<i4").tobytes(), 9)).decode(),
         )

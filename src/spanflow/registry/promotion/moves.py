@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spanflow.corpus.normalise import gold_key
+from spanflow.corpus.normalise import fingerprint
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
 from spanflow.files import digest
@@ -35,7 +35,7 @@ class _Request:
         """What the answer is recorded under. It changes with anything that could change the answer."""
         if self.barred(version, history):
             return f"barred.{len(history.moves)}"
-        dev = list(map(gold_key, self.dev))
+        dev = fingerprint(self.dev)
         return digest([history.champion, dev, self.metric, self.settings.model_dump(exclude={"manual"})])[:16]
 
 
