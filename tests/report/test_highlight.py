@@ -1,11 +1,16 @@
 import io
+import json
+import random
+from importlib.resources import files
 
 from hypothesis import given
 
+from spanflow.corpus.record import to_record
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.report.highlight import marks_of, pieces, write_tagged_html
+from spanflow.report.notebook import records_html
 from tests.support.browser import ask_chromium
-from tests.support.scoring import gold_and_predicted, tagged
+from tests.support.scoring import gold_and_predicted, spanned, tagged, tangled
 from tests.support.tags import with_tags
 
 
@@ -74,3 +79,43 @@ def test_in_chromium_scores_show_and_vowel_signs_stay_inside_their_highlight(tmp
         {"width": width, "fonts": ["loaded"], "spilt": [], "after": ['"INF 0.50"'] * len(words)}
         for width in (390, 1280)
     ]
+
+
+TANGLED = [tangled(random.Random(seed), most=6) for seed in range(100)]
+DEEP = Sentence.from_words(["क"] * 40, [Span.over(0, end, "A", 0.5) for end in range(1, 41)])
+
+
+def boxes(content):
+    for piece in content:
+        if not isinstance(piece, str):
+            yield piece
+            yield from boxes(piece.content)
+
+
+def test_every_span_can_be_read_back_from_its_boxes():
+    for sentence in TANGLED:
+        drawn, read = pieces(sentence.text, marks_of(sentence)), {}
+        for box in boxes(drawn):
+            words, labels = read.setdefault(box.number or id(box), ([], []))
+            words += text_of(box).split()
+            labels += [box.label]
+        assert "".join(map(text_of, drawn)) == sentence.text
+        assert sorted((words, labels[-1] or "GROUP") for words, labels in read.values()) == sorted(
+            ([sentence.words[word] for word in span.words], span.label) for span in sentence.spans
+        )
+
+
+def test_a_notebook_draws_the_parts_of_a_gapped_span_and_not_its_gap():
+    html = records_html([to_record(spanned("हाथ भी बँटाया", ((0, 2), "VID")))])
+    assert 'data-number="1">हाथ</mark> भी <mark class="span" data-label="VID" data-number="1">बँटाया</mark>' in html
+
+
+def test_a_browser_draws_records_as_the_pages_draw_sentences(tmp_path):
+    write_tagged_html([*TANGLED, DEEP], page := io.StringIO())
+    script = f"""
+        {(files("spanflow.report") / "templates" / "spans.js").read_text("utf-8")}
+        const records = {json.dumps([to_record(each) for each in (*TANGLED, DEEP)])};
+        const drawn = [...page.querySelectorAll('.text')];
+        return [drawn.length, drawn.filter((line, n) => line.outerHTML !== drawSpans(records[n]).outerHTML).length];
+    """
+    assert ask_chromium(page.getvalue(), script, tmp_path) == [len(TANGLED) + 1, 0]

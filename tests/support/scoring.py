@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from spanflow.corpus.codec import IOB2, OUTSIDE
 from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.sweeps import RunScore, SweepResult
 from tests.support.tags import from_tags, with_tags
@@ -37,6 +38,19 @@ def gold_and_predicted(draw):
         gold.append(tagged(" ".join(valid[1:])))
         predicted.append(tagged(" ".join(found for _, found in row)))
     return gold, predicted
+
+
+def spanned(words, *spans):
+    """From words in one string, and spans such as `((0, 2), "VID")`."""
+    return Sentence.from_words(words.split(), [Span(*span) for span in spans])
+
+
+def tangled(dice, length=7, most=4):
+    """A sentence whose spans may nest, cross, have gaps and share all their words."""
+    starts = [dice.randrange(length) for _ in range(dice.randint(0, most))]
+    places = [{start, *(n for n in range(start, min(start + 4, length)) if dice.random() < 0.6)} for start in starts]
+    spans = [Span(tuple(sorted(words)), dice.choice(["A", "B", "GROUP"])) for words in places]
+    return Sentence.from_words([f"😀{at}" for at in range(length)], spans)
 
 
 def run_with(accuracy, head, seed, block=BLOCK, sentences=200):

@@ -28,11 +28,6 @@ class Piece:
     number: int | None = None
     """Shared by the pieces of a span that is drawn in several, because it has a gap or crosses another."""
 
-    @property
-    def height(self) -> int:
-        """How many levels of pieces lie inside it."""
-        return max((each.height + 1 for each in self.content if isinstance(each, Piece)), default=0)
-
 
 @dataclass(frozen=True, slots=True)
 class Mark:
