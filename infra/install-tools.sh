@@ -34,6 +34,17 @@ from_conda_forge() {
     fi
 }
 
+from_npm() {
+    name=$1 package=$2
+    if [ -d "$tools/$name/node_modules" ]; then
+        return
+    elif ! has npm; then
+        report "$package" "Install Node.js and npm, and run this again."
+    elif ! npm install --silent --no-audit --no-fund --no-save --ignore-scripts --prefix "$tools/$name" "$package"; then
+        report "$package" "npm failed; see above."
+    fi
+}
+
 set --
 has_postgres || set -- "$@" postgresql
 has chromium || set -- "$@" chromium
@@ -41,6 +52,7 @@ has_devanagari_font || set -- "$@" fontconfig fonts-noto-core
 [ $# = 0 ] || from_debian "$@"
 
 from_conda_forge weed seaweedfs =4.18
+from_npm axe axe-core@4.14.1
 docker compose version >/dev/null 2>&1 || from_conda_forge docker-compose docker-compose
 
 if [ "$missing" = 1 ]; then

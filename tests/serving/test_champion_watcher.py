@@ -113,7 +113,7 @@ def test_a_numbered_version_stays_and_a_loaded_challenger_is_reused(workspace, m
     make_champion(2)
     pinned.refresh()
     follower.refresh()
-    assert (pinned.current.version, pinned.is_champion, follower.is_champion) == (1, False, True)
+    assert (pinned.current.version, pinned.pinned, follower.pinned) == (1, True, False)
     assert follower.current is challenger
 
 

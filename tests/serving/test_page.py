@@ -51,7 +51,7 @@ def served(workspace, page):
 
 
 def tag(page, lines):
-    page.locator("#text").fill("\n".join(lines))
+    page.locator("#text").evaluate("(box, text) => { box.value = text }", "\n".join(lines))  # `fill` is slow on many
     page.get_by_role("button", name="Tag", exact=True).click()
 
 

@@ -5,6 +5,7 @@ A test module gets the fixtures with `pytest_plugins = ["tests.support.browser"]
 
 import shutil
 from contextlib import contextmanager
+from html import escape
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -74,9 +75,10 @@ def check_accessibility(page):
 
 
 def ask_chromium(html, script, folder, width=1200):
-    """The value that `script` returns about a page that needs no server. It sees the page's document as `page`."""
-    (folder / "page.html").write_text(html, encoding="utf-8")
+    """The value that `script` returns about a page that needs no server. It sees the page, in a frame, as `page`."""
+    harness = folder / "harness.html"
+    harness.write_text(f'<meta charset=utf-8><iframe width={width} height=900 srcdoc="{escape(html)}">', "utf-8")
     with _chromium() as browser:
-        tab = browser.new_page(viewport={"width": width, "height": 900})
-        tab.goto((folder / "page.html").as_uri())
-        return tab.evaluate(f"async () => {{ await document.fonts.ready; const page = document; {script} }}")
+        tab = browser.new_page(viewport={"width": 1400, "height": 1000})
+        tab.goto(harness.as_uri())
+        return tab.evaluate(f"async () => {{ const page = frames[0].document; await page.fonts.ready; {script} }}")

@@ -66,6 +66,9 @@ class FoundSpan(BaseModel):
     label: str
     text: str
     score: float
+    parts: list[tuple[int, int]] | None = Field(
+        None, description="Of a span with gaps: where each part starts and ends."
+    )
 
 
 class TaggedText(BaseModel):
