@@ -1,9 +1,15 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spanflow.corpus.near_copies import NearCopies, leaders
+from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import choose_shares, complete_splits, into_folds, sample, splits_named
+from spanflow.corpus.words import sentence_from_text
+from spanflow.dataset.sources import SAMPLES
 from spanflow.errors import InputError
 from spanflow.settings.data import Split
 from tests.support.tags import from_tags
@@ -94,3 +100,55 @@ def test_folds_are_even_keep_copies_together_and_ignore_the_order(numbers, count
     assert max(map(len, texts)) - min(map(len, texts)) <= 1
     assert all(map(any, folds))
     assert texts == [{each.text for each in fold} for fold in into_folds(sentences[::-1], count)]
+
+
+POST = "आज दफ़्तर में सबने मिलकर बेचारे मोहन की टाँग खींची"
+
+
+def raw(text):
+    return sentence_from_text(text, None)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "near"),
+    [
+        (POST, f"RT @asha_9: {POST} 😂 https://t.co/x1 #मज़ाक", True),
+        (POST, POST.replace("मोहन", "सोहन"), True),
+        (POST, f"अरे {POST}", True),
+        ("chal hat", "RT @a: CHAL HAT!!", True),
+        ("chal hat", "chal hatt", False),
+        ("#chal", "#hat", False),
+        ("😂", "😡", False),
+        (f"{POST} 12 बार", f"{POST} 13 बार", False),
+        (POST, "आज दफ़्तर में सबने मिलकर खाना खाया और घर गए", False),
+    ],
+)
+def test_what_counts_as_a_near_copy(one, other, near):
+    assert NearCopies([raw(one)]).find(raw(other)) == [0] * near
+
+
+def test_retweets_and_light_edits_share_a_split_and_a_fold_in_any_order():
+    posts = [each.text for each in read_corpus(SAMPLES / "slang/train.conll").sentences if len(each) > 8][:150]
+    post_of = {raw(form.format(post)): post for post in posts for form in ("{}", "RT @x: {} 😂", "यार {}", "{} ना")}
+    shuffled = random.Random(0).sample(list(post_of), len(post_of))
+    for parts in (complete_splits({"train": shuffled}, Split()).values(), into_folds(shuffled, 5)):
+        assert all(parts)
+        assert sum(len({post_of[each] for each in part}) for part in parts) == len(posts) == 150
+
+
+def test_what_comes_later_never_changes_a_leader():
+    one, between, other = (raw(f"{POST} {ending}") for ending in ("और फिर चले गए", "", "पर वो हँसता रहा"))
+    assert leaders([one, other, between]) == [one, one, one]
+    assert leaders([between, one, other], ["2", "1", "1"]) == [one, one, other]
+
+
+def test_sentences_from_a_template_are_split_one_by_one_and_not_all_compared(monkeypatch):
+    from rapidfuzz.distance import Indel
+
+    chance, measure, compared = random.Random(0), Indel.normalized_similarity, []
+    villages = [
+        raw("".join(chance.choices("कखगचजटतदनपबमरलस", k=5)) + " भारत के एक पहाड़ी ज़िले का छोटा गाँव है") for _ in range(1000)
+    ]
+    monkeypatch.setattr(Indel, "normalized_similarity", lambda *pair: compared.append(1) or measure(*pair))
+    assert leaders(villages) == villages
+    assert len(villages) < len(compared) < 120 * len(villages)

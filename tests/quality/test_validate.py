@@ -46,6 +46,7 @@ FAULTS = {
     "unknown_labels": (plus("train", "रेलवे/B-ORG"), {"labels": ["PER", "LOC"]}, "ORG (1 span) is not a known label"),
     "empty_splits": (with_dev([sentence("", "new.conll", 900)]), {}, "dev is empty"),
     "no_train_spans": (unlabelled("train"), {}, "train has 30 sentences and no span"),
+    "near_copies": (plus("test", "RT राम/B-PER लाल/I-PER कल 31 बजे पटना/B-LOC गया 😂"), {}, "in dev, at dev.conll:9"),
     "leaks": (plus("test", "राम/B-PER लाल/I-PER कल 31 बजे पटना/B-LOC गया"), {}, "also in dev, at dev.conll:9"),
     "small_splits": (with_dev([sentence("सीता/B-PER आई", "new.conll", 900)]), {}, "dev has 1 sentence"),
     "empty_sentences": (plus("test", ""), {}, "no words"),

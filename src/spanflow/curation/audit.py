@@ -50,7 +50,7 @@ def find_suspects(sentences: Sequence[Sentence], fit: Fit) -> list[Suspect]:
     from spanflow.curation.cross_validation import WordStates
 
     count = min(math.ceil(sum(map(len, worded)) / PART_WORDS), distinct // FOLDS)
-    dealt, states_of = into_folds(worded, count * FOLDS), WordStates(fit)
+    dealt, states_of = into_folds(worded, count * FOLDS, near_copies=False), WordStates(fit)
     suspects: list[Suspect] = []
     for part in range(count):
         which = f", part {part + 1} of {count}" if count > 1 else ""

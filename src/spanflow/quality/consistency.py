@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from spanflow.corpus.near_copies import NearCopies
 from spanflow.corpus.normalise import labelling
 from spanflow.corpus.sentence import Sentence
 from spanflow.quality.findings import Example, Finding, bracketed, counted, graded, other_place, place, shorten
@@ -15,6 +16,26 @@ def conflicting_duplicates(tables: Tables, settings: Validation) -> list[Finding
     conflicts = [row for row in repeats if labelling(row.sentence).keys() != labelling(row.first).keys()]
     message = f"{counted(len(conflicts), 'sentence')} repeated with other spans. Keep the copy that is right"
     return graded("conflicting_duplicates", settings, message, conflicts, _conflict)
+
+
+def parted_near_copies(tables: Tables, settings: Validation) -> list[Finding]:
+    """An exact copy is left to the check for leaks."""
+    if settings.grades.near_copies == "off" or len(tables.splits) < 2:
+        return []
+    index, rows, parted = NearCopies(), [row for row in tables.sentences if row.sentence is row.first], []
+    for row in rows:
+        parted += [(row, rows[other]) for other in index.add(row.sentence) if rows[other].split != row.split][:1]
+    message = (
+        f"{counted(len(parted), 'sentence')} with a retweet or light edit in another split, which makes scores too "
+        "high. Keep each post and its near-copies in one split"
+    )
+    return graded("near_copies", settings, message, parted, _parted)
+
+
+def _parted(pair: tuple[SentenceRow, SentenceRow]) -> Example:
+    (row, other), origin = pair, pair[1].sentence.origin
+    cause = f"this sentence of {row.split} has a near-copy in {other.split}, at {place(origin)}"
+    return Example(row.sentence.origin, cause, shorten(row.sentence.text), other_place(origin))
 
 
 def _spans_only_in(sentence: Sentence, other: Sentence) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from spanflow.corpus.bad_rows import SKIPPED
 from spanflow.corpus.notes import Note
-from spanflow.quality.consistency import conflicting_duplicates, phrases_marked_both_ways
+from spanflow.quality.consistency import conflicting_duplicates, parted_near_copies, phrases_marked_both_ways
 from spanflow.quality.distributions import distributions
 from spanflow.quality.encoding import encoder_findings
 from spanflow.quality.expectations import run_suites
@@ -28,6 +28,7 @@ def validate(
     sentences = [row.sentence for row in tables.sentences]
     findings = [
         *run_suites(build_suites(tables, settings), settings),
+        *parted_near_copies(tables, settings),
         *conflicting_duplicates(tables, settings),
         *phrases_marked_both_ways(sentences, settings),
         *_skipped_rows([note for note in notes if note.rule == SKIPPED]),

@@ -21,6 +21,7 @@ class Grades(Settings):
     empty_splits: CheckGrade = "error"
     no_train_spans: CheckGrade = "error"
     leaks: CheckGrade = "error"
+    near_copies: CheckGrade = "warning"
     small_splits: CheckGrade = "warning"
     empty_sentences: CheckGrade = "warning"
     sentence_length: CheckGrade = "warning"
