@@ -7,13 +7,15 @@ import pytest
 
 from spanflow.corpus.store import save_sentences
 from spanflow.corpus.writing import write_corpus
+from spanflow.operations.status import describe_models
 from spanflow.pipeline.executor import only_run
+from spanflow.registry.register import register
 from spanflow.tagger.encoder.cached import states_folder
 from spanflow.tagger.export.encoder import encoders_folder
 from spanflow.workspace.layout import Workspace
 from tests.support.encoders import make_encoder
 from tests.support.models import SMALL_CONTEXT
-from tests.support.registry import DEV, SPLITS, aliases, ask, disk, tags_of, whole_versions
+from tests.support.registry import DEV, SPLITS, aliases, ask, candidate, disk, tags_of, whole_versions
 from tests.support.workspaces import edit_params, make_workspace, run_stages
 
 pytestmark = pytest.mark.slow
@@ -73,6 +75,20 @@ def test_promote_rollback_and_status(cli, workspace):
     for command in ("rollback", "status", "prune"):
         mistyped = cli(command, "tyo")
         assert (mistyped.status, mistyped.out, mistyped.err.endswith("It has: toy\n")) == (2, "", True)
+
+
+def test_status_lists_in_a_column_only_scores_on_the_same_sentences(workspace, models):
+    grown = {
+        "metrics": {"dev": {"span_f1": 0.6}, "test": {"span_f1": 0.4}},
+        "data_hashes": {"dev": "d", "test": "c" * 64},
+    }
+    register(workspace.state, candidate(models.good, decoder="argmax", **grown))
+    lines = [" ".join(line.split()) for line in describe_models(workspace).splitlines()]
+    assert [line.partition("Span F1 ")[2] for line in lines if "Span F1" in line] == [
+        *["- 50.0%"] * 3,
+        "60.0% 40.0% challenger",
+    ]
+    assert lines.count("its scores on the sentences of its time, which do not compare: dev 75.0%") == 3
 
 
 def test_prune_asks_first_and_keeps_what_the_settings_name(cli, workspace, monkeypatch):

@@ -90,7 +90,7 @@ def test_a_refused_version_is_compared_with_the_champion_whose_errors_come_first
     assert listed == [("broken", "छत"), ("fixed", "घर")]
     assert "trained on, and that are left out: 1." in page
     assert page.index("The champion, version 1: sentences") < page.index("Version 2, refused: sentences")
-    assert "The champion has 66.67% on dev" in page.partition("<section")[0]
+    assert "new to both, the champion has 66.67% on dev (this version: 66.67%)" in page.partition("<section")[0]
 
 
 def test_macro_f1_is_compared_though_only_one_version_gives_a_tag(tmp_path):

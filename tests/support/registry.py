@@ -42,7 +42,7 @@ def candidate(model, name="toy", **changes):
         history=read_json(model.parent / "history.json"),
         metrics={"dev": {"span_f1": 0.75}, "test": {"span_f1": 0.5}},
         git_commit="c0ffee",
-        data_hashes={"train": "a" * 64},
+        data_hashes={"train": "a" * 64, "dev": "b" * 64, "test": "c" * 64},
         datasets=[Credit("toy", "Its makers", "CC BY-NC-SA 4.0", "Model-written and model-labelled.")],
     )
     return replace(made, **changes)

@@ -41,22 +41,35 @@ def _model(model: ModelOverview) -> str:
     heading = "there is no champion." if model.champion is None else f"the champion is version {model.champion}."
     if model.rollbacks:
         heading += f" A rollback would restore version {model.rollbacks[0]}."
-    rows = [["Version", "Registered", "Metric", "Dev", "Test", ""], *map(_cells, model.versions)]
+    newest = max(model.versions, key=lambda version: version.number, default=None)
+    if newest is None:
+        return printable(f"{model.name}: {heading}")
+    rows = [["Version", "Registered", "Metric", "Dev", "Test", ""], *(_cells(each, newest) for each in model.versions)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     header, *versions = ("  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows)
     lines = [f"{model.name}: {heading}", header]
     for line, version in zip(versions, model.versions, strict=True):
         decision = version.decision
         lines += [line, f"    {decision.outcome}: {decision.reason}" if decision else "    not judged"]
+        scores = _scores(version, newest)
+        if apart := [f"{split} {scores[split]}" for split in scores if not version.was_scored_like(newest, split)]:
+            lines.append(f"    its scores on the sentences of its time, which do not compare: {', '.join(apart)}")
     return "\n".join(map(printable, lines))
 
 
-def _cells(version: VersionOverview) -> list[str]:
-    scores = [version.scores.get(split, {}).get(version.metric or "") for split in SCORED]
+def _scores(version: VersionOverview, newest: VersionOverview) -> dict[str, str]:
+    """The version's score on each split, in the newest version's metric."""
+    found = {split: version.scores.get(split, {}).get(newest.metric or "") for split in SCORED}
+    return {split: f"{score:.1%}" for split, score in found.items() if score is not None}
+
+
+def _cells(version: VersionOverview, newest: VersionOverview) -> list[str]:
+    """A column holds only scores on the sentences that the newest version was scored on."""
+    scores = _scores(version, newest)
     return [
         str(version.number),
         f"{version.created.astimezone():%Y-%m-%d %H:%M}",
-        TITLES.get(version.metric or "", "-"),
-        *("-" if score is None else f"{score:.1%}" for score in scores),
+        TITLES.get(newest.metric or "", "-"),
+        *(scores.get(split, "-") if version.was_scored_like(newest, split) else "-" for split in SCORED),
         ", ".join([*version.aliases, *(["pruned"] if version.pruned else [])]),
     ]

@@ -28,6 +28,13 @@ class VersionOverview:
     decision: Decision | None
     """The latest one."""
     pruned: bool
+    scored_on: dict[str, str]
+    """A hash of each split's sentences and labels, where the version has one."""
+
+    def was_scored_like(self, other: "VersionOverview", split: str) -> bool:
+        """Whether the two are known to have been scored on the same sentences of this split, with the same labels."""
+        known = self.scored_on.get(split)
+        return self.number == other.number or (known is not None and known == other.scored_on.get(split))
 
 
 @dataclass(frozen=True)
@@ -88,4 +95,5 @@ def _describe(reader: Reader, catalogue: Catalogue, version: Version) -> Version
         scores=dict(sorted(scores.items())),
         decision=latest_decision(version),
         pruned=version.pruned,
+        scored_on={split: version.tags[tag] for split in scores if (tag := f"spanflow.data.{split}") in version.tags},
     )

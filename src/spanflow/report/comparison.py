@@ -19,6 +19,8 @@ class Comparison:
     answer: str
     table: Table
     changes: dict[str, Changes]
+    left_out: int
+    """How many sentences of dev and test the rival was trained on. Neither version is scored on those here."""
 
 
 def _new_to(rival: Rival, split: str, sentences: Sequence[Sentence | None]) -> list[Sentence]:
@@ -51,7 +53,7 @@ def compare(view: ExperimentView, version: int, rival: Rival) -> Comparison:
         ]
         for split, each in changes.items()
     ]
-    notes = ["The verdict is a paired permutation test at 5%. Promotion has its own test, which is by default laxer."]
+    notes = ["The verdict is a paired permutation test at 5%. Promotion has its own test, and more evidence."]
     if left_out := sum(answer is None for answers in rival.answers.values() for answer in answers):
         notes.append(f"Sentences that version {rival.version} was trained on, and that are left out: {left_out:,}.")
     versions = f"Version {version}", f"Version {rival.version}"
@@ -62,7 +64,8 @@ def compare(view: ExperimentView, version: int, rival: Rival) -> Comparison:
         labels=2,
         notes=notes,
     )
-    return Comparison(version, rival.version, _answer(changes.get("dev"), version, rival.version), table, changes)
+    answer = _answer(changes.get("dev"), version, rival.version)
+    return Comparison(version, rival.version, answer, table, changes, left_out)
 
 
 def _verdict(changes: Changes) -> str:
