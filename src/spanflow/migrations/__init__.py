@@ -32,7 +32,7 @@ class Stored(Enum):
     SENTENCES = "a line of the files that stages hand to each other", _origin_to_provenance
     SUGGESTION = "the mark on a suggested sentence"
     FINDINGS = "the findings of the data checks"
-    MODEL = "a model's spanflow.json", _unchanged
+    MODEL = "a model's spanflow.json", _unchanged, _unchanged
     CALIBRATION = "a model's calibration.json"
     PROFILE = "a model's profile of its training text"
     DECISION = "a promotion decision, on its version and in the ledger"

@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
+from spanflow.corpus.posts import Passages
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_json, read_versioned, staged, write_json, write_versioned
 from spanflow.migrations import Stored
@@ -50,6 +51,8 @@ class Manifest(Settings):
     """If training left the encoder's weights as they were, the hash under which their states are cached."""
     word_rules: int = unless_default(1)
     """The version of the rules that split the model's training text into words, and so must split its input."""
+    passages: Passages | None = None
+    """How many sentences of a post it reads at once. Before format 3, `profile.summary.passages_of` has to guess."""
 
     @property
     def lower_layers(self) -> tuple[int, ...]:

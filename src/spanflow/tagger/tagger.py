@@ -26,6 +26,7 @@ from spanflow.tagger.encoder.subwords import Floats, starts_of
 from spanflow.tagger.encoder.windows import Encoder
 from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS, ONNX_ENCODER, Manifest, read_calibration
 from spanflow.tagger.heads.readout import build_readout
+from spanflow.tagger.profile.summary import passages_of
 
 Text = str | Sequence[str]
 T = TypeVar("T")
@@ -80,7 +81,11 @@ def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 
 
 class Tagger:
-    """Tags sentences of any length. Calls change nothing in it, so threads may share one."""
+    """Tags sentences and posts of any length. Calls change nothing in it, so threads may share one.
+
+    The encoder reads a post in `passages` like the model's training texts. The head decodes the whole post, so a span
+    may still cross the end of a sentence.
+    """
 
     def __init__(
         self,
@@ -99,7 +104,7 @@ class Tagger:
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
         self.folder = folder.absolute()
         self.labels, self.word_rules = manifest.grammar.labels, manifest.word_rules
-        self._calibration = read_calibration(folder)
+        self.passages, self._calibration = passages_of(folder, manifest), read_calibration(folder)
         self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
         self._context = None
         if manifest.context:
@@ -187,7 +192,9 @@ class Tagger:
     ) -> Iterator[NDArray[np.floating]]:
         """What the head reads. The encoder's own states at the words' first pieces are added to `firsts`."""
         pieces = [self._splitter.split(sentence.words) for sentence in sentences]
-        cut = [self._manifest.frame.cut(each, every_piece=self._context is not None) for each in pieces]
+        passages = [self.passages.lengths(sentence) for sentence in sentences]
+        frame, every_piece = self._manifest.frame, self._context is not None
+        cut = [frame.cut(*each, every_piece=every_piece) for each in zip(pieces, passages, strict=True)]
         windows = [window for each in cut for window in each]
         calls = (windows[start : start + _WINDOWS_PER_CALL] for start in range(0, len(windows), _WINDOWS_PER_CALL))
         states = (found for call in calls for found in self._encoder.states(call))
@@ -198,8 +205,8 @@ class Tagger:
                 yield found
             return
         # A sentence at a time, so that its scores don't depend on its neighbours even by rounding.
-        for sentence, split, own in zip(sentences, pieces, cut, strict=True):
+        for sentence, split, parts, own in zip(sentences, pieces, passages, cut, strict=True):
             found = np.concatenate([as_stored(next(states)) for _ in own])
             if firsts is not None:
                 firsts.append(found[starts_of(split.counts)])
-            yield self._context(found, Words.of(sentence.words, split))
+            yield self._context(found, Words.of(sentence.words, split, parts))

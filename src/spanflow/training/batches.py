@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanflow.corpus.codec import OUTSIDE, tags_of
+from spanflow.corpus.posts import Passages
 from spanflow.corpus.prediction import logits_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.tagger.context.features import Words
@@ -42,8 +43,12 @@ def make_examples(
     *,
     every_piece: bool,
     context: bool = False,
+    passages: Passages | None = None,
 ) -> list[Example]:
-    """A tag that is not among the labels, which only dev and test can have, counts as `O` in the loss."""
+    """A tag that is not among the labels, which only dev and test can have, counts as `O` in the loss.
+
+    Without `passages`, each text is read whole.
+    """
     index = {label: place for place, label in enumerate(labels)}
     continued = np.array([index[label if label == OUTSIDE else "I" + label[1:]] for label in labels])
     examples, taught = [], any(map(logits_of, sentences))
@@ -53,8 +58,10 @@ def make_examples(
         gold = np.repeat(continued[tags], counts)
         gold[starts_of(counts)] = tags
         shares = _shares(sentence, labels) if taught else None
-        windows = frame.cut(split, every_piece=every_piece or context)
-        examples.append(Example(windows, gold, counts, shares, Words.of(sentence.words, split) if context else None))
+        parts = passages.lengths(sentence) if passages else ()
+        windows = frame.cut(split, parts, every_piece=every_piece or context)
+        words = Words.of(sentence.words, split, parts) if context else None
+        examples.append(Example(windows, gold, counts, shares, words))
     return examples
 
 

@@ -10,6 +10,7 @@ from statistics import fmean
 import numpy as np
 import torch
 
+from spanflow.corpus.posts import Passages
 from spanflow.errors import InputError
 from spanflow.progress import Meter
 from spanflow.scoring.metrics import score
@@ -51,15 +52,15 @@ class Loop:
         self.examples: dict[str, list[Example]] = {"first_phase": []}
         self._labels = {"first_phase": prepared.first_labels or self.grammar.labels, "train": self.grammar.labels}
         used = [np.array([*prepared.frame.prefix, *prepared.frame.suffix], dtype=np.int64)]
-        for split in prepared.splits:
-            if above and split == "first_phase":
-                continue
-            sentences, pieces = prepared.load(split)
+        loaded = {split: prepared.load(split) for split in prepared.splits if not (above and split == "first_phase")}
+        self.passages = Passages.like(loaded["train"][0]) if "train" in loaded else Passages()
+        for split, (sentences, pieces) in loaded.items():
             learned = split in _PHASES
             every_piece = learned and fit.subwords.labels == "all"
             labels = self._labels.get(split, self.grammar.labels)
+            context, passages = fit.frozen is not None, None if learned else self.passages
             examples = make_examples(
-                sentences, pieces, labels, prepared.frame, every_piece=every_piece, context=fit.frozen is not None
+                sentences, pieces, labels, prepared.frame, every_piece=every_piece, context=context, passages=passages
             )
             self.examples[split] = [example for example in examples if example.windows or not learned]
             used += [each.ids for each in pieces]

@@ -96,6 +96,7 @@ def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
         context=loop.fit.frozen,
         pretrained=loop.network.fingerprint if isinstance(loop.network, FrozenNetwork) else None,
         word_rules=WORD_RULES,
+        passages=loop.passages,
     ).write(folder)
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / TOKENIZER, weights)  # safetensors makes files that only their owner can read

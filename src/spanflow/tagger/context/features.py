@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 import regex
@@ -53,11 +54,14 @@ def spelling_rows(words: Sequence[str]) -> Indices:
 class Words:
     pieces: Indices  # (words,), how many each has
     spelling: Indices  # (words, features)
-    lengths: Indices  # (sentences,)
+    lengths: Indices  # (passages,)
 
     @classmethod
-    def of(cls, words: Sequence[str], pieces: Pieces) -> "Words":
-        return cls(pieces.counts, spelling_rows(words), np.array([len(words)], dtype=np.int64))
+    def of(cls, words: Sequence[str], pieces: Pieces, passages: Sequence[int] = ()) -> "Words":
+        """`passages` gives the number of words in each part of a post that is read alone."""
+        lengths = passages or [len(words)]
+        spelling = [spelling_rows(words[start:end]) for start, end in pairwise(accumulate(lengths, initial=0))]
+        return cls(pieces.counts, np.concatenate(spelling), np.array(lengths, dtype=np.int64))
 
     @classmethod
     def joined(cls, parts: Sequence["Words"]) -> "Words":

@@ -28,6 +28,11 @@ class Pieces:
     ids: Indices
     counts: Indices
 
+    def parts(self, lengths: Sequence[int]) -> list["Pieces"]:
+        """Those of each run of so many words."""
+        counts = np.split(self.counts, np.cumsum(lengths[:-1], dtype=np.int64))
+        return list(map(Pieces, np.split(self.ids, np.cumsum([each.sum() for each in counts[:-1]], dtype=int)), counts))
+
 
 class Splitter:
     def __init__(self, tokenizer: Tokenizer, *, normalise: bool) -> None:

@@ -43,11 +43,14 @@ class Frame(Settings):
     def room(self) -> int:
         return self.max_length - len(self.prefix) - len(self.suffix)
 
-    def cut(self, pieces: Pieces, *, every_piece: bool = False) -> list[Window]:
+    def cut(self, pieces: Pieces, passages: Sequence[int] = (), *, every_piece: bool = False) -> list[Window]:
         """Windows of equal size whose rows, in order, are each word's first piece, or every piece, exactly once.
 
-        A piece that two windows share is read from the one in which it lies further from the edge.
+        A piece that two windows share is read from the one in which it lies further from the edge. No window
+        reaches over the end of one of the `passages`, which are given by their numbers of words.
         """
+        if len(passages) > 1:
+            return [window for part in pieces.parts(passages) for window in self.cut(part, every_piece=every_piece)]
         total = len(pieces.ids)
         wanted = np.arange(total) if every_piece else starts_of(pieces.counts)
         shared = int(self.overlap * self.room)

@@ -22,6 +22,7 @@ from spanflow.tagger.folder import CALIBRATION, CONTEXT_WEIGHTS, HEAD_WEIGHTS, M
 from spanflow.tagger.huggingface import modeling
 from spanflow.tagger.huggingface.card import TASK, readme
 from spanflow.tagger.huggingface.modules import CODE_FILES, copy_code, flat_name
+from spanflow.tagger.profile.summary import passages_of
 from spanflow.tagger.tagger import Tagger
 
 _CONFIG, _TOKENIZER_CONFIG, _README, _REQUIREMENTS = (
@@ -118,6 +119,7 @@ def _describe(config: Any, model: Path, manifest: Manifest, *, stock: bool) -> N
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: number for number, label in enumerate(labels)}
     config.spanflow = {name: read_json(model / name) for name in (MANIFEST, CALIBRATION) if (model / name).is_file()}
+    config.spanflow[MANIFEST]["passages"] = passages_of(model, manifest).model_dump()
     pipeline = {"impl": f"{_ENTRY}.{modeling.SpanTaggingPipeline.__name__}", "pt": [_AUTO_CLASS]}
     config.custom_pipelines = dict.fromkeys([TASK] if stock else [TASK, "token-classification", "ner"], pipeline)
     if not stock:

@@ -1,6 +1,7 @@
 """The profile itself: how it is made, how it measures a text, and its file."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +14,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.posts import Passages
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.migrations import Stored
 from spanflow.tagger.encoder.subwords import Floats
-from spanflow.tagger.folder import PROFILE
+from spanflow.tagger.folder import PROFILE, Manifest
 from spanflow.tagger.profile.observations import Observation, Vocabulary, script_of, words_of
 
 FEWEST_TEXTS = 5
@@ -27,6 +29,8 @@ Measures = dict[str, Values]
 """For each signal, (texts, dimensions). Only the states have more than one dimension."""
 
 _AXES, _TEXTS_PER_AXIS = 32, 5
+_WITHOUT_A_PROFILE = Passages(most=4)
+"""As for IndicWG, whose rows have the most sentences of the corpora that the first release came with."""
 
 
 @dataclass(frozen=True)
@@ -130,3 +134,14 @@ class Profile:
                 return cls(vocabulary, about["script"], get("axes"), moments)
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"this file is damaged or was not written by spanflow ({error})", where) from error
+
+
+def passages_of(folder: Path, manifest: Manifest) -> Passages:
+    """How the model reads posts. For one that did not record it, the lengths of its training texts stand in."""
+    if manifest.passages:
+        return manifest.passages
+    profile = Profile.read(folder)
+    if profile is None or (logs := profile.moments.get("length", {}).get("train")) is None:
+        return _WITHOUT_A_PROFILE
+    mean, deviation = logs.mean.item(), logs.covariance.item() ** 0.5
+    return Passages.for_lengths(math.exp(mean), math.exp(mean + 2.5 * deviation))
