@@ -43,6 +43,12 @@ def test_rows_give_a_tagger_that_scores_saves_and_leaves_nothing_behind(tiny_enc
     assert spanflow.Tagger.load("kept").tag([each.text for each in gold]) == records
 
 
+def test_a_check_that_is_lowered_to_a_warning_lets_training_go_on(tiny_encoder, log):
+    settings = {"encoder": str(tiny_encoder), "frozen": SMALL_CONTEXT, "training.epochs": 1}
+    assert spanflow.train(ROWS[:9], ROWS[:5], validation={"grades": {"leaks": "warning"}}, **settings).labels
+    assert "[leaks]" in log.text
+
+
 def test_files_and_records_of_the_same_sentences_train_the_same_model(tiny_encoder, tmp_path):
     halves = SPLITS["train"][:10], SPLITS["train"][10:20]
     for number, sentences in enumerate((*halves, SPLITS["dev"])):
@@ -61,6 +67,9 @@ def test_files_and_records_of_the_same_sentences_train_the_same_model(tiny_encod
         (ROWS, {"read": {"sheets": "a"}}, "read.sheets: "),
         ([*ROWS[:2], {"sentence": "वह घर गया", "phrase": "आग बबूला"}], {}, "train:3: "),
         ([], {}, "train is empty"),
+        (ROWS, {"dev": ROWS[:5]}, r'(?s)^dev:1: .*also in train.*validation={"grades": {"leaks": "warning"}}'),
+        (ROWS, {"validation": {"labels": ["INF"]}}, "SPAN .*is not a known label"),
+        (ROWS, {"validation": {"grade": {}}}, "validation.grade: "),
         ([("वह घर गया", "घर")], {}, "a list of records"),
         ("nowhere.csv", {}, "nowhere.csv"),
     ],

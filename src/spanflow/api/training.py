@@ -4,22 +4,27 @@ import logging
 import shutil
 import tempfile
 import weakref
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from spanflow.api import Tagger
-from spanflow.api.inputs import Labelled, Reading, default_fit, sentences_of, settings_of
+from spanflow.api.inputs import Labelled, Reading, corpus_of, default_fit, settings_of
 from spanflow.corpus.splitting import complete_splits
 from spanflow.libraries import explaining_missing_libraries
+from spanflow.quality.findings import raise_on_errors
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Split
 from spanflow.settings.model import Precision
+from spanflow.settings.validation import Validation
 from spanflow.tagger.calibrating import choose_threshold
 from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.folder import read_calibration, write_threshold
 from spanflow.training.prepare import prepare
 
 log = logging.getLogger(__name__)
+
+_LOWER_A_GRADE = 'pass validation={{"grades": {{"{}": "warning"}}}}'
 
 
 class _Target(Settings):
@@ -33,22 +38,28 @@ def train(
     *,
     read: Reading = None,
     target_precision: float | None = None,
+    validation: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Tagger:
     """Train the default recipe, changed by `settings`, which are keys of a recipe such as `training={"epochs": 3}`.
 
     Without `dev`, a tenth of `train` is held out. The model's files are deleted with the tagger, so `save` it.
     With `target_precision`, the tagger drops the spans under the lowest threshold that gives it on dev.
+    The data gets the checks of `spanflow run`, and `validation` has the keys of that block of params.yaml.
     """
     precision = settings_of(_Target, {"target_precision": target_precision}).target_precision
-    fit = default_fit(settings)
-    splits = {"train": sentences_of(train, "train", read)}
+    fit, checks = default_fit(settings), settings_of(Validation, validation or {}, "validation")
+    given = {"train": train} if dev is None else {"train": train, "dev": dev}
+    corpora = {name: corpus_of(data, name, read) for name, data in given.items()}
+    splits = {name: corpus.sentences for name, corpus in corpora.items()}
     if dev is None:
         splits = complete_splits(splits | {"test": []}, Split())
         del splits["test"]
         log.warning("no dev data was given, so %d sentences of train are held out for it", len(splits["dev"]))
-    else:
-        splits["dev"] = sentences_of(dev, "dev", read)
+    from spanflow.quality.validate import validate
+
+    notes = [note for corpus in corpora.values() for note in corpus.notes]
+    raise_on_errors(validate(splits, checks, notes, subwords=fit.subwords), _LOWER_A_GRADE)
     from spanflow.training import run
 
     folder = Path(tempfile.mkdtemp(prefix="spanflow-"))

@@ -21,6 +21,7 @@ Grade = Literal["error", "warning", "info"]
 GRADES: tuple[Grade, ...] = ("error", "warning", "info")
 
 SKIPPED_ROWS = "skipped_rows"
+_LOWER_A_GRADE = "set validation.grades.{} to warning in params.yaml"
 
 STEERS_A_TERMINAL = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]")
 Case = TypeVar("Case")
@@ -87,25 +88,23 @@ def already_logged(finding: Finding) -> bool:
     return finding.check == "reading_notes" and finding.grade == "warning"
 
 
-def raise_on_errors(findings: Sequence[Finding]) -> None:
-    """Log each warning with its first case, then raise if any finding is an error."""
+def raise_on_errors(findings: Sequence[Finding], lower: str = _LOWER_A_GRADE) -> None:
+    """Log each warning with its first case, then raise if any finding is an error.
+
+    `lower` tells the user how to make a warning of the check that is named at its `{}`.
+    """
     for finding in findings:
         if finding.grade == "warning" and not already_logged(finding):
             log.warning("%s", _summary(finding))
     errors = [finding for finding in findings if finding.grade == "error"]
     if errors:
-        raise InputError("\n".join(map(_refusal, errors)))
+        refusals = (f"{_summary(each)}\n  To go on regardless, {lower.format(each.check)}." for each in errors)
+        raise InputError("\n".join(refusals))
 
 
 def _summary(finding: Finding) -> str:
     first = f"{example_line(finding.examples[0])}\n  " if finding.examples else ""
     return f"{first}{printable(finding.message)} [{finding.check}]"
-
-
-def _refusal(finding: Finding) -> str:
-    return (
-        f"{_summary(finding)}\n  To go on regardless, set validation.grades.{finding.check} to warning in params.yaml."
-    )
 
 
 def graded(
