@@ -14,6 +14,16 @@ SECONDS_BETWEEN_LINES = 20.0
 
 
 @contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back warnings that another step gives too."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@contextmanager
 def reporting(status: Callable[[], str]) -> Iterator[None]:
     """Log `status()` at intervals until the block ends, however long a single call in it takes."""
     ended = threading.Event()

@@ -13,9 +13,12 @@ from spanflow.corpus.formats.review_status import MARK
 from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.record import Record
 from spanflow.dataset.adding import Added, add_corpus
+from spanflow.dataset.additions import locate_added
 from spanflow.dataset.sources import locate
 from spanflow.errors import InputError, Origin
-from spanflow.pipeline.preview import quietly
+from spanflow.pipeline.dvc_cache import version_sources
+from spanflow.pipeline.executor import only_run
+from spanflow.progress import quietly
 from spanflow.settings.data import Dataset
 from spanflow.settings.loading import Configuration
 from spanflow.settings.problems import require
@@ -56,7 +59,10 @@ def add(
             Origin(str(path or "data")),
         )
     params, skip = configuration.params, options.skip_bad_rows
-    return Record(asdict(add_corpus(root, params, dataset, corpus, train_only=train_only, skip_bad_rows=skip)))
+    with only_run(root):
+        added = add_corpus(root, params, dataset, corpus, train_only=train_only, skip_bad_rows=skip)
+        version_sources(root, locate_added(root, dataset))
+    return Record(asdict(added))
 
 
 def as_text(result: Record) -> str:

@@ -16,7 +16,6 @@ from spanflow.corpus.reading import Corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import split_of
 from spanflow.dataset.additions import (
-    ADDED,
     Addition,
     added_folder,
     locate_added,
@@ -25,12 +24,10 @@ from spanflow.dataset.additions import (
     save_additions,
     suggested_keys,
 )
-from spanflow.dataset.sources import SourceFile, fetch_all, locate, pointer_of
+from spanflow.dataset.sources import SourceFile, fetch_all, locate
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest
-from spanflow.pipeline.dvc_cache import version_sources
-from spanflow.pipeline.executor import exclusive
-from spanflow.pipeline.preview import quietly
+from spanflow.progress import quietly
 from spanflow.quality.findings import counted
 from spanflow.settings.data import Dataset
 from spanflow.settings.params import Params
@@ -154,21 +151,10 @@ def _next_command(params: Params, dataset: str) -> str | None:
     return f"spanflow run {' '.join(chosen or using[:1])}" if using else None
 
 
-def _store(workspace: Workspace, name: str, additions: Sequence[Addition]) -> None:
-    path = workspace.root / name
-    try:
-        save_additions(path, additions)
-        version_sources(workspace, [SourceFile(split=ADDED, name=name, fingerprint="")])
-    except BaseException:
-        for written in (path, pointer_of(path)):
-            written.unlink(missing_ok=True)
-        raise
-
-
 def add_corpus(
     workspace: Workspace, params: Params, name: str, corpus: Corpus, *, train_only: bool, skip_bad_rows: bool
 ) -> Added:
-    """Store what is new to the dataset `name`, or corrects it. A run that is under way is waited for."""
+    """Store what is new to the dataset `name`, or corrects it. Call it while no run is under way."""
     _refuse_unreadable(corpus)
     sentences, disputed = _distinct([each for each in corpus.sentences if each], skip_bad_rows)
     if not sentences:
@@ -181,33 +167,32 @@ def add_corpus(
     # The name of the stored file ends with this, so that adding a batch again can't undo later corrections.
     ending = f"-{digest({key: sorted(labelling(each)) for key, each in sentences.items()})[:12]}.jsonl"
 
-    with exclusive(workspace.state / "run.lock", "a run is using this workspace"):
-        with quietly():
-            listed, earlier = locate(workspace, dataset), locate_added(workspace, name)
-        if same := next((file.name for file in earlier if file.name.endswith(ending)), None):
-            log.info("this was added before, as %s. Any later corrections of it stay", same)
-            result.unchanged = len(sentences)
-            return result
-        current, suggested = _current(workspace, params, dataset, listed + earlier), suggested_keys(workspace)
-        known = {span.label for copies in current.values() for _, each in copies for span in each.spans}
-        renamed, given = _renamed_types(list(sentences.values()), known, dataset), {file.split for file in listed}
-        new, corrections = [], []
-        for key, read in sentences.items():
-            sentence = _with_types(read, renamed)
-            if key not in current:
-                is_picked = train_only or sentence.picked or key in suggested
-                new.append(Addition(sentence, "train" if is_picked else split_of(sentence, dataset.split, given)))
-            elif any(labelling(old).keys() != labelling(sentence).keys() for _, old in current[key]):
-                corrections.append(Addition(sentence, current[key][0][0]))
-            else:
-                result.unchanged += 1
-        if new or corrections:
-            origin = next(iter(sentences.values())).origin
-            stem = re.sub(r"[^A-Za-z0-9_]+", "-", Path(origin.file).stem if origin else "")[:40].strip("-") or "batch"
-            number = max((number_of(file.name) for file in earlier), default=0) + 1
-            result.file = f"{added_folder(name)}/{number:04d}-{stem}{ending}"
-            _store(workspace, result.file, corrections + new)
-            result.added, result.replaced, result.next = _counts(new), _counts(corrections), _next_command(params, name)
+    with quietly():
+        listed, earlier = locate(workspace, dataset), locate_added(workspace, name)
+    if same := next((file.name for file in earlier if file.name.endswith(ending)), None):
+        log.info("this was added before, as %s. Any later corrections of it stay", same)
+        result.unchanged = len(sentences)
+        return result
+    current, suggested = _current(workspace, params, dataset, listed + earlier), suggested_keys(workspace)
+    known = {span.label for copies in current.values() for _, each in copies for span in each.spans}
+    renamed, given = _renamed_types(list(sentences.values()), known, dataset), {file.split for file in listed}
+    new, corrections = [], []
+    for key, read in sentences.items():
+        sentence = _with_types(read, renamed)
+        if key not in current:
+            is_picked = train_only or sentence.picked or key in suggested
+            new.append(Addition(sentence, "train" if is_picked else split_of(sentence, dataset.split, given)))
+        elif any(labelling(old).keys() != labelling(sentence).keys() for _, old in current[key]):
+            corrections.append(Addition(sentence, current[key][0][0]))
+        else:
+            result.unchanged += 1
+    if new or corrections:
+        origin = next(iter(sentences.values())).origin
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", Path(origin.file).stem if origin else "")[:40].strip("-") or "batch"
+        number = max((number_of(file.name) for file in earlier), default=0) + 1
+        result.file = f"{added_folder(name)}/{number:04d}-{stem}{ending}"
+        save_additions(workspace.root / result.file, corrections + new)
+        result.added, result.replaced, result.next = _counts(new), _counts(corrections), _next_command(params, name)
     return result
 
 

@@ -17,13 +17,13 @@ from spanflow.corpus.source import open_source
 from spanflow.corpus.splitting import complete_splits
 from spanflow.corpus.store import load_sentences
 from spanflow.corpus.writing import open_output
-from spanflow.dataset.sources import ADDED_SUFFIX, FOLDER, SourceFile, is_corpus_name, local_path, refuse_missing
+from spanflow.dataset.sources import ADDED_SUFFIX, SourceFile, local_path, refuse_missing
 from spanflow.errors import InputError
 from spanflow.files import sha256_of
 from spanflow.settings.data import Split
 from spanflow.settings.loading import Configuration
 from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.layout import SPLITS, Workspace
+from spanflow.workspace.layout import SOURCES, SPLITS, Workspace, is_corpus_name
 
 _KEY, _FORMAT = "spanflow_added", 1
 ADDED = "added"
@@ -91,7 +91,7 @@ def splits_with(
 
 
 def added_folder(dataset: str) -> str:
-    return f"{FOLDER}/{dataset}{ADDED_SUFFIX}"
+    return f"{SOURCES}/{dataset}{ADDED_SUFFIX}"
 
 
 def number_of(name: str) -> int:

@@ -16,18 +16,16 @@ from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from spanflow.corpus.bad_rows import SUFFIX as BAD_ROWS
 from spanflow.corpus.splitting import splits_named
 from spanflow.errors import InputError, Origin, UnavailableError
 from spanflow.files import read_json, sha256_of, staged, write_json
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Dataset, PinnedFile
-from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
+from spanflow.workspace.layout import SOURCES, SPLITS, DataFolder, Workspace, is_corpus_name, is_hidden
 
 log = logging.getLogger(__name__)
 
 SAMPLES = Path(__file__).parent.parent / "samples"
-FOLDER = "sources"
 ADDED_SUFFIX = ".added"
 """Ends the name of a folder that `spanflow add` fills, and that is read without being listed."""
 DOWNLOAD_TIMEOUT_SECONDS = 30
@@ -79,20 +77,11 @@ def locate(workspace: Workspace, dataset: Dataset) -> list[SourceFile]:
     return files
 
 
-def is_corpus_name(name: str) -> bool:
-    """Whether a file of this name is read when it lies in a source that is a folder."""
-    from spanflow.corpus.reading import EXTENSIONS
-
-    path = PurePosixPath(name)
-    is_document = path.stem.lower() in ("readme", "license", "licence") or path.name.endswith(BAD_ROWS)
-    return path.suffix.lower() in EXTENSIONS and not is_document and not _is_hidden(path)
-
-
 def unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> list[str]:
     """The corpus files in sources/ that no dataset lists, by name or by a folder."""
     sources = [source for dataset in datasets for _, source in _listed(dataset)]
     listed = [local_path(workspace, each).resolve() for each in sources if isinstance(each, str)]
-    found = {path.relative_to(workspace.root).as_posix(): path for path in (workspace.root / FOLDER).rglob("*")}
+    found = {path.relative_to(workspace.root).as_posix(): path for path in (workspace.root / SOURCES).rglob("*")}
     return sorted(
         name
         for name, path in found.items()
@@ -167,7 +156,7 @@ def _corpus_files(source: str, names: list[str]) -> list[str]:
         inner = PurePosixPath(name.removeprefix(source.rstrip("/") + "/"))
         if is_corpus_name(str(inner)):
             kept.append(name)
-        elif not _is_hidden(inner) and inner.suffix != POINTER:
+        elif not is_hidden(inner) and inner.suffix != POINTER:
             log.warning("%s: left out, as its name is not that of a corpus file; list it by name to read it", name)
     if not kept:
         raise UnavailableError(f"{source}: holds no file that ends in {', '.join(sorted(EXTENSIONS))}.")
@@ -176,11 +165,7 @@ def _corpus_files(source: str, names: list[str]) -> list[str]:
 
 def _was_added(name: str) -> bool:
     path = PurePosixPath(name)
-    return path.suffix == ".jsonl" and path.parent.suffix == ADDED_SUFFIX and path.parent.parent.name == FOLDER
-
-
-def _is_hidden(path: PurePosixPath) -> bool:
-    return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+    return path.suffix == ".jsonl" and path.parent.suffix == ADDED_SUFFIX and path.parent.parent.name == SOURCES
 
 
 def _split_of(name: str) -> str:

@@ -8,10 +8,10 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from spanflow.dataset.sources import FOLDER, SourceFile, local_path, pointer_of
+from spanflow.dataset.sources import SourceFile, local_path, pointer_of
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.files import read_json
-from spanflow.workspace.layout import Workspace
+from spanflow.workspace.layout import SOURCES, Workspace
 
 log = logging.getLogger(__name__)
 _REMADE = ("runs/*/*", "runs/*/*/*", "data/*/prepared", "data/*/*/prepared", "report")
@@ -23,7 +23,7 @@ def version_sources(workspace: Workspace, files: Sequence[SourceFile]) -> None:
 
     A pointer for each file, not one for the folder, lets git merge the batches that two people add.
     """
-    folder = workspace.root.resolve() / FOLDER
+    folder = workspace.root.resolve() / SOURCES
     paths = {local_path(workspace, file.name).resolve() for file in files if file.url is None}
     stale = sorted(path for path in paths if path.is_relative_to(folder) and not _is_recorded(path))
     if not stale:
@@ -57,7 +57,7 @@ def _add(workspace: Workspace, paths: Sequence[Path]) -> None:
             if repo.scm.is_tracked(str(path)):
                 continue
             if repo.scm.is_ignored(str(pointer)):
-                log.warning("%s/ is not versioned, as .gitignore leaves all of it out; run: spanflow upgrade", FOLDER)
+                log.warning("%s/ is not versioned, as .gitignore leaves all of it out; run: spanflow upgrade", SOURCES)
                 return
             stage = repo.stage.create(
                 single_stage=True, validate=False, fname=str(pointer), wdir=str(path.parent), outs=[path.name]

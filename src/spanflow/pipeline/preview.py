@@ -1,25 +1,14 @@
 """Which stages a run would do, found without changing anything."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from spanflow.errors import SpanflowError
 from spanflow.pipeline.executor import out_of_date
 from spanflow.pipeline.graph import Stage, read_stages
 from spanflow.pipeline.plan import Planner
+from spanflow.progress import quietly
 from spanflow.settings.loading import Configuration
 from spanflow.workspace.layout import Workspace
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """The plan stage gives the same warnings."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def changed_plans(workspace: Workspace, configuration: Configuration, names: Sequence[str]) -> set[str]:

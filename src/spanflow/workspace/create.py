@@ -14,7 +14,6 @@ from ruamel.yaml import YAML
 from spanflow.corpus.reading import companions, read_corpora
 from spanflow.corpus.sentence import GROUP
 from spanflow.corpus.splitting import choose_shares
-from spanflow.dataset.sources import FOLDER, is_corpus_name
 from spanflow.errors import InputError, Origin
 from spanflow.files import write_text
 from spanflow.settings.base import Settings
@@ -22,7 +21,7 @@ from spanflow.settings.built_in import TEMPLATE, on_own_experiment
 from spanflow.settings.params import Name
 from spanflow.settings.problems import SettingError, typed
 from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.layout import Workspace
+from spanflow.workspace.layout import SOURCES, Workspace, is_corpus_name
 from spanflow.workspace.template import KEEP_SOURCES, RECORD, current_files, link_command, record_files
 
 log = logging.getLogger(__name__)
@@ -104,7 +103,7 @@ def _bring_in(workspace: Workspace, name: str, split: str, path: Path) -> str:
 
     A file that has a folder under sources/ to itself is listed by that folder, so that one put beside it is read too.
     """
-    inside, sources = path.resolve(), workspace.root / FOLDER
+    inside, sources = path.resolve(), workspace.root / SOURCES
     if not inside.is_relative_to(workspace.root):
         inside = sources / name / split / path.name
         _refuse_existing(inside, inside)

@@ -2,12 +2,27 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from spanflow.errors import InputError
 
 SPLITS = ("train", "dev", "test")
 SCORED = ("dev", "test")
+SOURCES = "sources"
+
+
+def is_corpus_name(name: str) -> bool:
+    """Whether a file of this name is read when it lies in a source that is a folder."""
+    from spanflow.corpus.bad_rows import SUFFIX as BAD_ROWS
+    from spanflow.corpus.reading import EXTENSIONS
+
+    path = PurePosixPath(name)
+    is_document = path.stem.lower() in ("readme", "license", "licence") or path.name.endswith(BAD_ROWS)
+    return path.suffix.lower() in EXTENSIONS and not is_document and not is_hidden(path)
+
+
+def is_hidden(path: PurePosixPath) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
 
 
 @dataclass(frozen=True)
