@@ -65,10 +65,10 @@ def test_in_chromium_scores_show_and_vowel_signs_stay_inside_their_highlight(tmp
                 || ink.actualBoundingBoxDescent > ink.fontBoundingBoxDescent + room('paddingBottom');
         };
         return [390, 1280].map(width => {
-            view.frameElement.width = width;
+            page.body.style.width = `${width}px`;
             const marks = [...page.querySelectorAll('mark')];
             return {
-                width: page.documentElement.scrollWidth,
+                width: page.body.scrollWidth,
                 fonts: [...page.fonts].map(font => font.status),
                 spilt: marks.filter(spills).map(mark => mark.textContent),
                 after: marks.map(mark => view.getComputedStyle(mark, '::after').content),

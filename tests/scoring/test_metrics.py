@@ -6,7 +6,8 @@ from seqeval.metrics import classification_report
 from seqeval.scheme import IOB2
 from sklearn.metrics import precision_recall_fscore_support
 
-from spanflow.scoring.metrics import Hits, metric_of, score, score_by_type, sentence_counts
+from spanflow.scoring.metrics import Hits, score, score_by_type
+from spanflow.scoring.statistics import metric_of, sentence_counts
 from tests.support.scoring import gold_and_predicted, published, tagged
 from tests.support.tags import tags_in, with_tags
 

@@ -8,8 +8,15 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from spanflow.scoring.metrics import metric_of
-from spanflow.scoring.statistics import ALPHA, Difference, fold_difference, holm, paired_difference, spread_of
+from spanflow.scoring.statistics import (
+    ALPHA,
+    Difference,
+    fold_difference,
+    holm,
+    metric_of,
+    paired_difference,
+    spread_of,
+)
 
 TRIALS, SENTENCES = int(os.environ.get("SPANFLOW_TRIALS", 150)), 200
 NOISE = {"seeds": (0.3, 0), "sentences": (0, 1.0), "both": (0.15, 1.0)}

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 
 from spanflow.errors import InputError
-from spanflow.scoring.metrics import sentence_counts
-from spanflow.scoring.statistics import holm
+from spanflow.scoring.statistics import holm, sentence_counts
 from spanflow.scoring.summary import summarise
 from spanflow.scoring.sweeps import SplitScore, SweepResult
 from tests.support.scoring import failed_run, gold_and_predicted, heads_sweep, run_with, sweep_of

@@ -24,7 +24,7 @@ _SIGNALS = {
     "confidence": ("confidence", "{:.1%}"),
     "states": ("encoder states", ""),
 }
-_SHOWN, _FEW_TEXTS = 10, 100
+_RISING_SHOWN, _FEW_TEXTS = 10, 100
 
 
 def scorecard_json(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> str:
@@ -133,8 +133,8 @@ def verdict(found: Record) -> str:
 def _rising(kind: str, found: Record, rows: Sequence[Record]) -> Iterator[str]:
     if not rows:
         return
-    yield f"Rising {kind}" + (f" (the first {_SHOWN}; --json lists more)" if len(rows) > _SHOWN else "")
-    for row in rows[:_SHOWN]:
+    yield f"Rising {kind}" + (f" (the first {_RISING_SHOWN}; --json lists more)" if len(rows) > _RISING_SHOWN else "")
+    for row in rows[:_RISING_SHOWN]:
         before = "new" if row.new else f"at most {row.training_share:.1%} before"
         yield printable(f"  {row.text}: in {row.texts:,} of {found.sampled:,} texts ({row.share:.1%}), {before}")
         example = row.examples[0]

@@ -9,8 +9,8 @@ import numpy as np
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.errors import analyse
-from spanflow.scoring.metrics import Pair, are_word_groups, metric_of, pairs_of, scores_with_types, sentence_counts
-from spanflow.scoring.statistics import ALPHA, permutation_p_value
+from spanflow.scoring.metrics import Pair, are_word_groups, pairs_of, scores_with_types
+from spanflow.scoring.statistics import ALPHA, metric_of, permutation_p_value, sentence_counts
 from spanflow.settings.base import Metric
 
 

@@ -1,8 +1,4 @@
-"""Exact match, strict span scores, token macro scores and the invalid-transition rate, from counts per sentence.
-
-Any resample of the sentences is scored by adding. Each headline metric is a mean of F1 over classes: macro-F1 has one
-per tag, span F1 has one, and exact match has one of which each sentence holds one gold and one predicted item.
-"""
+"""Exact match, strict span scores, token macro scores and the invalid-transition rate."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,15 +6,11 @@ from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
-import numpy as np
-from numpy.typing import NDArray
-
 from spanflow.corpus.codec import IOB2
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.prediction import raw_tags, raw_word_tags, strays_of
 from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import GROUP, Sentence, Span
-from spanflow.settings.base import Metric
 
 TITLES = {
     "exact_match": "Exact match",
@@ -31,8 +23,6 @@ TITLES = {
     "invalid_transition_rate": "Invalid transitions",
 }
 """The scores that are fractions, and what tables call them."""
-Counts = NDArray[np.int32]
-"""Shape (sentences, classes, 3); the last axis is correct, gold, predicted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,28 +168,3 @@ def scores_with_types(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -
         for name, hits in score_by_type(gold, predicted).items()
     }
     return Record(score(gold, predicted), types=types)
-
-
-def sentence_counts(gold: Sequence[Sentence], predicted: Sequence[Sentence], metric: Metric) -> Counts:
-    pairs = pairs_of(gold, predicted)
-    if metric == "exact_match":
-        return np.array([(pair.exact, 1, 1) for pair in pairs], np.int32).reshape(-1, 1, 3)
-    if metric == "span_f1":
-        rows = [(len(pair.correct), len(pair.gold_spans), len(pair.predicted_spans)) for pair in pairs]
-        return np.array(rows, np.int32).reshape(-1, 1, 3)
-    tags = sorted({tag for sentence in (*gold, *predicted) for _, tag in raw_word_tags(sentence)})
-    column = {tag: index for index, tag in enumerate(tags)}
-    counts = np.zeros((len(gold), len(tags), 3), np.int32)
-    for row, pair in zip(counts, pairs, strict=True):
-        tally = Tally()
-        tally.add_tags(pair)
-        for tag, hits in tally.by_class().items():
-            row[column[tag]] = hits.correct, hits.gold, hits.predicted
-    return counts
-
-
-def metric_of(totals: NDArray[np.number]) -> NDArray[np.float64]:
-    """The metric for summed counts of shape (..., classes, 3). A class that doesn't occur is left out of the mean."""
-    size = totals[..., 1] + totals[..., 2]
-    f1 = 2 * totals[..., 0] / np.maximum(size, 1)
-    return f1.sum(axis=-1) / np.maximum(np.count_nonzero(size, axis=-1), 1)

@@ -16,7 +16,8 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_text
 from spanflow.migrations import Stored
-from spanflow.scoring.metrics import TITLES, Counts, ratio, score, sentence_counts
+from spanflow.scoring.metrics import TITLES, ratio, score
+from spanflow.scoring.statistics import Counts, sentence_counts
 from spanflow.settings.base import Metric
 
 HELD_OUT = "cv"
