@@ -6,7 +6,8 @@ from seqeval.metrics import classification_report
 from seqeval.scheme import IOB2
 from sklearn.metrics import precision_recall_fscore_support
 
-from spanflow.scoring.metrics import Hits, score, score_by_type
+from spanflow.scoring.breakdown import by_type
+from spanflow.scoring.metrics import Hits, pairs_of, score
 from spanflow.scoring.statistics import metric_of, sentence_counts
 from tests.support.scoring import gold_and_predicted, published, tagged
 from tests.support.tags import tags_in, with_tags
@@ -19,7 +20,7 @@ PARTS = ("precision", "recall", "f1")
 def test_span_scores_agree_with_strict_seqeval(sides):
     tags = [[list(tags_in(sentence)) for sentence in side] for side in sides]
     expected = classification_report(*tags, mode="strict", scheme=IOB2, zero_division=0, output_dict=True)
-    found = {name: (hits.precision, hits.recall, hits.f1) for name, hits in score_by_type(*sides).items()}
+    found = {name: (hits.precision, hits.recall, hits.f1) for name, hits in by_type(pairs_of(*sides)).items()}
     found["micro avg"] = tuple(score(*sides)[f"span_{part}"] for part in PARTS)
     assert found.keys() == expected.keys() - {"macro avg", "weighted avg"}
     for name, values in found.items():
@@ -76,7 +77,7 @@ def test_unicode_form_is_no_difference():
 
 def test_a_lone_b_is_invisible_to_exact_match_only_where_gold_has_none():
     assert score([tagged("B I O")], [tagged("B I B")])["exact_match"] == 1
-    assert score_by_type([tagged("B I O")], [tagged("B I B")]) == {"GROUP": Hits(1, 1, 2)}
+    assert by_type(pairs_of([tagged("B I O")], [tagged("B I B")])) == {"GROUP": Hits(1, 1, 2)}
     assert score([tagged("B I O"), tagged("B")], [tagged("B I B"), tagged("B")])["exact_match"] == 0.5
     assert score([tagged("B-A I-A O")], [tagged("B-A I-A B-A")])["exact_match"] == 0
 

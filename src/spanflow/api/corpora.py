@@ -14,7 +14,7 @@ from spanflow.corpus.record import Record, span_record, to_record
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.writing import open_output, write_corpus
 from spanflow.scoring.alignment import check_aligned, read_aligned
-from spanflow.scoring.metrics import scores_with_types
+from spanflow.scoring.breakdown import scorecard
 from spanflow.settings.reading import ReadOptions
 
 _OWN_KEYS = ("text", "words", "tags", "spans")
@@ -75,7 +75,7 @@ def score(gold: Labelled, predicted: Labelled, *, read: Reading = None) -> Recor
     """What `spanflow score --json` prints. Either side is a file or records, with the same sentences in order."""
     if isinstance(gold, str | PathLike) and isinstance(predicted, str | PathLike):
         gold, predicted = (str(Path(each).expanduser()) for each in (gold, predicted))
-        return scores_with_types(*read_aligned(gold, predicted, settings_of(ReadOptions, read or {}, "read")))
+        return scorecard(*read_aligned(gold, predicted, settings_of(ReadOptions, read or {}, "read")))
     wanted, found = sentences_of(gold, "gold", read), sentences_of(predicted, "predicted", read, role="predicted")
     check_aligned(wanted, found)
-    return scores_with_types(wanted, found)
+    return scorecard(wanted, found)

@@ -1,5 +1,6 @@
 """The commands that work on corpus files alone."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -62,7 +63,9 @@ def score(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the scores as fractions.")] = False,
 ) -> None:
     """Score predictions against a gold file. The two may be in different formats."""
-    from spanflow.report.terminal import scorecard_json, scorecard_text
+    from spanflow.report.terminal import scores_text
     from spanflow.scoring.alignment import read_aligned
+    from spanflow.scoring.breakdown import scorecard
 
-    print((scorecard_json if as_json else scorecard_text)(*read_aligned(gold, predicted, options)))
+    found = scorecard(*read_aligned(gold, predicted, options))
+    print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else scores_text(found))

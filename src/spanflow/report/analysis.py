@@ -8,9 +8,10 @@ from spanflow.report.comparison import Comparison, compare, view_of_rival
 from spanflow.report.formats import Cell, Table, percent
 from spanflow.report.thresholds import Thresholds, report_on_thresholds
 from spanflow.report.view import ExperimentView
+from spanflow.scoring.breakdown import by_type
 from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
 from spanflow.scoring.lookup import Lookup, lookup_warning
-from spanflow.scoring.metrics import TITLES, Hits, are_word_groups, score, score_by_type
+from spanflow.scoring.metrics import TITLES, Hits, are_word_groups, pairs_of, score
 from spanflow.scoring.thresholds import missed_target, span_hits
 from spanflow.settings.base import Metric
 
@@ -86,9 +87,9 @@ def _report_on_one(view: ExperimentView) -> ExperimentReport:
     tables = {"span-errors": _kind_table("Span errors, counted in spans", _SPAN_KINDS, analyses)}
     if are_word_groups(gold):
         tables["joins"] = _kind_table("Mismatched sentences", _JOIN_KINDS, analyses)
-    by_type = {split: score_by_type(*sides) for split, sides in view.splits.items()}
-    if any(len(types) > 1 for types in by_type.values()):
-        tables["types"] = _hits_table("Spans by type", "Type", by_type)
+    types = {split: by_type(pairs_of(*sides)) for split, sides in view.splits.items()}
+    if any(len(own) > 1 for own in types.values()):
+        tables["types"] = _hits_table("Spans by type", "Type", types)
     tables["span-length"] = _hits_table(
         "Spans by length", "Words", {split: found.by_span_length for split, found in analyses.items()}
     )

@@ -1,15 +1,14 @@
 """What `score`, `evaluate`, `audit` and `drift` print."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from spanflow.corpus.record import Record
-from spanflow.corpus.sentence import GROUP, Sentence
+from spanflow.corpus.sentence import GROUP
 from spanflow.errors import Origin
 from spanflow.quality.findings import counted, printable, shorten
-from spanflow.scoring.metrics import TITLES, scores_with_types
+from spanflow.scoring.metrics import TITLES
 
 _SHOWN = 20
 _LIMITS = (
@@ -25,14 +24,6 @@ _SIGNALS = {
     "states": ("encoder states", ""),
 }
 _RISING_SHOWN, _FEW_TEXTS = 10, 100
-
-
-def scorecard_json(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> str:
-    return json.dumps(scores_with_types(gold, predicted), ensure_ascii=False, indent=2)
-
-
-def scorecard_text(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> str:
-    return scores_text(scores_with_types(gold, predicted))
 
 
 def scores_text(scores: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from spanflow.corpus.prediction import strays_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import Origin
+from spanflow.scoring.breakdown import by_class, by_novelty, phrases_of
 from spanflow.scoring.metrics import Hits, Pair, Tally, are_word_groups, pairs_of, plain_words
 
 SPAN_LENGTHS = {"1": 1, "2–3": 3, "4+": float("inf")}
@@ -53,22 +54,19 @@ class Analysis:
 
 
 def analyse(gold: Sequence[Sentence], predicted: Sequence[Sentence], train: Iterable[Sentence] = ()) -> Analysis:
-    seen = {phrase for sentence in train for phrase in _phrases(sentence, sentence.spans)}
-    judged, span_lengths, sentence_lengths, novelty = [], Tally(), Tally(), Tally()
-    word_groups = are_word_groups(gold)
-    for pair in pairs_of(gold, predicted):
-        judged.append(Judged(pair, tuple(_kinds(pair, word_groups))))
+    """Each sentence's mistakes, and the scores by length and by whether `train` has a span's words as a span."""
+    pairs, word_groups, sentence_lengths = list(pairs_of(gold, predicted)), are_word_groups(gold), Tally()
+    judged = [Judged(pair, tuple(_kinds(pair, word_groups))) for pair in pairs]
+    for pair in pairs:
         band = [_band(len(pair.gold), SENTENCE_LENGTHS)]
         sentence_lengths.add(band if pair.exact else [], band, band)
-        sides = ((pair.gold, pair.correct), (pair.gold, pair.gold_spans), (pair.predicted, pair.predicted_spans))
-        span_lengths.add(*([_band(len(span), SPAN_LENGTHS) for span in spans] for _, spans in sides))
-        novelty.add(*(["seen" if phrase in seen else "unseen" for phrase in _phrases(*side)] for side in sides))
+    span_lengths = by_class(pairs, lambda each: {span: _band(len(span), SPAN_LENGTHS) for span in each.spans})
     return Analysis(
         sentences=judged,
         kinds=Counter(kind for sentence in judged for kind in sentence.kinds),
         by_span_length={name: span_lengths[name] for name in SPAN_LENGTHS},
         by_sentence_length={name: sentence_lengths[name] for name in SENTENCE_LENGTHS},
-        by_novelty={name: novelty[name] for name in ("seen", "unseen")},
+        by_novelty=by_novelty(pairs, {phrase for each in train for phrase in phrases_of(each).values()}),
     )
 
 
@@ -76,19 +74,14 @@ def _band(length: int, bands: dict[str, float]) -> str:
     return next(name for name, longest in bands.items() if length <= longest)
 
 
-def _phrases(sentence: Sentence, spans: Iterable[Span]) -> list[tuple[str, ...]]:
-    words = plain_words(sentence)
-    return [tuple(words[word] for word in span.words) for span in spans]
-
-
 def _kinds(pair: Pair, word_groups: bool) -> Iterator[Kind]:
     if pair.aligned:
         yield from _span_kinds(pair)
     else:
         yield Kind.OTHER_WORDS
-        yield from [Kind.MISSED] * len(pair.gold_spans) + [Kind.SPURIOUS] * len(pair.predicted_spans)
+        yield from [Kind.MISSED] * len(pair.gold.spans) + [Kind.SPURIOUS] * len(pair.predicted.spans)
     if word_groups and not pair.exact:
-        surplus = sum(len(span) - 1 for span in pair.predicted_spans) - sum(len(span) - 1 for span in pair.gold_spans)
+        surplus = sum(len(span) - 1 for span in pair.predicted.spans) - sum(len(span) - 1 for span in pair.gold.spans)
         yield Kind.OVER_MERGE if surplus > 0 else Kind.OVER_SPLIT if surplus < 0 else Kind.MOVED
     if strays_of(pair.predicted):
         yield Kind.INVALID
@@ -112,8 +105,8 @@ def _span_kinds(pair: Pair) -> Iterator[Kind]:
 
     A span that is right explains no other: a missed inner span is missed, not over-extended by the outer one.
     """
-    missed = [span for span in pair.gold_spans if span not in pair.correct]
-    wrong = [span for span in pair.predicted_spans if span not in pair.correct]
+    missed = [span for span in pair.gold.spans if span not in pair.correct]
+    wrong = [span for span in pair.predicted.spans if span not in pair.correct]
     gold, predicted = _owners(missed), _owners(wrong)
     yield from (_fate(span, _overlapping(span, predicted)) for span in missed)
     yield from (Kind.SPURIOUS for span in wrong if not _overlapping(span, gold))
@@ -148,8 +141,9 @@ def inconsistent_phrases(sentences: Sequence[Sentence]) -> list[InconsistentPhra
     marked: dict[tuple[str, ...], list[Origin | None]] = {}
     unmarked: dict[tuple[str, ...], list[Origin | None]] = {}
     for sentence in sentences:
-        for phrase in _phrases(sentence, (span for span in sentence.spans if len(span) <= LONGEST_PHRASE)):
-            marked.setdefault(phrase, []).append(sentence.origin)
+        for phrase in phrases_of(sentence).values():
+            if len(phrase) <= LONGEST_PHRASE:
+                marked.setdefault(phrase, []).append(sentence.origin)
     beginnings = {phrase[:length] for phrase in marked for length in range(1, len(phrase) + 1)}
     for sentence in sentences:
         for phrase in _outside_spans(sentence, beginnings):

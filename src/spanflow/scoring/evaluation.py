@@ -8,8 +8,9 @@ import numpy as np
 
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
+from spanflow.scoring.breakdown import scorecard
 from spanflow.scoring.errors import analyse
-from spanflow.scoring.metrics import Pair, are_word_groups, pairs_of, scores_with_types
+from spanflow.scoring.metrics import Pair, are_word_groups, pairs_of
 from spanflow.scoring.statistics import ALPHA, metric_of, permutation_p_value, sentence_counts
 from spanflow.settings.base import Metric
 
@@ -51,7 +52,7 @@ def evaluation(
     """The scores, the wrong sentences under `errors`, and the comparison with `other` under `against`."""
     wrong = [each for each in analyse(gold, predicted).sentences if not each.pair.exact]
     errors = [_row(each.pair, kinds=[str(kind) for kind in each.kinds]) for each in wrong]
-    found = Record(scores_with_types(gold, predicted), errors=errors)
+    found = Record(scorecard(gold, predicted), errors=errors)
     return found if other is None else Record(found, against=_comparison(gold, predicted, other))
 
 
@@ -62,7 +63,7 @@ def _comparison(gold: Sequence[Sentence], predicted: Sequence[Sentence], other: 
         [_row(new, against=to_record(old.predicted).spans) for new, old in each] for each in (found.fixed, found.broken)
     )
     return Record(
-        scores_with_types(gold, other),
+        scorecard(gold, other),
         metric=metric,
         difference=found.ours - found.theirs,
         p_value=found.p_value,

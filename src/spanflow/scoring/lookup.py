@@ -7,7 +7,8 @@ from typing import get_args
 
 from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.sentence import Sentence, Span
-from spanflow.scoring.metrics import TITLES, Tally, pairs_of, plain_words, score
+from spanflow.scoring.breakdown import by_novelty, phrases_of
+from spanflow.scoring.metrics import TITLES, pairs_of, plain_words, score
 from spanflow.settings.base import Metric
 
 Scores = Mapping[str, Mapping[str, float]]
@@ -37,9 +38,8 @@ class Lookup:
     def __init__(self, train: Iterable[Sentence]) -> None:
         self._phrases: dict[tuple[str, ...], Counter[str]] = {}
         for sentence in train:
-            words = plain_words(sentence)
-            for span in sentence.spans:
-                self._phrases.setdefault(tuple(words[word] for word in span.words), Counter())[span.label] += 1
+            for span, phrase in phrases_of(sentence).items():
+                self._phrases.setdefault(phrase, Counter())[span.label] += 1
         self._endings = [_Ending()]
         for phrase, labels in self._phrases.items():
             self._add(phrase, max(sorted(labels), key=labels.__getitem__))
@@ -58,17 +58,10 @@ class Lookup:
 
     def compare(self, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
         """The lookup's own scores, and the model's recall on the gold spans that training had and lacked."""
-        own, novelty = score(gold, [self.tag(sentence) for sentence in gold]), Tally()
-        for pair in pairs_of(gold, predicted):
-            words = plain_words(pair.gold)
-            kinds = {
-                span: "seen" if tuple(words[word] for word in span.words) in self._phrases else "unseen"
-                for span in pair.gold_spans
-            }
-            novelty.add([kinds[span] for span in pair.correct], kinds.values(), [])
+        own = score(gold, [self.tag(sentence) for sentence in gold])
         found = {f"lookup_{metric}": own[metric] for metric in get_args(Metric)}
-        for kind in ("seen", "unseen"):
-            found |= {f"{kind}_spans": novelty[kind].gold, f"{kind}_recall": novelty[kind].recall}
+        for kind, hits in by_novelty(pairs_of(gold, predicted), self._phrases).items():
+            found |= {f"{kind}_spans": hits.gold, f"{kind}_recall": hits.recall}
         return found
 
     def _add(self, phrase: Sequence[str], label: str) -> None:

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
 from spanflow.corpus.codec import IOB2
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.prediction import raw_tags, raw_word_tags, strays_of
-from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import GROUP, Sentence, Span
 
 TITLES = {
@@ -27,12 +26,12 @@ TITLES = {
 
 @dataclass(frozen=True, slots=True)
 class Pair:
+    """A gold sentence beside its prediction, and what the two agree on."""
+
     gold: Sentence
     predicted: Sentence
     aligned: bool
     """Whether both have the same words. If not, nothing in the prediction counts as right."""
-    gold_spans: tuple[Span, ...]
-    predicted_spans: tuple[Span, ...]
     correct: frozenset[Span]
     exact: bool
 
@@ -63,7 +62,7 @@ def pairs_of(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Iterato
         aligned, wanted, found = same_words(truth, guess), truth.spans, guess.spans
         visible = found if lone_groups_count else tuple(span for span in found if not _is_lone_group(span))
         correct = frozenset(wanted).intersection(found) if aligned else frozenset()
-        yield Pair(truth, guess, aligned, wanted, found, correct, exact=aligned and wanted == visible)
+        yield Pair(truth, guess, aligned, correct, exact=aligned and wanted == visible)
 
 
 def ratio(part: float, whole: float) -> float:
@@ -104,9 +103,6 @@ class Tally:
         self.gold.update(gold)
         self.predicted.update(predicted)
 
-    def add_spans(self, pair: Pair) -> None:
-        self.add(*([span.label for span in spans] for spans in (pair.correct, pair.gold_spans, pair.predicted_spans)))
-
     def add_tags(self, pair: Pair) -> None:
         """A word counts once for each span that holds it, so that no span is left out of the scores."""
         gold, predicted = (
@@ -121,18 +117,15 @@ class Tally:
     def by_class(self) -> dict[str, Hits]:
         return {name: self[name] for name in sorted(self.gold.keys() | self.predicted.keys())}
 
-    def total(self) -> Hits:
-        return Hits(self.correct.total(), self.gold.total(), self.predicted.total())
-
 
 def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
     """The scores as fractions, then the counts behind them. A score with nothing to count is 0."""
-    spans, tags, exact = Tally(), Tally(), 0
+    tags, exact, correct = Tally(), 0, 0
     for pair in pairs_of(gold, predicted):
-        spans.add_spans(pair)
         tags.add_tags(pair)
-        exact += pair.exact
-    found, labels = spans.total(), list(tags.by_class().values()) or [Hits(0, 0, 0)]
+        exact, correct = exact + pair.exact, correct + len(pair.correct)
+    found = Hits(correct, *(sum(len(sentence.spans) for sentence in side) for side in (gold, predicted)))
+    labels = list(tags.by_class().values()) or [Hits(0, 0, 0)]
     with_strays = [raw_tags(sentence) for sentence in predicted if strays_of(sentence)]
     invalid = sum(not IOB2.allows(*step) for own in with_strays for step in pairwise(own))
     return {
@@ -152,19 +145,3 @@ def score(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, 
         "predicted_spans": found.predicted,
         "correct_spans": found.correct,
     }
-
-
-def score_by_type(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, Hits]:
-    """Strict span scores for each span type, in alphabetical order."""
-    spans = Tally()
-    for pair in pairs_of(gold, predicted):
-        spans.add_spans(pair)
-    return spans.by_class()
-
-
-def scores_with_types(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Record:
-    types = {
-        name: {"precision": hits.precision, "recall": hits.recall, "f1": hits.f1, **asdict(hits)}
-        for name, hits in score_by_type(gold, predicted).items()
-    }
-    return Record(score(gold, predicted), types=types)

@@ -31,7 +31,7 @@ def sentence_counts(gold: Sequence[Sentence], predicted: Sequence[Sentence], met
     if metric == "exact_match":
         return np.array([(pair.exact, 1, 1) for pair in pairs], np.int32).reshape(-1, 1, 3)
     if metric == "span_f1":
-        rows = [(len(pair.correct), len(pair.gold_spans), len(pair.predicted_spans)) for pair in pairs]
+        rows = [(len(pair.correct), len(pair.gold.spans), len(pair.predicted.spans)) for pair in pairs]
         return np.array(rows, np.int32).reshape(-1, 1, 3)
     tags = sorted({tag for sentence in (*gold, *predicted) for _, tag in raw_word_tags(sentence)})
     column = {tag: index for index, tag in enumerate(tags)}

@@ -27,8 +27,8 @@ class ScoredSpans:
     def of(cls, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Self:
         pairs = list(pairs_of(gold, predicted))
         scores = [span.score for pair in pairs for span in to_record(pair.predicted).spans]
-        right = [span in pair.correct for pair in pairs for span in pair.predicted_spans]
-        return cls(np.array(scores, float), np.array(right, bool), sum(len(pair.gold_spans) for pair in pairs))
+        right = [span in pair.correct for pair in pairs for span in pair.predicted.spans]
+        return cls(np.array(scores, float), np.array(right, bool), sum(len(pair.gold.spans) for pair in pairs))
 
     def at(self, threshold: float) -> Hits:
         kept = self.scores >= threshold

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def scores_and_hits(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> tuple[Values, NDArray[np.bool_]]:
     """The unrounded score of each predicted span, and whether the span is right."""
-    spans = [(pair, span) for pair in pairs_of(gold, predicted) for span in pair.predicted_spans]
+    spans = [(pair, span) for pair in pairs_of(gold, predicted) for span in pair.predicted.spans]
     scores = [span.score for _, span in spans]
     return np.array(scores, float), np.array([span in pair.correct for pair, span in spans], bool)
 

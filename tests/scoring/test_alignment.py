@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from spanflow.corpus.predictions import read_gold_and_predicted
+from spanflow.scoring.alignment import read_gold_and_predicted
 from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import lines, show
 
