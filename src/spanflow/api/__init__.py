@@ -10,14 +10,16 @@ from typing import Any, Self
 from spanflow.api.inputs import Labelled, Reading, Texts, items_of, sentences_of, texts_of
 from spanflow.api.notebook import Records
 from spanflow.corpus.codec import IOB2
+from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, Origin
+from spanflow.files import read_versioned
 from spanflow.libraries import explaining_missing_libraries
 from spanflow.tagger import tagger
 from spanflow.tagger.folder import MANIFEST, copy_model
-from spanflow.workspace.layout import Workspace
+from spanflow.workspace.layout import DataFolder, Workspace
 from spanflow.workspace.models import find_model
 
 log = logging.getLogger(__name__)
@@ -28,17 +30,23 @@ def model_folder(model: Path | str) -> Path:
         return find_model(model, Workspace.nearest())
 
 
-def dev_split_of(model: str) -> list[Sentence]:
-    """The dev split of the experiment in this workspace that `model` is named after, or in whose folder it lies."""
+def _data_of(model: str) -> list[DataFolder]:
+    """That of the experiment in this workspace that `model` is named after, or in whose folder it lies."""
     workspace, folder = Workspace.nearest(), Path(model).expanduser()
-    if workspace is not None:
-        if (folder / MANIFEST).is_file():
-            names = [each.name for each in folder.resolve().parents if each == workspace.run(each.name).path.resolve()]
-        else:
-            names = re.findall(r"^(?:models:/)?([^/@]+)", model)
-        for name in names:
-            if (dev := workspace.data(name).corpus("dev")).is_file():
-                return load_sentences(dev)
+    if workspace is None:
+        return []
+    if (folder / MANIFEST).is_file():
+        names = [each.name for each in folder.resolve().parents if each == workspace.run(each.name).path.resolve()]
+    else:
+        names = re.findall(r"^(?:models:/)?([^/@]+)", model)
+    return list(map(workspace.data, names))
+
+
+def dev_split_of(model: str) -> list[Sentence]:
+    """The dev split of the model's experiment in this workspace."""
+    for data in _data_of(model):
+        if (dev := data.corpus("dev")).is_file():
+            return load_sentences(dev)
     raise InputError(
         f"no dev split of {model} is here to check the export on. "
         "Give labelled sentences with --dev FILE (in Python, dev=), or change into the workspace that trained it"
@@ -78,12 +86,14 @@ class Tagger(tagger.Tagger):
         data: Labelled,
         *,
         against: tagger.Tagger | None = None,
+        train: Labelled | None = None,
         read: Reading = None,
         min_score: float | None = None,
     ) -> Record:
         """What `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options.
 
-        Each model has its own threshold, unless `min_score` is given for both.
+        Each model has its own threshold, unless `min_score` is given for both. The spans that `train` lacks are also
+        scored apart; without it, the model's training sentences are used if its workspace still has them all.
         """
         from spanflow.scoring.evaluation import evaluation
 
@@ -95,7 +105,8 @@ class Tagger(tagger.Tagger):
                 *(", ".join(sorted(labels)) for labels in (unknown, known)),
             )
         models = [self, against] if against else [self]
-        found = evaluation(gold, *(list(each.stream(gold, min_score=min_score)) for each in models))
+        learnt = self._learnt_from() if train is None else sentences_of(train, "train", read, self.word_rules)
+        found = evaluation(gold, *(list(each.stream(gold, min_score=min_score)) for each in models), train=learnt)
         for model, scores in zip(models, [found, found.against] if against else [found], strict=True):
             if threshold := model.threshold if min_score is None else min_score:
                 scores["threshold"] = threshold
@@ -103,6 +114,22 @@ class Tagger(tagger.Tagger):
         if against:
             found.against.update(fixed=Records(found.against.fixed), broken=Records(found.against.broken))
         return found
+
+    def _learnt_from(self) -> list[Sentence] | None:
+        """A model holds no text, but the hashes that a run or a version has find its sentences in the workspace."""
+        from spanflow.registry.versions import TRAINED_ON
+
+        for data in _data_of(self.loaded_as) if self.loaded_as else ():
+            is_run = (Path(self.loaded_as or "").expanduser() / MANIFEST).is_file()
+            if (hashes := data.trained_on if is_run else self.folder.parent / TRAINED_ON).is_file():
+                keys, files = (
+                    set(read_versioned(hashes)["keys"]),
+                    (data.corpus("train"), data.augmented, data.distilled),
+                )
+                held = [(sentence_key(each), each) for file in files if file.is_file() for each in load_sentences(file)]
+                if keys <= {key for key, _ in held}:
+                    return [sentence for key, sentence in held if key in keys]
+        return None
 
     def save(self, folder: Path | str) -> Path:
         """Write the model to a new or empty folder, which `load` and every `--model` accept."""

@@ -71,11 +71,15 @@ def _with_scores(sentence: Sentence, record: Mapping[str, Any]) -> tuple[Span, .
     return tuple(replace(span, score=scores.get(key(span_record(sentence, span)))) for span in sentence.spans)
 
 
-def score(gold: Labelled, predicted: Labelled, *, read: Reading = None) -> Record:
-    """What `spanflow score --json` prints. Either side is a file or records, with the same sentences in order."""
+def score(gold: Labelled, predicted: Labelled, *, train: Labelled | None = None, read: Reading = None) -> Record:
+    """What `spanflow score --json` prints. Either side is a file or records, with the same sentences in order.
+
+    With `train`, the spans that it has and those that it lacks are also scored apart.
+    """
+    learnt = None if train is None else sentences_of(train, "train", read)
     if isinstance(gold, str | PathLike) and isinstance(predicted, str | PathLike):
         gold, predicted = (str(Path(each).expanduser()) for each in (gold, predicted))
-        return scorecard(*read_aligned(gold, predicted, settings_of(ReadOptions, read or {}, "read")))
+        return scorecard(*read_aligned(gold, predicted, settings_of(ReadOptions, read or {}, "read")), learnt)
     wanted, found = sentences_of(gold, "gold", read), sentences_of(predicted, "predicted", read, role="predicted")
     check_aligned(wanted, found)
-    return scorecard(wanted, found)
+    return scorecard(wanted, found, learnt)

@@ -61,11 +61,16 @@ def score(
     predicted: Annotated[str, typer.Argument(metavar="PRED", help="The predictions, or - for standard input.")],
     options: ReadOptions,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the scores as fractions.")] = False,
+    train: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The training corpus, to score spans that it lacks apart.")
+    ] = None,
 ) -> None:
     """Score predictions against a gold file. The two may be in different formats."""
+    from spanflow.corpus.reading import read_corpus
     from spanflow.report.terminal import scores_text
     from spanflow.scoring.alignment import read_aligned
     from spanflow.scoring.breakdown import scorecard
 
-    found = scorecard(*read_aligned(gold, predicted, options))
+    learnt = None if train is None else read_corpus(train, options).sentences
+    found = scorecard(*read_aligned(gold, predicted, options), learnt)
     print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else scores_text(found))

@@ -62,6 +62,13 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the scores as fractions.")] = False,
     device: Device = "auto",
     min_score: MinScore = None,
+    train: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="The training corpus, to score spans that it lacks apart. The default is the workspace's.",
+        ),
+    ] = None,
 ) -> None:
     """Score a model on a labelled file and list its errors, or compare two models."""
     from spanflow.api import Tagger
@@ -69,7 +76,7 @@ def evaluate(
 
     tagger = Tagger.load(model, device=device)
     other = None if against is None else Tagger.load(against, device=device)
-    found = tagger.evaluate(file, against=other, read=options, min_score=min_score)
+    found = tagger.evaluate(file, against=other, train=train, read=options, min_score=min_score)
     print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else evaluation_text(found, model, against))
 
 

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from spanflow.corpus.codec import is_flat
 from spanflow.report.comparison import Comparison, compare, view_of_rival
 from spanflow.report.formats import Cell, Table, percent
 from spanflow.report.thresholds import Thresholds, report_on_thresholds
 from spanflow.report.view import ExperimentView
-from spanflow.scoring.breakdown import by_type
+from spanflow.scoring.breakdown import by_shape, by_type
 from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
 from spanflow.scoring.lookup import Lookup, lookup_warning
 from spanflow.scoring.metrics import TITLES, Hits, are_word_groups, pairs_of, score
@@ -21,13 +22,13 @@ SENTENCES_PER_KIND = 150
 PHRASES = 20
 
 _SPAN_KINDS = {
-    Kind.MISSED: "no predicted span touches the gold span",
+    Kind.MISSED: "no wrong span touches the gold span",
     Kind.FRAGMENTED: "two or more predicted spans share the gold span",
     Kind.OVER_EXTENDED: "one predicted span covers it and more",
     Kind.CUT_SHORT: "one predicted span covers only part of it",
     Kind.SHIFTED: "one predicted span crosses one of its edges",
     Kind.WRONG_TYPE: "the right words with another label",
-    Kind.SPURIOUS: "a predicted span touches no gold span",
+    Kind.SPURIOUS: "a wrong span touches no gold span that was not found",
 }
 _JOIN_KINDS = {
     Kind.OVER_MERGE: "more joins than gold",
@@ -90,6 +91,10 @@ def _report_on_one(view: ExperimentView) -> ExperimentReport:
     types = {split: by_type(pairs_of(*sides)) for split, sides in view.splits.items()}
     if any(len(own) > 1 for own in types.values()):
         tables["types"] = _hits_table("Spans by type", "Type", types)
+    shapes = {split: by_shape(list(pairs_of(*sides))) for split, sides in view.splits.items()}
+    if not all(is_flat(each.spans) for sides in view.splits.values() for side in sides for each in side):
+        note = "Every span is continuous or gapped. One that shares a word with another is also nested."
+        tables["shapes"] = replace(_hits_table("Spans by shape", "Shape", shapes), notes=[note])
     tables["span-length"] = _hits_table(
         "Spans by length", "Words", {split: found.by_span_length for split, found in analyses.items()}
     )

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from spanflow.corpus.record import Record
+from spanflow.corpus.record import Record, parts_of
 from spanflow.corpus.sentence import GROUP
 from spanflow.errors import Origin
 from spanflow.quality.findings import counted, printable, shorten
 from spanflow.scoring.metrics import TITLES
 
 _SHOWN = 20
+_PARSEME = {"mwe_based": "whole spans (PARSEME's MWE-based)", "token_based": "words (PARSEME's token-based)"}
 _LIMITS = (
     "These are a model's doubts, and many listed labels are right: read from the top, and stop when errors become "
     "rare. A mistake that the whole corpus shares is not found. No file was changed."
@@ -37,12 +38,21 @@ def scores_text(scores: Mapping[str, Any]) -> str:
         f"{title:<20}{scores[name]:>8.2%}  {counts.get(name, '').format(**scores)}".rstrip()
         for name, title in TITLES.items()
     ]
-    if len(scores["types"]) > 1:
-        lines += ["", f"{'Precision':>9}{'Recall':>9}{'F1':>9}{'Gold':>8}  Type"]
-        lines += [
-            "{precision:>9.2%}{recall:>9.2%}{f1:>9.2%}{gold:>8}  ".format(**hits) + printable(name)
-            for name, hits in scores["types"].items()
-        ]
+    shapes = {name: hits for name, hits in scores["shapes"].items() if hits["gold"] or hits["predicted"]}
+    is_flat, is_typed = shapes.keys() <= {"continuous"}, len(scores["types"]) > 1
+    parseme = {_PARSEME[name]: hits for name, hits in scores["parseme"].items()}
+    for title, classes in (
+        ("Shape", {} if is_flat else shapes),
+        ("In training", scores.get("novelty")),
+        ("Without labels", parseme if is_typed or not is_flat else {}),
+        ("Type", scores["types"] if is_typed else {}),
+    ):
+        if classes:
+            lines += ["", f"{'Precision':>9}{'Recall':>9}{'F1':>9}{'Gold':>8}  {title}"]
+            lines += [
+                "{precision:>9.2%}{recall:>9.2%}{f1:>9.2%}{gold:>8}  ".format(**hits) + printable(name)
+                for name, hits in classes.items()
+            ]
     return "\n".join(lines)
 
 
@@ -71,15 +81,20 @@ def evaluation_text(found: Record, model: str, against: str | None) -> str:
     return "\n".join(lines)
 
 
+def _phrase(span: Record) -> str:
+    """Its text, with an ellipsis for each gap."""
+    return " … ".join(span.text[start - span.start : end - span.start] for start, end in parts_of(span))
+
+
 def _listing(title: str, rows: Sequence[Record], sides: Sequence[str]) -> Iterator[str]:
     """Under each sentence, for each side, the spans on which the sides don't all agree."""
     yield f"{title}: {len(rows)}" + (f" (the first {_SHOWN}; --json lists all)" if len(rows) > _SHOWN else "")
     for row in rows[:_SHOWN]:
         yield printable(f"{Origin(row.file, row.line)}: {row.text}" if row.file else row.text)
-        spans = {side: {(each.start, each.end, each.label): each for each in row[side]} for side in sides}
+        spans = {side: {(*parts_of(each), each.label): each for each in row[side]} for side in sides}
         for side in sides:
             own = [each for key, each in spans[side].items() if not all(key in others for others in spans.values())]
-            yield printable(f"    {side}: " + (" ".join(f"[{each.text} {each.label}]" for each in own) or "-"))
+            yield printable(f"    {side}: " + (" ".join(f"[{_phrase(each)} {each.label}]" for each in own) or "-"))
 
 
 def audit_text(rows: Sequence[Record], top: int) -> str:
@@ -93,7 +108,7 @@ def audit_text(rows: Sequence[Record], top: int) -> str:
 def _entry(row: Record) -> Iterator[str]:
     yield printable(f"{Origin(row.file, row.line)}: {row.text}")
     for side, own, other in (("given:", row.spans, row.suggested), ("suggested:", row.suggested, row.spans)):
-        spans = (f"[{each.text}]{'' if each.label == GROUP else each.label}" for each in own if each not in other)
+        spans = (f"[{_phrase(each)}]{'' if each.label == GROUP else each.label}" for each in own if each not in other)
         yield printable(f"    {side:11}{' '.join(spans) or 'no span there'}")
     yield ""
 

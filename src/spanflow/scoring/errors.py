@@ -19,13 +19,13 @@ LONGEST_PHRASE = 12
 class Kind(StrEnum):
     """The first seven are about a span, the next three about the joins of word groups, the last two about a row."""
 
-    MISSED = "missed"  # no predicted span touches the gold span
+    MISSED = "missed"  # no wrong span touches the gold span
     FRAGMENTED = "fragmented"  # several predicted spans share it
     OVER_EXTENDED = "over-extended"  # one covers it and more
     CUT_SHORT = "cut short"  # one covers only part of it
     SHIFTED = "shifted"  # one crosses one of its edges
     WRONG_TYPE = "wrong type"
-    SPURIOUS = "spurious"  # a predicted span touches no gold span
+    SPURIOUS = "spurious"  # a wrong span touches no gold span that was not found
     OVER_MERGE = "over-merge"
     OVER_SPLIT = "over-split"
     MOVED = "moved boundaries"

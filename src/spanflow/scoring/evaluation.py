@@ -47,13 +47,22 @@ class Changes:
 
 
 def evaluation(
-    gold: Sequence[Sentence], predicted: Sequence[Sentence], other: Sequence[Sentence] | None = None
+    gold: Sequence[Sentence],
+    predicted: Sequence[Sentence],
+    other: Sequence[Sentence] | None = None,
+    *,
+    train: Sequence[Sentence] | None = None,
 ) -> Record:
-    """The scores, the wrong sentences under `errors`, and the comparison with `other` under `against`."""
+    """The scores, the wrong sentences under `errors`, and the comparison with `other` under `against`.
+
+    `train` is what the first model learnt from. It tells seen spans from unseen ones, for both models alike.
+    """
     wrong = [each for each in analyse(gold, predicted).sentences if not each.pair.exact]
     errors = [_row(each.pair, kinds=[str(kind) for kind in each.kinds]) for each in wrong]
-    found = Record(scorecard(gold, predicted), errors=errors)
-    return found if other is None else Record(found, against=_comparison(gold, predicted, other))
+    found = Record(scorecard(gold, predicted, train), errors=errors)
+    if other is not None:
+        found["against"] = Record(scorecard(gold, other, train), **_comparison(gold, predicted, other))
+    return found
 
 
 def _comparison(gold: Sequence[Sentence], predicted: Sequence[Sentence], other: Sequence[Sentence]) -> Record:
@@ -63,7 +72,6 @@ def _comparison(gold: Sequence[Sentence], predicted: Sequence[Sentence], other: 
         [_row(new, against=to_record(old.predicted).spans) for new, old in each] for each in (found.fixed, found.broken)
     )
     return Record(
-        scorecard(gold, other),
         metric=metric,
         difference=found.ours - found.theirs,
         p_value=found.p_value,

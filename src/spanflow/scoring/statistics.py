@@ -9,6 +9,7 @@ import numpy as np
 import scipy  # its modules load on first use, and most runs use none
 from numpy.typing import NDArray
 
+from spanflow.corpus.prediction import raw_word_tags
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.metrics import Tally, pairs_of
 from spanflow.settings.base import Metric
