@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from spanflow.cli.options import _FLAGS
+from spanflow.corpus.record import parts_of
 from spanflow.settings.reading import ReadOptions
 
 ROOT = Path(__file__).parents[2]
@@ -28,8 +29,13 @@ def test_each_input_gives_its_expected_reading(cli, case):
         assert outcome.err.startswith(f"{INPUTS / case['file']}:{case['error_line']}: ")
         assert all(f"\n{INPUTS / case['file']}:{line}: " in outcome.err for line in case.get("also_lines", ()))
     else:
-        records = map(json.loads, outcome.out.splitlines())
-        assert [{"words": record["words"], "tags": record["tags"]} for record in records] == case["sentences"]
+        for record, expected in zip(map(json.loads, outcome.out.splitlines()), case["sentences"], strict=True):
+            phrases = (
+                [span["label"], " ... ".join(record["text"][start:end] for start, end in parts_of(span))]
+                for span in record["spans"]
+            )
+            record["phrases"] = sorted(phrases)
+            assert {key: record[key] for key in expected} == expected
 
 
 def test_flags_reach_the_reader_and_the_writer(cli, tmp_path):

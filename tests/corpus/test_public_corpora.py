@@ -40,8 +40,16 @@ def test_hiner(mirror):
     assert (len(sentences), sum(len(sentence.spans) for sentence in sentences)) == (10_851, 26_471)
 
 
-def test_parseme(mirror):
-    corpus = read_corpus(mirror / "parseme-hi" / "train.cupt")
-    notes = {note.rule: note.count for note in corpus.notes}
-    assert (len(corpus.sentences), notes["gap"], notes["shared-word"]) == (856, 47, 35)
-    assert sum(len(sentence.spans) for sentence in corpus.sentences) + notes["overlap"] == 534
+def test_parseme_goes_to_json_lines_and_back_with_every_expression(mirror, cli, tmp_path):
+    original = mirror / "parseme-hi" / "train.cupt"
+    assert cli("convert", original, tmp_path / "a.jsonl").status == 0
+    assert cli("convert", tmp_path / "a.jsonl", tmp_path / "a.cupt").status == 0
+    sentences = read_corpus(tmp_path / "a.cupt").sentences
+    spans = [span for sentence in sentences for span in sentence.spans]
+    assert (len(sentences), len(spans), sum(span.has_gap for span in spans)) == (856, 534, 47)
+    assert sentences == read_corpus(original).sentences
+
+
+def test_both_columns_of_danplus_are_read(mirror):
+    sentences = read_corpus(mirror / "danplus" / "da_news_dev.tsv").sentences
+    assert (len(sentences), sum(len(sentence.spans) for sentence in sentences)) == (564, 504)

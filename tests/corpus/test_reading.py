@@ -133,7 +133,7 @@ OPTIONS += [{"tag_column": "spans"}, {"tag_column": -1}, {"format": "webanno"}]
 def test_damaged_files_are_read_or_refused(tmp_path, extension):
     rng, path = random.Random(0), tmp_path / f"a.{extension}"
     (tmp_path / "a.txt").write_text("यह फिल्म बकवास है\r\n😂 और\n", encoding="utf-8")
-    seeds = [file.read_bytes() for file in sorted(INPUTS.glob("*" if extension == "txt" else f"*.{extension}"))]
+    seeds = [file.read_bytes() for file in sorted(INPUTS.glob("*.*" if extension == "txt" else f"*.{extension}"))]
     for tags in (["B", "I", "O"], ["B-X", "I-X", "B-Y"]) if extension != "ann" else ():
         write_corpus([from_tags(["a", "b", '"'], tags)] * 2, path)
         seeds.append(path.read_bytes())

@@ -1,18 +1,16 @@
 import os
 import threading
-from typing import get_args
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from spanflow.corpus.formats import file_formats
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
-from spanflow.settings.reading import Format, ReadFormat, ReadOptions
+from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import TEXTS, sentences, spans
 from tests.support.tags import from_tags, with_tags
 
@@ -122,8 +120,3 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
 
     write_corpus(corpus(), out)
     assert out.stat().st_mode & 0o777 == mode
-
-
-def test_every_format_is_declared_and_listed():
-    assert file_formats().keys() == set(get_args(ReadFormat))
-    assert {name for name, each in file_formats().items() if each.write or each.write_rows} == set(get_args(Format))

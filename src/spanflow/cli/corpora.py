@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from spanflow.cli.options import with_read_options
-from spanflow.settings.reading import Format, ReadOptions, Scheme
+from spanflow.cli.options import Format, with_read_options
+from spanflow.settings.reading import ReadOptions, Scheme
 
 
 @with_read_options

@@ -8,11 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from spanflow.cli.options import Device, MinScore, Model, with_read_options
+from spanflow.cli.options import Device, MinScore, Model, Output, with_read_options
 from spanflow.settings.model import Decoder
-from spanflow.settings.reading import Format, ReadOptions
-
-Output = Literal[Format, "html", "spans", "masked"]
+from spanflow.settings.reading import ReadOptions
 
 
 @with_read_options

@@ -3,13 +3,19 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from pydantic import ValidationError
 
+from spanflow.corpus.formats.catalogue import FORMATS, WRITTEN
 from spanflow.errors import InputError
-from spanflow.settings.reading import Gaps, Offsets, ReadFormat, ReadOptions, ReadScheme, Repair
+from spanflow.settings.reading import Gaps, Offsets, ReadOptions, ReadScheme, Repair
+
+if TYPE_CHECKING:
+    ReadFormat = Format = Output = str
+else:
+    ReadFormat, Format, Output = Literal[*FORMATS], Literal[*WRITTEN], Literal[*WRITTEN, "html", "spans", "masked"]
 
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="Where the encoder runs.")]
 Model = Annotated[
@@ -30,7 +36,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "sheet": (str, "NAME", "The sheet of a workbook."),
     "header_line": (int, "LINE", "The line of a table's header; 0 if it has none."),
     "word_column": (str, "COLUMN", "The column or key of the words: a name, or a number from 1."),
-    "tag_column": (str, "COLUMN", "The column or key of the tags or of the spans' offsets, or a WebAnno layer."),
+    "tag_column": (str, "COLUMN", "The column or key of the tags or offsets, or a WebAnno layer; 2,3 for several."),
     "text_column": (str, "COLUMN", "The column or key of the sentence."),
     "grouped_column": (str, "COLUMN", "The column or key of the sentence with its groups joined by __."),
     "phrase_column": (str, "COLUMN", "The column or key of the phrase to find in the sentence."),

@@ -54,7 +54,7 @@ def each_of(read: Callable[..., Result], *items: Iterable[Any]) -> list[Result]:
 def one_per_row(rows: Iterable[BadRow]) -> list[BadRow]:
     """The faults of one file in its order, with those of one row joined."""
     grouped: dict[tuple[Origin, str], list[BadRow]] = {}
-    for row in sorted(rows, key=lambda row: row.origin.line or 0):
+    for row in sorted(rows, key=lambda row: (row.origin.file, row.origin.line or 0)):
         grouped.setdefault((row.origin, row.sentence), []).append(row)
     return [
         faults[0]._replace(

@@ -1,7 +1,8 @@
 """The rows of a file with a word on each line and empty lines between sentences."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,8 @@ class Block(NamedTuple):
 
     rows: list[Row]
     comments: dict[str, str]
+    lines: list[str]
+    """All of its lines as the file has them, without their ends."""
 
 
 def split_cells(line: str) -> list[str]:
@@ -35,7 +38,7 @@ def split_cells(line: str) -> list[str]:
     line = line.rstrip("\r\n\t ")
     if "\t" not in line:
         cells = [cell for cell in line.split(" ") if cell]
-        return [" ", *cells] if len(cells) == 1 and line.startswith("  ") and is_tag(cells[0]) else cells
+        return [" ", *cells] if len(cells) == 1 and line.startswith(" ") and is_tag(cells[0]) else cells
     cells = line.split("\t")
     if " " not in line:
         return cells
@@ -57,15 +60,44 @@ def is_comment(line: str, *, within_sentence: bool = False) -> bool:
     return not (tagged or within_sentence or is_hashtag)
 
 
+def _comment_test(source: Source) -> Callable[..., bool]:
+    """Where the words are numbered, no row starts with `#`, so a comment may have tabs."""
+    rows = [split_cells(line) for line in source.head if line.strip() and line[0] != "#"]
+    if rows and all(len(cells) > 2 and cells[0].isdecimal() for cells in rows) and rows[0][0] in ("0", "1"):
+        return lambda line, **_: line[0] == "#"
+    return is_comment
+
+
+def first_rows(source: Source) -> list[str]:
+    """Those of the first lines that are neither empty nor comments."""
+    is_remark = _comment_test(source)
+    return [line for line in source.head if line.strip() and not is_remark(line)]
+
+
+def width_of_outside(rows: Iterable[list[str]]) -> int:
+    """How many cells the rows that end in `O` usually have; 0 if there are none."""
+    widths = Counter(len(cells) for cells in rows if cells[-1:] == ["O"] and len(cells) > 1)
+    return max(widths, key=widths.__getitem__, default=0)
+
+
+def without_spaces_in_type(cells: list[str], width: int) -> list[str]:
+    """Where spaces part the cells, they also cut a tag such as `B-Mild Slang`. Make one cell of it again."""
+    if 0 < width < len(cells) and cells[width - 1][1:2] == "-" and is_tag(tag := " ".join(cells[width - 1 :])):
+        return [*cells[: width - 1], tag]
+    return cells
+
+
 def read_blocks(source: Source, first_line: int = 1) -> Iterator[Block]:
-    block = Block([], {})
+    block, is_remark = Block([], {}, []), _comment_test(source)
     for number, line in islice(source.lines(), first_line - 1, None):
         cells = split_cells(line)
         if not cells or cells[0].upper() == "-DOCSTART-":
             if block.rows:
                 yield block
-                block = Block([], {})
-        elif line[0] == "#" and is_comment(line, within_sentence=bool(block.rows)):
+                block = Block([], {}, [])
+            continue
+        block.lines.append(line.rstrip("\r\n"))
+        if line[0] == "#" and is_remark(line, within_sentence=bool(block.rows)):
             if match := _KEY_AND_VALUE.match(line.rstrip("\r\n\t ")):
                 block.comments[match[1]] = match[2]
         else:

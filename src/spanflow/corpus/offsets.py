@@ -98,7 +98,8 @@ def with_extents(sentence: Sentence, extents: Sequence[Extent], origin: Origin, 
         extents = [_of_words(sentence, extent, origin, source) for extent in extents]
     else:
         extents = in_code_points(sentence.text, sentence.offsets, extents, origin, source)
-        _weigh_word_offsets(sentence, extents, origin, source)
+        if not source.options.offsets:
+            _weigh_word_offsets(sentence, extents, origin, source)
     spans = (span for extent in extents for span in spans_at(sentence, extent, origin, source))
     return with_spans(sentence, spans, origin, source)
 
@@ -131,7 +132,7 @@ def _weigh_word_offsets(sentence: Sentence, extents: Sequence[Extent], origin: O
 
 
 def refuse_word_offsets(source: Source) -> None:
-    if not source.options.offsets and source.evidence["word offsets"] > source.evidence["character offsets"]:
+    if source.evidence["word offsets"] > source.evidence["character offsets"]:
         raise InputError(
             f"the offsets seem to count words, not characters. If so, {COUNTING_WORDS}; if not, --offsets code-points",
             source.word_offsets_at,

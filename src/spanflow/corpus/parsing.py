@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from spanflow.corpus.bad_rows import SKIPPED, BadRowsError, count_by_cause, one_per_row
 from spanflow.corpus.codec import OUTSIDE, with_label
-from spanflow.corpus.formats import file_formats
+from spanflow.corpus.formats.catalogue import FORMATS
 from spanflow.corpus.formats.detection import detect_format
 from spanflow.corpus.limits import check_sentence_text
-from spanflow.corpus.offsets import refuse_word_offsets
+from spanflow.corpus.offsets import UNTYPED, refuse_word_offsets
 from spanflow.corpus.prediction import Prediction, raw_tags, strays_of
-from spanflow.corpus.schemes import resolve_tags
+from spanflow.corpus.schemes import resolve_tags, without_prefixes
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
+from spanflow.corpus.tags import refuse_guessed_types
 from spanflow.errors import InputError
 
 
@@ -21,6 +22,7 @@ def _finish(source: Source, count: int, with_spans: int) -> None:
     rows = source.bad_rows = one_per_row(source.bad_rows)
     if rows and not (source.options.skip_bad_rows and count):
         raise BadRowsError(rows, ending="No other row is left" if source.options.skip_bad_rows else None)
+    refuse_guessed_types(source)
     if not count and source.role != "text":
         notes = source.notes.all()
         causes = "".join(f"; {note.message}" + f" ({note.count:,} cases)" * (note.count > 1) for note in notes)
@@ -36,14 +38,15 @@ def _finish(source: Source, count: int, with_spans: int) -> None:
     source.notes.warn()
 
 
-def sentences_of(source: Source, extension: str) -> Iterator[Sentence]:
+def sentences_of(source: Source) -> Iterator[Sentence]:
     """After a bad row that is not to be skipped, the rest is read only for its faults."""
     options, count, with_spans = source.options, 0, 0
     try:
-        sentences = resolve_tags(file_formats()[detect_format(source, extension)].read(source), source)
+        sentences = resolve_tags(FORMATS[detect_format(source)].read(source), source)
+        sentences = checked(without_prefixes(sentences, source), source)
         if source.role != "text" and (options.relabel or options.one_type):
             sentences = relabelled(sentences, source)
-        for sentence in checked(sentences, source):
+        for sentence in sentences:
             count, with_spans = count + 1, with_spans + bool(sentence.spans or strays_of(sentence))
             if options.skip_bad_rows or not source.bad_rows:
                 yield sentence.with_spans(()) if sentence.spans and source.role == "text" else sentence
@@ -103,9 +106,17 @@ def _without_blank_words(sentence: Sentence, source: Source) -> Sentence:
     return cleaned
 
 
+def _without_null_type(sentence: Sentence, source: Source) -> Sentence:
+    """INCEpTION writes `B-null` for a span that was given no type."""
+    if not (untyped := [span for span in sentence.spans if span.label == "null"]):
+        return sentence
+    source.notes.add("null-type", sentence.origin, f"the type null means none, and is read as {UNTYPED}", len(untyped))
+    return sentence.with_spans(replace(s, label=UNTYPED) if s.label == "null" else s for s in sentence.spans)
+
+
 def checked(sentences: Iterable[Sentence], source: Source) -> Iterator[Sentence]:
     for sentence in sentences:
         with source.row([sentence.text]):
             check_sentence_text(sentence.text, sentence.origin)
             _note_damage(sentence, source)
-            yield _without_blank_words(sentence, source)
+            yield _without_null_type(_without_blank_words(sentence, source), source)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 
 from spanflow.corpus.bad_rows import BadRow, BadRowsError, write_sheet
-from spanflow.corpus.formats import file_formats, format_of_extension
+from spanflow.corpus.formats.catalogue import BY_EXTENSION, FORMATS
 from spanflow.corpus.notes import Note, Notes
 from spanflow.corpus.parsing import sentences_of
 from spanflow.corpus.sentence import Sentence
@@ -17,21 +17,9 @@ from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 
-__all__ = [
-    "EXTENSIONS",
-    "Corpus",
-    "Note",
-    "Role",
-    "companions",
-    "read_corpora",
-    "read_corpus",
-    "stream_batches",
-    "stream_corpus",
-]
-
 log = logging.getLogger(__name__)
 
-EXTENSIONS = frozenset({".txt", *(extension for each in file_formats().values() for extension in each.extensions)})
+EXTENSIONS = frozenset({".txt", *BY_EXTENSION})
 """What a scan of a folder should pick up, in lower case. A file that is named outright may have any extension."""
 
 _DEFAULTS = ReadOptions()
@@ -50,9 +38,9 @@ class Corpus:
     """Whether it holds the scored spans of a model, with nothing to show if a person has checked them."""
 
 
-def companions(path: AnyPath) -> list[AnyPath]:
+def companions(path: AnyPath, format: str | None = None) -> list[AnyPath]:
     """The files that are read with this one, such as brat's text."""
-    found = format_of_extension(path.suffix)
+    found = FORMATS.get(format or BY_EXTENSION.get(path.suffix.lower(), ""))
     return [path.with_suffix(found.companion)] if found and found.companion else []
 
 
@@ -72,10 +60,9 @@ def _opened(
         source.word_rules, source.keeps_rows = word_rules, keep_rows
         named = PurePath(source.name)
         if str(path) != "-" and Path(path).name and named.name:
-            ending = file_formats()[options.format].companion if options.format else None
-            for other in [named.with_suffix(ending)] if ending else companions(named):
+            for other in companions(named, options.format):
                 source.companion = (copies or {}).get(other, Path(path).with_suffix(other.suffix)), str(other)
-        yield source, sentences_of(source, (Path(path).suffix or named.suffix).lower())
+        yield source, sentences_of(source)
 
 
 def stream_corpus(

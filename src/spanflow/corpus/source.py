@@ -1,32 +1,39 @@
 """A file or pipe that is being read: its lines, the reader's options, and the notes taken on the way."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
+import re
 import select
 import sys
 import time
+import zipfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO, Literal, Self, TypeVar
 
 from spanflow.corpus.bad_rows import BadRow
 from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_FILE_BYTES, MAX_LINE_CHARACTERS, MIB
 from spanflow.corpus.normalise import in_form
-from spanflow.corpus.notes import Notes
+from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import WORD_RULES, sentence_from_text
 from spanflow.errors import InputError, Origin, RowError
-from spanflow.settings.reading import ReadOptions
+from spanflow.settings.reading import Offsets, ReadOptions
 
 Role = Literal["gold", "predicted", "optional", "text"]
 """gold: valid labels. predicted: a stray I is kept. optional: as gold, or no labels at all. text: labels ignored."""
 
 BOM = "\ufeff"
 HEAD_LINES = 200
+PACKED = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": zipfile.ZipFile}
 _HEAD_SECONDS = 0.2
 
 Item = TypeVar("Item")
@@ -68,9 +75,15 @@ class Pipe:
 
 
 class Source:
+    """What a format's reader is given. `role` says what the file is wanted for."""
+
     def __init__(self, binary: BinaryIO, name: str, options: ReadOptions, role: Role, notes: Notes) -> None:
         self.binary, self.name, self.options, self.role, self.notes = binary, name, options, role, notes
         self.word_rules = WORD_RULES
+        self.extension = ""
+        """In lower case. That of a packed file is its contents'."""
+        self.folder: Path | None = None
+        """Set, with no lines to read, if a folder was named."""
         self.keeps_rows = False
         """Whether each row or record, even an empty one, is to give one sentence that holds its columns."""
         self.companion: tuple[Path, str] | None = None
@@ -87,6 +100,8 @@ class Source:
         """Counts from which something is decided about the whole file."""
         self.word_offsets_at: Origin | None = None
         """The first record whose offsets seem to count words."""
+        self.glued_types: dict[str, Origin] = {}
+        """The types that were guessed from tags such as `BINF`, and where."""
         self._types: dict[str, str] = {}
         self._lines_taken = 0
 
@@ -108,6 +123,48 @@ class Source:
                 raise  # the text may never end, and its output must stay in step with it
             shown = " ".join(str(part) for part in text if part)
             self.bad_rows += [BadRow.of(each, self.at(), shown) for each in (error, *error.others)]
+
+    @contextmanager
+    def part(self, path: Path) -> Iterator["Source"]:
+        """A file of this folder. Its faults, notes and types are the folder's."""
+        assert self.folder
+        name = str(PurePath(self.name) / path.relative_to(self.folder))
+        with open_source(path, self.options, self.role, self.notes, name) as part:
+            part.word_rules, part.bad_rows, part._types = self.word_rules, self.bad_rows, self._types
+            yield part
+
+    @contextmanager
+    def counting(self, unit: Offsets | None) -> Iterator[None]:
+        """Read a record in this block whose offsets are known to count `unit`."""
+        options = self.options
+        self.options = options.model_copy(update={"offsets": unit}) if unit else options
+        try:
+            yield
+        finally:
+            self.options = options
+
+    @contextmanager
+    def opening(self, kind: str, advice: str = "Save it again", *, needs: str = "") -> Iterator[None]:
+        """Call a library in this block. A damaged file makes it raise errors of any kind. It `needs` a package."""
+        if needs and not find_spec(needs):
+            raise InputError(f"reading a {kind} needs {needs}. Install it with: pip install {needs}", self.at())
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"this is no readable {kind} ({quote(str(error))}). {advice}", self.at()) from error
+
+    def seekable(self, limit: int) -> BinaryIO:
+        """The bytes, for a library that jumps about in them."""
+        if not isinstance(self.binary, io.BufferedReader) or not self.binary.seekable():
+            self.binary = io.BytesIO(self.binary.read(limit + 1))
+        self.check_size(limit)
+        return self.binary
+
+    def check_unpacked(self, size: int, limit: int) -> None:
+        if size > limit:
+            raise InputError(f"unpacked, this file is over the limit of {limit // MIB:,} MiB. Split it", self.at())
 
     @cached_property
     def head(self) -> list[str]:
@@ -211,23 +268,45 @@ class Source:
         return first
 
 
+def _unpacked(packed: Source, stack: ExitStack) -> tuple[BinaryIO, str]:
+    """The one file in an archive, and its name there. It is read through first, to find damage and a size too large."""
+    with packed.opening(f"{packed.extension} file", "Unpack it first"):
+        inner, name = stack.enter_context(PACKED[packed.extension](packed.binary)), ""  # type: ignore[operator]
+        if isinstance(inner, zipfile.ZipFile):
+            names = [each for each in inner.namelist() if not re.search(r"(^|/)(\.[^/]|__MACOSX/|$)", each)]
+            if len(names) != 1:
+                raise InputError(f"this archive holds {len(names)} files, not one. Unpack it first", packed.at())
+            inner = stack.enter_context(inner.open(name := names[0]))
+        while inner.read(MIB):
+            packed.check_unpacked(inner.tell(), MAX_FILE_BYTES)
+        inner.seek(0)
+    return inner, name
+
+
 @contextmanager
 def open_source(
     path: Path | str, options: ReadOptions, role: Role, notes: Notes, name: str | None = None
 ) -> Iterator[Source]:
-    piped = str(path) == "-"
+    """A file, a folder, the contents of a packed file, or standard input for `-`. Messages call it `name`."""
+    piped, path = str(path) == "-", Path(path)
     name = name or ("<stdin>" if piped else str(path))
-    try:
-        binary = sys.stdin.buffer if piped else Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"can't be read: {error.strerror}", Origin(name)) from None
-    source = Source(binary, name, options, role, notes)
-    try:
-        if role != "text":
+    folder = path if not piped and path.is_dir() else None
+    with ExitStack() as stack:
+
+        def source_of(binary: BinaryIO, *names: str) -> Source:
+            source = Source(binary, name, options, role, notes)
+            source.extension = next((suffix.lower() for each in names if (suffix := PurePath(each).suffix)), "")
+            stack.callback(lambda: binary.closed or source.stream.detach())
+            return source
+
+        try:
+            binary = sys.stdin.buffer if piped else io.BytesIO() if folder else stack.enter_context(path.open("rb"))
+        except OSError as error:
+            raise InputError(f"can't be read: {error.strerror}", Origin(name)) from None
+        source = source_of(binary, path.name, name)
+        source.folder = folder
+        if source.extension in PACKED and not folder:
+            source = source_of(*_unpacked(source, stack), path.stem, PurePath(name).stem)
+        elif role != "text":
             source.check_size(MAX_FILE_BYTES)
         yield source
-    finally:
-        if not binary.closed:
-            source.stream.detach()
-        if not piped:
-            binary.close()

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from spanflow.corpus.formats import file_formats, format_of_extension
+from spanflow.corpus.formats.catalogue import BY_EXTENSION, FORMATS
 from spanflow.corpus.formats.jsons import write_objects
 from spanflow.corpus.formats.lines import one_line
 from spanflow.corpus.formats.output_rows import Results, objects, table_of
@@ -18,12 +18,12 @@ from spanflow.corpus.writing import open_output
 
 
 def _format_with_columns(out: Path | None) -> str | None:
-    found = format_of_extension(out.suffix) if out else None
-    return found.name if found and (found.write_rows or found.name in ("json", "jsonl")) else None
+    found = BY_EXTENSION.get(out.suffix.lower()) if out else None
+    return found if found and (FORMATS[found].write_rows or found in ("json", "jsonl")) else None
 
 
 def _write(own: Sequence[str], results: Results, file: TextIO, format: str, notes: Notes) -> None:
-    if write_rows := file_formats()[format].write_rows:
+    if write_rows := FORMATS[format].write_rows:
         write_rows(table_of(own, results, notes), file)
     else:
         write_objects((row for row, _ in objects(own, results)), file, as_list=format == "json")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice
 
 import regex
@@ -12,7 +13,7 @@ from spanflow.errors import InputError, Origin
 
 Offsets = tuple[tuple[int, int], ...]
 
-WORD_RULES = 2
+WORD_RULES = 3
 """The newest rules for raw text. A model records its own, so a pattern here never changes: add a version instead."""
 
 _UNSPACED = re.compile(r"\S+")
@@ -53,16 +54,24 @@ _SOCIAL_MEDIA = r"""
       | </?3++ (?![\p{N}\p{M}]) | \^_*+\^ | -_++-
       | \|++
 """
-_WORDS = {
-    rules: regex.compile(_WORD % (_ADDRESS_END, added), regex.VERBOSE)
-    for rules, added in {1: "", 2: _SOCIAL_MEDIA % _ADDRESS_END}.items()
-}
+_MASKED_HINDI = r"""
+      # A sign before a vowel sign, or after a lone consonant, opens no hashtag: it stands for a letter.
+      | (?<!\*) (?: \p{Devanagari} [\p{L}\p{M}\p{Cf}]*+ [\#%&!] (?=\p{M})
+                  | [\u0915-\u0927\u092A-\u0934\u0936-\u0939] \# ) (?=\p{Devanagari})
+        [\p{L}\p{M}] (?: [\p{L}\p{M}\p{N}\p{Cf}]++ | [*@\#$%&!]++ (?=\p{M}) | \*++ (?=\p{L}) )*+
+"""
+_ADDED = {1: "", 2: _SOCIAL_MEDIA % _ADDRESS_END, 3: _MASKED_HINDI + _SOCIAL_MEDIA % _ADDRESS_END}
+
+
+@cache
+def _pattern(rules: int) -> regex.Pattern[str]:
+    return regex.compile(_WORD % (_ADDRESS_END, _ADDED[rules]), regex.VERBOSE)
 
 
 def _words(text: str, rules: int) -> Iterator[tuple[int, int]]:
-    if rules not in _WORDS:
+    if rules not in _ADDED:
         raise InputError(f"version {rules} of the word splitting is from a later release; upgrade spanflow to use it")
-    return (match.span() for match in _WORDS[rules].finditer(text))
+    return (match.span() for match in _pattern(rules).finditer(text))
 
 
 def split_words(text: str, rules: int = WORD_RULES) -> Offsets:
@@ -89,7 +98,7 @@ def sentence_from_text(
 def splittings(text: str, origin: Origin | None = None) -> Iterator[Sentence]:
     """The ways in which a file's labels may count the words: at white space, then by each version of the rules."""
     yield sentence_from_text(text, origin, already_split=True)
-    yield from (sentence_from_text(text, origin, rules=rules) for rules in reversed(_WORDS))
+    yield from (sentence_from_text(text, origin, rules=rules) for rules in reversed(_ADDED))
 
 
 def locate_words(words: Iterable[str], text: str) -> Offsets | None:

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO, get_args
+from typing import TextIO
 
-from spanflow.corpus.formats import file_formats, format_of_extension
+from spanflow.corpus.formats.catalogue import BY_EXTENSION, FORMATS, WRITTEN
 from spanflow.corpus.formats.conll import write_conll
 from spanflow.corpus.formats.tables import table_rows
 from spanflow.corpus.notes import Notes
@@ -16,9 +16,7 @@ from spanflow.corpus.reading import companions
 from spanflow.corpus.sentence import GROUP, Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import naming, staged
-from spanflow.settings.reading import Format, Scheme
-
-FORMATS: tuple[str, ...] = get_args(Format)
+from spanflow.settings.reading import Scheme
 
 
 def _identity(file: Path | TextIO) -> tuple[int, int] | None:
@@ -70,10 +68,10 @@ def _format_of(out: Path | None) -> str | None:
     """None for .txt, which is grouped text for word groups and CoNLL for other spans."""
     if out is None:
         return "jsonl"
-    if found := format_of_extension(out.suffix):
-        return found.name
+    if found := BY_EXTENSION.get(out.suffix.lower()):
+        return found
     if out.suffix.lower() != ".txt":
-        raise InputError(f"the extension names no format. Pass --to with one of {', '.join(FORMATS)}", Origin(str(out)))
+        raise InputError(f"the extension names no format. Pass --to with one of {', '.join(WRITTEN)}", Origin(str(out)))
     return None
 
 
@@ -92,17 +90,17 @@ def write_corpus(
     tags that may occur, tells which; without it the sentences are gathered first to see.
     """
     format = format or _format_of(out)
-    if format is not None and format not in FORMATS:
-        raise InputError(f"{format!r} is no format that can be written. There are {', '.join(FORMATS)}")
+    if format is not None and format not in WRITTEN:
+        raise InputError(f"{format!r} is no format that can be written. There are {', '.join(WRITTEN)}")
     if scheme != "iob2" and format != "conll":
         raise InputError("only CoNLL output can have another scheme than IOB2")
     notes = Notes()
     with open_output(out, inputs) as file:
         grouped = labels is not None and all(len(tag) == 1 for tag in labels)
-        if labels is None and (format is None or file_formats()[format].write_rows):
+        if labels is None and (format is None or FORMATS[format].write_rows):
             sentences = list(sentences)
             grouped = all(map(_fits_groups, sentences))
-        chosen = file_formats()[format or ("grouped" if grouped else "conll")]
+        chosen = FORMATS[format or ("grouped" if grouped else "conll")]
         if scheme != "iob2":
             write_conll(sentences, file, notes, scheme)
         elif chosen.write_rows:

@@ -7,9 +7,6 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from spanflow.settings.base import Count, Settings, unless_default
 
-Format = Literal["conll", "conllu", "cupt", "csv", "tsv", "xlsx", "json", "jsonl", "grouped", "text"]
-"""The formats that are both read and written. A module in `corpus.formats` declares each."""
-ReadFormat = Literal[Format, "webanno", "brat"]
 Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
 ReadScheme = Literal[Scheme, "io"]
 Repair = Literal["begin", "discard"]
@@ -57,7 +54,7 @@ TypeName = Annotated[str, AfterValidator(_type_name)]
 class ReadOptions(Settings):
     """`None` leaves the choice to the reader, which goes by the file's extension, header and contents."""
 
-    format: ReadFormat | None = None
+    format: str | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
     sheet: str | None = None

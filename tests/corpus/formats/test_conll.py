@@ -51,7 +51,6 @@ def test_quotes_and_hashes_are_words(files, name):
         ("a\tO\n#टैग\n", 2, "no tag"),
         ("#टैग\na\tO\n", 1, "no tag"),
         ("a\nb\tO\n", 1, "no tag"),
-        ("a\tO\n\tO\n", 2, "no word"),
         ("a\tB-\n", 1, "no tag of any scheme"),
         ("a b\tB-X I-X\n", 1, "no tag of any scheme"),
         ("text\tSLANG\na\tO\n", 1, "no tag of any scheme"),

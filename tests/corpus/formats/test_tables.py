@@ -151,7 +151,7 @@ def test_word_rows_that_nothing_parts_are_told(files):
         ("words,tags\na b,[__import__('os').abort()]\n", 2, "2 words but 1 tag"),
         ("words,tags\na b,O O\nc d,\n", 3, "2 words but 0 tags"),
         ("text,label\na b,1\n", 2, "whole sentence"),
-        ("text,tags,tags\na,O,B\n", 1, "two columns"),
+        ("text,tags,tags\na b,O O,B I\n", 1, "two columns"),
         ("text,phrase\n", None, "no sentence"),
     ],
 )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from spanflow.corpus.formats.annotation_tools import is_flat_task, is_prodigy
+from spanflow.corpus.formats.annotation_tools import TASK, is_flat_task, is_prodigy
 from spanflow.corpus.offsets import Extent, spans_at, with_spans
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
@@ -30,7 +30,9 @@ def answer_in(record: dict[str, Any]) -> Answer | None:
     if is_flat_task(record):
         who = str(record.get("annotation_id", record.get("annotator"))).strip()
         cancelled, chosen = (str(record.get(key)).casefold() == "true" for key in ("was_cancelled", "ground_truth"))
-        return Answer(str(record.get("id")), None if cancelled or who.casefold() in _BLANK else who, "", chosen)
+        return Answer(
+            str(record.get(TASK, record.get("id"))), None if cancelled or who.casefold() in _BLANK else who, "", chosen
+        )
     if is_prodigy(record):
         who = str(record.get("_annotator_id") or record.get("_session_id"))
         question = "" if str(record.get("_view_id")).endswith("manual") else str(record.get("_task_hash"))

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from spanflow.corpus.bad_rows import each_of
-from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import BAD_OFFSETS, Extent, check_extent, in_code_points, span_at, spans_over, with_spans
 from spanflow.corpus.sentence import Sentence, Span
@@ -90,6 +89,24 @@ def _sentence(
 
 
 def read_brat(source: Source) -> Iterator[Sentence]:
+    """One document, or each in a folder and its subfolders, in the order of their names."""
+    if source.folder is None:
+        yield from _document(source)
+        return
+    folder = source.folder
+    shown = sorted(path for path in folder.rglob("*") if not re.search(r"(^|/)\.", path.relative_to(folder).as_posix()))
+    if not (documents := [path for path in shown if path.suffix == ".ann"]):
+        raise InputError("this is a folder, and holds no .ann file of brat. Name a file", source.at())
+    for path in shown:
+        if path.suffix == ".txt" and not path.with_suffix(".ann").exists():
+            source.notes.add("not-annotated", Origin(str(path)), "a text with no .ann file is left out")
+    for path in documents:
+        with source.part(path) as part:
+            part.companion = path.with_suffix(".txt"), part.name.removesuffix(".ann") + ".txt"
+            yield from _document(part)
+
+
+def _document(source: Source) -> Iterator[Sentence]:
     """Lines that a span runs over are one sentence."""
     text, name = _text(source)
     lines = [match.span(1) for match in re.finditer(r"(?!\Z)([^\r\n]*)(?:\r*\n|\r|\Z)", text)] or [(0, 0)]
@@ -107,8 +124,5 @@ def read_brat(source: Source) -> Iterator[Sentence]:
             first, held = index + 1, []
 
 
-def _is_brat(source: Source) -> bool:
+def is_brat(source: Source) -> bool:
     return any(re.match(r"T[0-9]+\t\S+ [0-9]+ [0-9]+[;\t]", line) for line in source.head[:5])
-
-
-FORMATS = (FileFormat("brat", (".ann",), read_brat, recognise=_is_brat, companion=".txt"),)

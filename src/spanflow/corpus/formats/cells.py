@@ -89,7 +89,10 @@ def parse_tags(cell: str, origin: Origin) -> list[Any]:
     inner = cell.strip()
     if re.match(r"""[\[(]\s*[\[({'"]""", inner):
         raise RowError(f"{quote(cell)} is not a well-formed list", origin, _BAD_LIST)
-    return re.findall(r"[^\s,;|]+", inner[1:-1] if is_bracketed(inner) else inner)
+    inner = inner[1:-1] if is_bracketed(inner) else inner
+    if re.search(r"[\s,]", inner):  # then `|` joins the tags of one word
+        return re.findall(r"[^\s,;|]+(?:\|[^\s,;|]+)*", inner)
+    return re.findall(r"[^;|]+", inner)
 
 
 def parse_words(cell: str, tag_cell: object, origin: Origin) -> list[Any] | None:

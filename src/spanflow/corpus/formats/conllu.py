@@ -8,7 +8,6 @@ from typing import TextIO
 from spanflow.corpus.bad_rows import raise_all
 from spanflow.corpus.codec import IOB2, OUTSIDE, flat_spans
 from spanflow.corpus.columns import Block, Row, is_comment, read_blocks, split_cells
-from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.formats.conll import check_cell, with_words
 from spanflow.corpus.formats.entries import sentence_from_words
 from spanflow.corpus.formats.fields import find_column, missing_column
@@ -23,6 +22,7 @@ from spanflow.errors import InputError, Origin, RowError
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _MWE = "PARSEME:MWE"
 _MISC_KEYS = ("tag", "ner", "ne", "name", "bio", "label", "span", "slang", "chunk")
+_MISC_ITEMS = re.compile(r"\|| (?<!  ) *+(?=[^\s=|]++=)")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
 _CODE = re.compile(r"([0-9]+)(?::(\S.*))?")
 
@@ -76,8 +76,12 @@ def _expression_spans(rows: Sequence[Row], column: int, source: Source) -> Itera
 
 
 def _misc(cell: str) -> dict[str, str]:
-    """MISC's values by key. A value with no key is under the empty one."""
-    return {key.casefold(): value for key, _, value in (item.rpartition("=") for item in cell.split("|"))}
+    """MISC's values by key. A value with no key is under the empty one. Some treebanks part two with a space."""
+    values, last = {"": ""}, ""
+    for key, _, value in (item.rpartition("=") for item in _MISC_ITEMS.split(cell)):
+        last = key.casefold() or (last if is_tag(value) and is_tag(values[last]) else "")
+        values[last] = f"{values[last]}|{value}" if is_tag(values.get(last, "")) and is_tag(value) else value
+    return {key: value for key, value in values.items() if key or value}
 
 
 def _misc_tags(rows: Sequence[Row], column: int, key: str) -> list[str]:
@@ -166,7 +170,7 @@ def read_conllu(source: Source) -> Iterator[Sentence | Tagged]:
             else:
                 column, key = place
                 cells = [row.cells[column] for row in rows] if key is None else _misc_tags(rows, column, key)
-                yield Tagged.read(sentence, cells, [row.origin for row in rows], source)
+                yield Tagged.read(sentence, [cells], [row.origin for row in rows], source)
 
 
 def _write(sentence: Sentence, last_cells: Sequence[str], out: TextIO) -> None:
@@ -200,14 +204,8 @@ def write_cupt(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None
         _write(sentence, [f"_\t{';'.join(own) or '*'}" for own in codes], out)
 
 
-def _is_conllu(source: Source) -> bool:
+def is_conllu(source: Source) -> bool:
     if any(line.startswith("# global.columns") for line in source.head):
         return True
     first = next((cells for line in source.head if not is_comment(line) and (cells := split_cells(line))), [])
     return len(first) in (10, 11) and first[0] in ("1", "1-2") and ("_" in first or first[6].isdecimal())
-
-
-FORMATS = (
-    FileFormat("conllu", (".conllu", ".conllup"), read_conllu, write_conllu, recognise=_is_conllu),
-    FileFormat("cupt", (".cupt",), read_conllu, write_cupt),
-)

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import TextIO
 
 from spanflow.corpus.columns import Row
-from spanflow.corpus.formats import FileFormat, TableRows
+from spanflow.corpus.formats import TableRows
 from spanflow.corpus.formats.headers import Layout, find_layout
 from spanflow.corpus.formats.tables import MISQUOTED, Misquoted, Verbatim, read_table
 from spanflow.corpus.limits import MAX_LINE_CHARACTERS
@@ -110,12 +110,9 @@ def read_delimited(source: Source) -> Iterator[Sentence | Tagged]:
     return read_table(_rows(source.lines(), delimiter, source), layout, source, delimiter_in_text=delimiter != "\t")
 
 
-def write_delimited(rows: TableRows, out: TextIO, delimiter: str) -> None:
+def write_csv(rows: TableRows, out: TextIO, delimiter: str = ",") -> None:
     writer = csv.writer(out, delimiter=delimiter)
     writer.writerows([cell if isinstance(cell, Verbatim) else as_text_cell(cell) for cell in row] for row, _ in rows)
 
 
-FORMATS = (
-    FileFormat("csv", (".csv",), read_delimited, write_rows=partial(write_delimited, delimiter=",")),
-    FileFormat("tsv", (".tsv", ".tab"), read_delimited, write_rows=partial(write_delimited, delimiter="\t")),
-)
+write_tsv = partial(write_csv, delimiter="\t")

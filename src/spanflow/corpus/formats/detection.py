@@ -4,19 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from spanflow.corpus.columns import is_comment, split_cells
-from spanflow.corpus.formats import file_formats, format_of_extension
+from spanflow.corpus.columns import first_rows, split_cells, width_of_outside, without_spaces_in_type
+from spanflow.corpus.formats.catalogue import BY_EXTENSION, FORMATS
 from spanflow.corpus.formats.delimited import best_layout
 from spanflow.corpus.formats.fields import recognise
 from spanflow.corpus.formats.lines import JOINED
-from spanflow.corpus.source import Source
+from spanflow.corpus.source import PACKED, Source
 from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.errors import InputError
 
 _UNREADABLE = {
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as xlsx or as CSV in UTF-8"),
-    **dict.fromkeys((".gz", ".zip", ".bz2", ".xz", ".tar", ".tgz", ".7z", ".rar", ".zst"), "Unpack it first"),
-    **dict.fromkeys((".parquet", ".arrow", ".pkl", ".pickle", ".spacy"), "Export it as JSON Lines"),
+    **dict.fromkeys((*PACKED, ".tar", ".tgz", ".7z", ".rar", ".zst"), "Unpack it first"),
+    **dict.fromkeys((".arrow", ".pkl", ".pickle"), "Export it as Parquet or JSON Lines"),
     **dict.fromkeys((".doc", ".docx", ".odt", ".pdf", ".rtf"), "Save it as plain text in UTF-8"),
 }
 _JSON = re.compile(r"""\s*(?:\[\s*){0,2}(?:\{\s*"(?:[^"\\]|\\.)*+"\s*:|"(?:[^"\\]|\\.)*+"\s*,\s*\{)""")
@@ -24,14 +24,15 @@ _JSON = re.compile(r"""\s*(?:\[\s*){0,2}(?:\{\s*"(?:[^"\\]|\\.)*+"\s*:|"(?:[^"\\
 
 def _is_conll(source: Source) -> bool:
     """Most lines are a word with a tag. Prose can end in B or E-mail, so without tabs it takes more to tell."""
-    lines = [line for line in source.head if line.strip() and not is_comment(line)]
+    lines = first_rows(source)
     widths: Counter[int] = Counter()
-    tabbed = 0
+    tabbed, usual_width = 0, width_of_outside(map(split_cells, lines))
     for line in lines:
         cells = split_cells(line)
         if "\t" in line.strip():
             tabbed += " " not in cells[0] and (" " not in "".join(cells) or any(map(is_tag, cells[1:])))
         elif len(cells) > 1:
+            cells = without_spaces_in_type(cells, usual_width)
             widths[len(cells)] += _ends_in_tag(cells, source)
     spaced, doubt = max(widths.values(), default=0), source.role == "text"
     return bool(tabbed or spaced > doubt) and 2 * (tabbed + spaced) >= len(lines) + doubt
@@ -88,16 +89,19 @@ def _by_contents(source: Source) -> str:
     return "grouped" if _is_grouped(source) else "text"
 
 
-def detect_format(source: Source, extension: str) -> str:
-    if source.options.format:
-        return source.options.format
-    if advice := _UNREADABLE.get(extension):
-        raise InputError(f"{extension} files can't be read. {advice}", source.at())
-    found = known.name if (known := format_of_extension(extension)) else None
+def detect_format(source: Source) -> str:
+    """The name of a format in the catalogue."""
+    if (named := source.options.format) and named not in FORMATS:
+        raise InputError(f"there is no format {named!r}. There are {', '.join(FORMATS)}", source.at())
+    if named or source.folder:
+        return named if named and not source.folder else "brat"
+    if advice := _UNREADABLE.get(source.extension):
+        raise InputError(f"{source.extension} files can't be read. {advice}", source.at())
+    found = BY_EXTENSION.get(source.extension)
     if found in ("conll", "csv", "tsv", None):
-        for each in file_formats().values():
+        for name, each in FORMATS.items():
             if each.recognise and each.recognise(source):
-                return each.name
+                return name
     if found in ("conll", "tsv") and _is_parted_by_id(source):
         return "tsv"
     if found == "tsv" and _is_conll(source) and _is_bare_conll(source):
@@ -108,5 +112,5 @@ def detect_format(source: Source, extension: str) -> str:
 def _is_bare_conll(source: Source) -> bool:
     """Whether a .tsv has CoNLL's comments, document marks or spaces, which no table has."""
     lines = [line for line in source.head if line.strip()]
-    marked = any(is_comment(line) or line.startswith("-DOCSTART-") for line in lines)
+    marked = len(first_rows(source)) < len(lines) or any(line.startswith("-DOCSTART-") for line in lines)
     return marked or not any("\t" in line for line in lines)

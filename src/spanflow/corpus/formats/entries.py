@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from spanflow.corpus.formats.adjudication import Answer, answer_in
+from spanflow.corpus.formats.annotation_tools import check_not_address
 from spanflow.corpus.formats.cells import parse_words
-from spanflow.corpus.formats.fields import CONTENT, Fields, is_other_layer
+from spanflow.corpus.formats.fields import CONTENT, UNIT, Fields, is_other_layer
 from spanflow.corpus.formats.review_status import Suggestion, suggestion_in
 from spanflow.corpus.kept import Kept
 from spanflow.corpus.limits import check_sentence_words
@@ -16,6 +17,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.corpus.words import locate_words
 from spanflow.errors import Origin, RowError
+from spanflow.settings.reading import Offsets
 
 BAD_VALUE = "bad value"
 
@@ -29,7 +31,7 @@ class Labels(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """The values of one row or record by field. `phrase` is a list, with a value for each such column."""
+    """The values of one row or record by field. `phrase` and `layers` are lists, with a value for each column."""
 
     values: dict[str, Any]
     origin: Origin
@@ -39,13 +41,14 @@ class Entry(NamedTuple):
     """It is raised once the row's sentence is known, so that all of that sentence can be left out."""
     kept: Kept | None = None
     suggestion: Suggestion | None = None
+    unit: Offsets | None = None
+    """What the record says that its offsets count."""
 
     @classmethod
     def pick(cls, cells: Sequence[Any], fields: Fields, origin: Origin, names: Sequence[str] = ()) -> "Entry":
         names = names or [""] * len(cells)
         values = {field: cells[indices[0]] for field, indices in fields.items()}
-        if "phrase" in fields:
-            values["phrase"] = [cells[index] for index in fields["phrase"]]
+        values |= {field: [cells[index] for index in fields[field]] for field in fields.keys() & {"phrase", "layers"}}
         labels = [
             Labels(names[index], field, cells[index])
             for field in ("tags", "spans")
@@ -53,7 +56,8 @@ class Entry(NamedTuple):
             if not (rank and is_other_layer(names[index]))
         ]
         record = {name.lower().replace(" ", "_"): cell for name, cell in zip(names, cells, strict=False)}
-        return cls(values, origin, labels, answer_in(record), suggestion=suggestion_in(record))
+        unit = record.get(UNIT) if record.get(UNIT) in get_args(Offsets) else None
+        return cls(values, origin, labels, answer_in(record), suggestion=suggestion_in(record), unit=unit)
 
     def string(self, field: str) -> str | None:
         value = self.values.get(field)
@@ -100,6 +104,8 @@ def _word(value: Any, text: str | None, origin: Origin, source: Source) -> str:
 
 def unlabelled(entry: Entry, source: Source) -> Sentence:
     words, text, origin = entry.values.get("words"), entry.text, entry.origin
+    if entry.answer:
+        check_not_address(text, origin)
     if words == "" and text is not None:
         words = None
     if isinstance(words, str):

@@ -23,6 +23,7 @@ _NAMES = {
     "words": "words tokens word token form शब्द",
     "tags": "tags nertags biotags iobtags labels tag nertag biotag iobtag label ner bio iob nerlabels biolabels "
     "slangtags chunktags chunktag chunk टैग लेबल",
+    "layers": "nestednertags nestedtags nestedner nestedlabels innernertags innertags innerlabels",
     "spans": "spans entities ents annotations toxicspans indexspans charindices",
     "phrase": "phrase phrases slangphrase slangphrases slangterm slangword slangwords slangspan idiom idioms "
     "expression slang span hindiidiom मुहावरा मुहावरे मुहाविरा वाक्यांश लोकोक्ति कहावत मुहावरालोकोक्ति पदबंध अभिव्यक्ति स्लैंग "
@@ -30,6 +31,7 @@ _NAMES = {
     "type": "type spantype phrasetype category isslang isidiom प्रकार श्रेणी",
     "start": "start startoffset startchar charstart spanstart begin",
     "end": "end endoffset endchar charend spanend",
+    "parts": "parts",
     "id": "sentenceid sentid sentence# sent# sentenceno sentno sentencenumber sentencenum sentenceidx sentenceindex "
     "sentidx sid sent वाक्यसंख्या वाक्यक्रमांक",
     "document": "docid documentid doc document",
@@ -48,6 +50,8 @@ _DECORATION = regex.compile(r"[^\p{L}\p{M}\p{N}#]+")
 _IN_HINDI = re.compile(r"\((?:in )?(?:hindi|हिंदी|हिन्दी)(?: में)?\)", re.IGNORECASE)
 _NUMBERED = re.compile(r"(phrase|idiom|slang|expression|span)[0-9]+")
 
+UNIT = "spanflow_offsets"
+"""The key of a record that says what its offsets count, as `--offsets` does."""
 CONTENT = ("input", "text", "words", "grouped")
 LABELS = ("grouped", "tags", "spans", "phrase", "start")
 NAME_THEM = (
@@ -63,8 +67,15 @@ def plain_name(name: str) -> str:
     return _DECORATION.sub("", name[:200]).casefold()
 
 
+def _tag_columns(options: ReadOptions) -> list[int | str]:
+    """`--tag-column 2,3` names several."""
+    names = [] if options.tag_column is None else re.split(r"(?<=.),(?=\S)", str(options.tag_column))
+    return [int(name) if re.fullmatch("-?[1-9][0-9]{0,8}", name) else name for name in names]
+
+
 def named_columns(options: ReadOptions) -> dict[str, int | str]:
-    return {field: column for field, key in _OPTIONS.items() if (column := getattr(options, key)) is not None}
+    named = {field: column for field, key in _OPTIONS.items() if (column := getattr(options, key)) is not None}
+    return named | {"tags": _tag_columns(options)[0]} if "tags" in named else named
 
 
 def _known_name(name: str) -> str:
@@ -139,10 +150,14 @@ def choose_fields(names: Sequence[str], source: Source, origin: Origin, guessed:
             chosen[field] = [index]
         elif source.role != "text" or field in ("words", "text"):
             raise missing_column(field, column, names, origin)
-    used = {index for (index,) in chosen.values()}
+    for column in _tag_columns(source.options)[1:] if "tags" in chosen and source.role != "text" else ():
+        if (index := find_column(column, names)) is None:
+            raise missing_column("tags", column, names, origin)
+        chosen.setdefault("layers", []).append(index)
+    used = {index for indices in chosen.values() for index in indices}
     overruled = set(chosen)
     if overruled & set(LABELS):
-        overruled |= set(LABELS) - ({"tags"} if "phrase" in chosen else set())
+        overruled |= {*LABELS, "layers"} - ({"tags"} if "phrase" in chosen else set())
     known = recognise(tuple(names)) if guessed is None else guessed
     if "text" in chosen:
         overruled |= {"input"} | ({"words"} - set(chosen))

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from spanflow.corpus.formats import FileFormat
-from spanflow.corpus.formats.annotation_tools import BAD_RECORD, Export, Json, has_labels, is_flat_task, is_task
+from spanflow.corpus.formats.annotation_tools import BAD_RECORD, Export, Json, is_task, needs_whole_file
 from spanflow.corpus.formats.entries import Entry
 from spanflow.corpus.formats.fields import (
     CONTENT,
@@ -32,6 +31,8 @@ from spanflow.errors import InputError, Origin, RowError
 
 # Other programs' readers end a line at the first three, though JSON allows them. UTF-8 can't hold a surrogate.
 _TO_ESCAPE = re.compile(r"[\x85\u2028\u2029\ud800-\udfff]")
+
+Values = Iterable[tuple[Any, Origin]]
 
 
 def _frame_rows(value: Any) -> list[Any] | None:
@@ -79,21 +80,24 @@ def _as_record(value: Any, origin: Origin) -> Json:
     raise RowError(f"{quote(value)} is no record. {advice}", origin, BAD_RECORD)
 
 
-def _records(source: Source) -> Iterator[tuple[Json, Json, Origin]]:
+def _records(values: Values, source: Source) -> Iterator[tuple[Json, Json, Origin]]:
     """What is to be read of each record, and the whole of it."""
-    for value, origin in read_values(source):
+    for value, origin in values:
         for item in _frame_rows(value) or [value]:
+            if item is None and not source.keeps_rows:
+                source.notes.add("not-annotated", origin, "a record that is null, as for a skipped text, is left out")
+                continue
             with source.row([item]):
-                record = {} if item is None and source.keeps_rows else _as_record(item, origin)
+                record = {} if item is None else _as_record(item, origin)
                 names = names_to_read(keys := list(record), source, origin)
                 yield record if names is keys else {name: record[name] for name in names if name}, record, origin
 
 
-def _plain_records(source: Source) -> Iterator[tuple[Json, Json, Origin]]:
+def _plain_records(values: Values, source: Source) -> Iterator[tuple[Json, Json, Origin]]:
     """Only the whole of a Label Studio export shows what a record without labels means."""
-    records = _records(source)
+    records = _records(values, source)
     head = [] if source.role == "text" else source.ahead(records)
-    if any(is_task(record) or is_flat_task(record) or not has_labels(record, source) for record, *_ in head):
+    if any(needs_whole_file(record, source) for record, *_ in head):
         head += records
     export = Export([record for record, *_ in head], source)
     for record, whole, origin in chain(head, records):
@@ -113,9 +117,9 @@ def _has_scores(record: Json) -> bool:
     return isinstance(spans, list) and any(isinstance(span, dict) and "score" in span for span in spans)
 
 
-def _entries(source: Source) -> Iterator[Entry]:
+def _entries(values: Values, source: Source) -> Iterator[Entry]:
     first_labelled: bool | None = None
-    for record, whole, origin in _plain_records(source):
+    for record, whole, origin in _plain_records(values, source):
         if source.keeps_rows and not whole:
             yield Entry({"text": ""}, origin, kept=Kept({}))
             continue
@@ -149,11 +153,17 @@ def _entries(source: Source) -> Iterator[Entry]:
 
 
 def _as_cells(entry: Entry) -> Entry:
-    return entry._replace(values={field: "" if value is None else str(value) for field, value in entry.values.items()})
+    cells = {field: "" if value is None else str(value) for field, value in entry.values.items()}
+    return entry._replace(values=cells | {"layers": [str(value or "") for value in entry.values.get("layers", ())]})
 
 
 def read_json(source: Source) -> Iterator[Sentence | Tagged]:
-    entries = _entries(source)
+    return read_records(read_values(source), source)
+
+
+def read_records(values: Values, source: Source) -> Iterator[Sentence | Tagged]:
+    """Any format whose records are JSON values can be read by this."""
+    entries = _entries(values, source)
     head = list(islice(entries, 1))
     if head and isinstance(head[0].values.get("words"), str):
         head += [] if source.is_waiting() else source.ahead(entries)
@@ -183,9 +193,3 @@ def write_jsonl(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> Non
 
 def write_json(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
     write_objects(map(to_record, sentences), out, as_list=True)
-
-
-FORMATS = (
-    FileFormat("json", (".json",), read_json, write_json),
-    FileFormat("jsonl", (".jsonl", ".ndjson"), read_json, write_jsonl),
-)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from spanflow.corpus.codec import IOB2, flatten, is_flat
+from spanflow.corpus.codec import flatten, is_flat
 from spanflow.corpus.formats.annotation_tools import are_indices, read_extents
 from spanflow.corpus.formats.cells import parse_tags
 from spanflow.corpus.formats.entries import Entry, Labels
@@ -30,9 +30,13 @@ def fit_to_tags(sentence: Sentence, entry: Entry, count: int) -> Sentence:
     return next((each for each in chain([spaced, sentence], ways) if len(each) == count), spaced)
 
 
-def _with_tags(sentence: Sentence, tags: list[Any], entry: Entry, source: Source) -> Tagged:
-    sentence = fit_to_tags(sentence, entry, len(tags))
-    if len(tags) != len(sentence):
+def _with_tags(sentence: Sentence, first: list[Any], entry: Entry, source: Source) -> Tagged:
+    sentence = fit_to_tags(sentence, entry, len(first))
+    layers = (
+        parse_tags(each, entry.origin) if isinstance(each, str) else each for each in entry.values.get("layers", ())
+    )
+    columns = [first, *(each if isinstance(each, list) else [each] for each in layers if each)]
+    for tags in (each for each in columns if len(each) != len(sentence)):
         counts = [
             f"{count} {noun}{'s' * (count != 1)}" for count, noun in ((len(sentence), "word"), (len(tags), "tag"))
         ]
@@ -42,7 +46,7 @@ def _with_tags(sentence: Sentence, tags: list[Any], entry: Entry, source: Source
         elif len(tags) == 1 and not is_tag(str(tags[0])):
             advice += "; a label for the whole sentence marks no span, and a column of phrases needs --phrase-column"
         raise RowError(f"{counts[0]} but {counts[1]}. {advice}", entry.origin, "words and tags differ in number")
-    return Tagged.read(sentence, tags, [entry.origin] * len(tags), source)
+    return Tagged.read(sentence, columns, [entry.origin] * len(sentence), source)
 
 
 def _with_offsets(sentence: Sentence, items: list[Any], entry: Entry, source: Source) -> Sentence:
@@ -65,7 +69,7 @@ def _labelled(sentence: Sentence, labels: Labels, entry: Entry, source: Source) 
             f"{message}. A label for the whole sentence marks no span", entry.origin, "label for the whole text"
         )
     items, named = items or [], source.options.tag_column is not None and entry.text is not None
-    if labels.field == "tags" and not _is_structured(items):
+    if labels.field == "tags" and not _is_structured(items) and (items or not entry.unit):
         indices = named and not source.options.tag_names and are_indices(items) and len(items) not in (1, len(sentence))
         if (items and not indices) or (not named and len(entry.labels) == 1 and "words" in entry.values):
             return _with_tags(sentence, items, entry, source)
@@ -109,7 +113,7 @@ def agrees(one: Sentence | Tagged, other: Sentence | Tagged) -> bool:
         one, other = other, one
     readings, spans = [one.spans], other.spans
     if isinstance(one, Tagged):  # a stray I of a model is in none of its spans
-        readings, spans = [one.spans, IOB2.decode(one.tags)], flatten(spans)[0]
+        readings, spans = [one.spans, one.decode("discard")], flatten(spans)[0] if is_flat(one.spans) else spans
     others = _marked(other, spans)
     return any(
         len(ones) == len(others)

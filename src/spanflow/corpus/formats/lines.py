@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from spanflow.corpus.codec import flat_spans
-from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.groups import JOIN, grouped_line, parse_grouped
 from spanflow.corpus.notes import Notes
 from spanflow.corpus.sentence import GROUP, Sentence
@@ -61,9 +60,3 @@ def write_text(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None
     for sentence in sentences:
         notes.add("spans-lost", sentence.origin, "plain text does not keep spans", len(sentence.spans))
         out.write(one_line(sentence.text))
-
-
-FORMATS = (
-    FileFormat("grouped", (".grouped",), read_grouped, write_grouped),
-    FileFormat("text", (), read_text, write_text),
-)

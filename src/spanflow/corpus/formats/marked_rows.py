@@ -70,7 +70,10 @@ def _extents(entry: Entry, source: Source) -> list[Extent]:
     if label is None or (start in (None, "") and end in (None, "")):
         return []
     quoted = entry.values.get("phrase", [None])[0]
-    return [read_extent({"start": start, "end": end, "label": label, "text": quoted or None}, entry.origin, source)]
+    if isinstance(parts := entry.values.get("parts"), str):
+        parts = parse_list(parts, entry.origin)
+    span = {"start": start, "end": end, "label": label, "text": quoted or None, "parts": parts}
+    return [read_extent(span, entry.origin, source)]
 
 
 def tag_count(entry: Entry) -> int:
@@ -112,7 +115,14 @@ def read_marked(entries: Sequence[Entry], source: Source) -> Sentence:
 
 
 def _mark(entry: Entry) -> list[Any]:
-    return [entry.values.get(field) for field in ("phrase", "start", "end")]
+    return [entry.values.get(field) for field in ("phrase", "start", "end", "parts")]
+
+
+def _repeats(entry: Entry, other: Entry) -> bool:
+    """Rows that give the same words two types make two spans. If one says that they are no span, they disagree."""
+    ones, others = ([each.values.get(field) for field in ("type", "tags")] for each in (entry, other))
+    disputed = any(label is not None and says_no(label) for label in (*ones, *others))
+    return _mark(entry) == _mark(other) and (ones == others or disputed)
 
 
 def _adds_a_span(entry: Entry, held: Sequence[Entry]) -> bool:
@@ -120,7 +130,7 @@ def _adds_a_span(entry: Entry, held: Sequence[Entry]) -> bool:
     return (
         bool(text)
         and text == held[0].content
-        and _mark(entry) not in map(_mark, held)
+        and not any(_repeats(entry, other) for other in held)
         and len(held) <= MAX_SENTENCE_PHRASES
     )
 

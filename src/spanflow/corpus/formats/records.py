@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from spanflow.corpus.bad_rows import each_of
-from spanflow.corpus.codec import IOB2, flatten, is_flat
+from spanflow.corpus.codec import flatten, is_flat
 from spanflow.corpus.formats.adjudication import Merger
 from spanflow.corpus.formats.entries import Entry, unlabelled
 from spanflow.corpus.formats.label_columns import fit_to_tags, read_labels
@@ -34,8 +34,9 @@ def _sentence(entry: Entry, source: Source) -> Sentence:
 
 
 def _read(entry: Entry, source: Source) -> Sentence | Tagged:
-    sentence = _sentence(entry, source)
-    return sentence if source.role == "text" or "grouped" in entry.values else read_labels(sentence, entry, source)
+    with source.counting(entry.unit):
+        sentence = _sentence(entry, source)
+        return sentence if source.role == "text" or "grouped" in entry.values else read_labels(sentence, entry, source)
 
 
 def _by_sentence(entries: Iterable[Entry], source: Source) -> Iterator[list[Entry]]:
@@ -59,7 +60,7 @@ def _by_sentence(entries: Iterable[Entry], source: Source) -> Iterator[list[Entr
 def _resolved(item: Sentence | Tagged, source: Source) -> Sentence:
     if isinstance(item, Sentence):
         return item
-    if IOB2.encode(item.spans, len(item.tags)) != item.tags:
+    if item.spans != item.decode("discard"):
         source.notes.add("repaired", item.sentence.origin, "the tags are not IOB2; each run of them is read as a span")
     return item.sentence.with_spans(item.spans)
 

@@ -27,6 +27,7 @@ from spanflow.corpus.formats.marked_rows import says_no
 from spanflow.corpus.formats.output_rows import Results, table_of
 from spanflow.corpus.formats.phrase_cells import sheet_fields, type_of
 from spanflow.corpus.formats.records import read_entries, read_sheet_of_suggestions
+from spanflow.corpus.formats.tag_columns import LOOKAHEAD_WORDS, choose_tag_columns, columns_of_tags
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.groups import JOIN, grouped_pair
 from spanflow.corpus.kept import GROUP_COLUMNS, TAG_COLUMNS, Kept, distinct_names, own_columns
@@ -127,7 +128,9 @@ def _entries(
 ) -> Iterator[tuple[Entry, Sequence[str]]]:
     """Each row's entry and cells. An empty row has just the value `empty`, which is false for a line with no cells."""
     width = max((index + 1 for index, name in enumerate(names) if name.strip()), default=len(names))
-    width = max(width, *(indices[0] + 1 for indices in fields.values()))
+    width = max(
+        width, *(indices[0] + 1 for indices in fields.values()), *(index + 1 for index in fields.get("layers", ()))
+    )
     checked = [fields[field][0] for field in (*CONTENT, "phrase") if field in fields][
         : 1 if source.role == "text" else None
     ]
@@ -141,7 +144,7 @@ def _entries(
         elif len(header) > 1 and [cell.strip(BOM + " ") for cell in cells] == header:
             source.notes.add("repeated-header", row.origin, "the header is repeated here, and is skipped")
         else:
-            cells = cells + [""] * (len(names) - len(cells))
+            cells = cells + [""] * (max(len(names), width) - len(cells))
             if padded:
                 cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
             entry = Entry.pick(cells, fields, row.origin, read)
@@ -222,6 +225,23 @@ def _lone_column(filled: Sequence[Row], source: Source) -> Fields:
     return {"text" if source.role == "text" else "grouped": [column]}
 
 
+def _with_tag_columns(
+    fields: Fields, head: list[Row], rows: Iterator[Row], source: Source, header: Sequence[str] = ()
+) -> Fields:
+    """A word on each row may have several columns of tags. To tell which to read, more `rows` are put in `head`."""
+    word = fields.get("words") or (fields.get("text") if "tags" in fields else None)
+    if not word or fields.keys() & {"phrase", "spans", "grouped", "start"}:
+        return fields
+    if source.role == "text" or source.options.tag_column or len(columns_of_tags(head, source, word[0])) < 2:
+        return fields
+    head += islice(rows, LOOKAHEAD_WORDS)
+    body = [row._replace(cells=row.cells[: len(header) or None]) for row in head]
+    if not (columns := choose_tag_columns(body, source, word[0], fields.get("tags", ()), header)):
+        return fields
+    others = {field: indices for field, indices in fields.items() if field != "layers"}
+    return others | {"tags": columns[:1]} | ({"layers": columns[1:]} if columns[1:] else {})
+
+
 def _is_guarded(header: Sequence[str], head: Sequence[Row], fields: Fields) -> bool:
     """Whether an apostrophe before `=`, `+`, `-` or `@` is there only to keep a spreadsheet from running the cell."""
     if own_columns(tuple(header)) and tuple(header) != GROUP_COLUMNS:
@@ -260,14 +280,16 @@ def read_table(
             yield from read_sheet_of_suggestions((entry for entry, _ in checked), types, source)
             return
         read = names_to_read(header, source, origin)
-        fields = choose_fields(names if read is header else read, source, origin)
+        fields = _with_tag_columns(
+            choose_fields(names if read is header else read, source, origin), head, rows, source, header
+        )
         check_fields(fields, names, source, origin)
     else:
         guessed = _lone_column(filled, source) if layout.guessed is None else layout.guessed
         width = max([len(filled[0].cells), *(index + 1 for (index,) in guessed.values())])
         names, origin = [""] * width, filled[0].origin
         header, read = [], names
-        fields = choose_fields(names, source, origin, guessed)
+        fields = _with_tag_columns(choose_fields(names, source, origin, guessed), head, rows, source)
         check_fields(fields, names, source, origin)
         if source.options.header_line is None:
             found = ", ".join(f"{field} in column {indices[0] + 1}" for field, indices in fields.items())

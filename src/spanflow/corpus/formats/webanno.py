@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from spanflow.corpus.columns import Row
-from spanflow.corpus.formats import FileFormat
 from spanflow.corpus.formats.delimited import tab_cells
 from spanflow.corpus.formats.entries import sentence_from_words
 from spanflow.corpus.formats.fields import listing
@@ -111,8 +110,5 @@ def read_webanno(source: Source) -> Iterator[Sentence]:
             yield _sentence(block, column, block[1][0].origin, source)
 
 
-def _is_webanno(source: Source) -> bool:
+def is_webanno(source: Source) -> bool:
     return any(line.lstrip('" ').startswith("#FORMAT=WebAnno TSV 3") for line in source.head[:5])
-
-
-FORMATS = (FileFormat("webanno", (), read_webanno, recognise=_is_webanno),)

@@ -6,12 +6,13 @@ from itertools import chain, pairwise
 
 from spanflow.corpus.bad_rows import each_of
 from spanflow.corpus.formats.entries import Entry, sentence_from_words
+from spanflow.corpus.formats.tag_columns import read_tags
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
-from spanflow.corpus.tags import is_tag, read_tag, tag_number
+from spanflow.corpus.tags import is_tag, tag_number
 from spanflow.errors import InputError, RowError
 
 
@@ -27,9 +28,10 @@ def _is_label(cell: str) -> bool:
     return is_tag(cell) or tag_number(cell) is not None
 
 
-def _are_several(cell: str) -> bool:
+def _are_several(cell: str, word: str) -> bool:
+    """Whether a cell has the tags of several words, and not the joined tags of one."""
     parts = re.split(r"[\s,;|]+", cell)
-    return len(parts) > 1 and all(map(_is_label, parts))
+    return len(parts) > 1 and all(map(_is_label, parts)) and not (is_tag(cell) and not re.search(r"[\s;|]", word))
 
 
 def has_a_word_per_row(head: Sequence[Entry]) -> bool:
@@ -45,7 +47,7 @@ def has_a_word_per_row(head: Sequence[Entry]) -> bool:
     if "tags" not in values:
         return field == "words"
     tags = [row.values["tags"].strip() for row in rows]
-    if any(tag.startswith("[") or _are_several(tag) for tag in tags):
+    if any(tag.startswith("[") or _are_several(tag, word) for tag, word in zip(tags, words, strict=True)):
         return False
     return field == "words" or 2 * sum(map(_is_label, tags)) >= len(tags)
 
@@ -91,7 +93,7 @@ def _by_gaps(entries: Iterable[Entry]) -> Iterator[tuple[bool, Entry]]:
         starts, previous = False, number
 
 
-def _word_and_tag(row: Entry, source: Source) -> tuple[str, str | None]:
+def _word_and_tags(row: Entry, source: Source) -> list[str]:
     if row.fault:
         raise row.fault
     cell = row.values.get(_word_field(row), "")
@@ -103,14 +105,15 @@ def _word_and_tag(row: Entry, source: Source) -> tuple[str, str | None]:
         # Not a fault of one row: the rows that the quotes took in would be skipped without being counted.
         raise InputError(f'the word {quote(word)} runs over lines. In CSV, the word " is written """"', row.origin)
     labelled = source.role != "text" and "tags" in row.values
-    return word, read_tag(row.values["tags"].strip(), source, row.origin) if labelled else None
+    cells = [cell.strip() for cell in (row.values["tags"], *row.values.get("layers", ()))] if labelled else []
+    return [word, *read_tags(cells, source, row.origin)]
 
 
 def _sentence(rows: Sequence[Entry], source: Source) -> Iterator[Sentence | Tagged]:
     with source.row(row.values.get(_word_field(row)) for row in rows):
-        words, tags = zip(*each_of(lambda row: _word_and_tag(row, source), rows), strict=True)
+        words, *columns = zip(*each_of(lambda row: _word_and_tags(row, source), rows), strict=True)
         sentence = sentence_from_words(words, None, rows[0].origin, source)
-        yield sentence if None in tags else Tagged(sentence, list(tags), [row.origin for row in rows])
+        yield Tagged.of(sentence, columns, [row.origin for row in rows]) if columns else sentence
 
 
 def read_word_rows(head: Sequence[Entry], rest: Iterable[Entry], source: Source) -> Iterator[Sentence | Tagged]:

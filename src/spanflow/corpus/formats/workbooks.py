@@ -6,17 +6,16 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
 from typing import Any, TextIO
 
 from spanflow.corpus.columns import Row
-from spanflow.corpus.formats import Cell, FileFormat, TableRows
+from spanflow.corpus.formats import Cell, TableRows
 from spanflow.corpus.formats.fields import listing
 from spanflow.corpus.formats.headers import Layout, find_layout
 from spanflow.corpus.formats.tables import Converted, read_table
-from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_COLUMNS, MAX_SHEET_ROWS, MIB
-from spanflow.corpus.notes import quote
+from spanflow.corpus.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_COLUMNS, MAX_SHEET_ROWS
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import HEAD_LINES, Source
@@ -30,34 +29,18 @@ _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-@contextmanager
-def _reading(source: Source) -> Iterator[None]:
-    """A damaged workbook makes openpyxl, zipfile and the XML parser raise errors of any kind."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"this is no readable xlsx workbook ({quote(str(error))}). Save it again as xlsx, without a password",
-            source.at(),
-        ) from error
+def _reading(source: Source) -> AbstractContextManager[None]:
+    return source.opening("xlsx workbook", "Save it again as xlsx, without a password")
 
 
 def _open(source: Source) -> Any:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which don't matter here
-    binary = source.binary
-    if not binary.seekable():
-        binary = io.BytesIO(binary.read(MAX_DOCUMENT_BYTES + 1))
-    if binary.seek(0, io.SEEK_END) > MAX_DOCUMENT_BYTES:
-        raise source.too_big(MAX_DOCUMENT_BYTES)
+    binary = source.seekable(MAX_DOCUMENT_BYTES)
     with _reading(source), zipfile.ZipFile(binary) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
-            limit = f"{MAX_DOCUMENT_BYTES // MIB} MiB"
-            raise InputError(f"unpacked, this workbook is over the limit of {limit}. Save it as CSV", source.at())
-        return openpyxl.load_workbook(binary, read_only=True, keep_links=False)
+        source.check_unpacked(sum(member.file_size for member in archive.infolist()), MAX_DOCUMENT_BYTES)
+        return openpyxl.load_workbook(binary, read_only=True, data_only=True, keep_links=False)
 
 
 def _number(value: float, number_format: str) -> str:
@@ -209,6 +192,3 @@ def write_workbook(
         raise
     book.save(packed := io.BytesIO())
     out.buffer.write(packed.getbuffer())
-
-
-FORMATS = (FileFormat("xlsx", (".xlsx", ".xlsm"), read_workbook, write_rows=write_workbook),)
