@@ -82,7 +82,7 @@ def test_a_student_learns_from_the_teacher_what_its_gold_does_not_show(taught, m
 def test_the_teacher_labels_each_new_sentence_once_and_none_of_the_datasets(taught):
     data = taught.workspace.data("student")
     assert [each.text for each in load_sentences(data.distilled)] == [each.text for each in UNLABELLED]
-    assert len(read_versioned(data.trained_on)["keys"]) == len(UNLABELLED) + 4
+    assert len(read_versioned(data.trained_on)["keys"]) == len(UNLABELLED) + len(SPLITS["train"])  # the teacher's too
 
 
 def test_a_teacher_runs_first_only_while_it_has_no_champion(taught):

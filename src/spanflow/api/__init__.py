@@ -11,6 +11,7 @@ from spanflow.api.inputs import Labelled, Reading, Texts, items_of, sentences_of
 from spanflow.api.notebook import Records
 from spanflow.corpus.codec import IOB2
 from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.posts import new_to
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
@@ -18,7 +19,7 @@ from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned
 from spanflow.libraries import explaining_missing_libraries
 from spanflow.tagger import tagger
-from spanflow.tagger.folder import MANIFEST, copy_model
+from spanflow.tagger.folder import MANIFEST, copy_model, read_trained_on
 from spanflow.workspace.layout import DataFolder, Workspace
 from spanflow.workspace.models import find_model
 
@@ -51,6 +52,18 @@ def dev_split_of(model: str) -> list[Sentence]:
         f"no dev split of {model} is here to check the export on. "
         "Give labelled sentences with --dev FILE (in Python, dev=), or change into the workspace that trained it"
     )
+
+
+def _trained_on(model: tagger.Tagger, *, warn: bool = False) -> set[str]:
+    """The hashes of its training sentences. The run of an earlier release has them only in its workspace."""
+    if (keys := read_trained_on(model.folder)) is not None:
+        return keys
+    for data in _data_of(str(model.folder)):
+        if data.trained_on.is_file():
+            return set(read_versioned(data.trained_on)["keys"])
+    if warn:
+        log.warning("%s has no record of its training sentences; any that are here will raise its scores", model.folder)
+    return set()
 
 
 class Tagger(tagger.Tagger):
@@ -92,43 +105,40 @@ class Tagger(tagger.Tagger):
     ) -> Record:
         """What `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options.
 
+        Sentences that either model was trained on are left out, and counted under `left_out`.
         Each model has its own threshold, unless `min_score` is given for both. The spans that `train` lacks are also
         scored apart; without it, the model's training sentences are used if its workspace still has them all.
         """
         from spanflow.scoring.evaluation import evaluation
 
-        gold = sentences_of(data, "data", read, self.word_rules)
+        given, models = sentences_of(data, "data", read, self.word_rules), [self, against] if against else [self]
+        gold = new_to({key for each in models for key in _trained_on(each, warn=True)}, given)
+        if len(gold) < len(given) and not any(gold):
+            raise InputError("a model was trained on every one of these sentences. Give ones that are new to it")
         known = {span.label for span in IOB2.decode(self.labels)}
         if unknown := {span.label for sentence in gold for span in sentence.spans} - known:
             log.warning(
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",
                 *(", ".join(sorted(labels)) for labels in (unknown, known)),
             )
-        models = [self, against] if against else [self]
         learnt = self._learnt_from() if train is None else sentences_of(train, "train", read, self.word_rules)
         found = evaluation(gold, *(list(each.stream(gold, min_score=min_score)) for each in models), train=learnt)
         for model, scores in zip(models, [found, found.against] if against else [found], strict=True):
             if threshold := model.threshold if min_score is None else min_score:
                 scores["threshold"] = threshold
-        found["errors"] = Records(found.errors)
+        found.update(errors=Records(found.errors), left_out=len(given) - len(gold))
         if against:
             found.against.update(fixed=Records(found.against.fixed), broken=Records(found.against.broken))
         return found
 
     def _learnt_from(self) -> list[Sentence] | None:
         """A model holds no text, but the hashes that a run or a version has find its sentences in the workspace."""
-        from spanflow.registry.versions import TRAINED_ON
-
-        for data in _data_of(self.loaded_as) if self.loaded_as else ():
-            is_run = (Path(self.loaded_as or "").expanduser() / MANIFEST).is_file()
-            if (hashes := data.trained_on if is_run else self.folder.parent / TRAINED_ON).is_file():
-                keys, files = (
-                    set(read_versioned(hashes)["keys"]),
-                    (data.corpus("train"), data.augmented, data.distilled),
-                )
-                held = [(sentence_key(each), each) for file in files if file.is_file() for each in load_sentences(file)]
-                if keys <= {key for key, _ in held}:
-                    return [sentence for key, sentence in held if key in keys]
+        keys = _trained_on(self)
+        for data in _data_of(self.loaded_as) if self.loaded_as and keys else ():
+            files = data.corpus("train"), data.augmented, data.distilled
+            held = [(sentence_key(each), each) for file in files if file.is_file() for each in load_sentences(file)]
+            if keys <= {key for key, _ in held}:
+                return [sentence for key, sentence in held if key in keys]
         return None
 
     def save(self, folder: Path | str) -> Path:

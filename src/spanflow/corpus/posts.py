@@ -1,12 +1,13 @@
 """Where the sentences of a post end, and which of them a model reads together."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import pairwise
 from typing import Self
 
 import regex
 
+from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.base import Positive, Settings
 
@@ -65,6 +66,18 @@ def sentence_starts(post: Sentence) -> list[int]:
     if starts[-1] and sum(bool(_LETTER.search(text, *each)) for each in offsets[starts[-1] :]) < _FEWEST_WORDS:
         starts.pop()
     return starts[1:]
+
+
+def new_to(keys: Container[str], posts: Iterable[Sentence]) -> list[Sentence]:
+    """The posts of which neither the whole nor any one sentence has its `sentence_key` among `keys`."""
+
+    def is_known(post: Sentence) -> bool:
+        starts = sentence_starts(post)
+        parts = pairwise([0, *starts, len(post)]) if starts else ()
+        sentences = (Sentence(post.text, post.offsets[start:end]) for start, end in parts)
+        return any(sentence_key(each) in keys for each in (post, *sentences))
+
+    return [post for post in posts if not (post and is_known(post))]
 
 
 class Passages(Settings):

@@ -58,6 +58,9 @@ def scores_text(scores: Mapping[str, Any]) -> str:
 
 def evaluation_text(found: Record, model: str, against: str | None) -> str:
     lines = [scores_text(found), ""]
+    if found.left_out:
+        whom = f"{model} or {against}" if against else model
+        lines += [f"Left out: {counted(found.left_out, 'sentence')} that {whom} was trained on.", ""]
     for name, scores in ((model, found), (against, found.get("against", {}))):
         if "threshold" in scores:
             lines += [f"The spans of {name} that score under {scores.threshold:g} are left out.", ""]

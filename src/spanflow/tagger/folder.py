@@ -20,6 +20,7 @@ from spanflow.tagger.encoder.windows import Frame
 MANIFEST = "spanflow.json"
 CALIBRATION = "calibration.json"
 PROFILE = "profile.safetensors"
+TRAINED_ON = "trained_on.json"
 TOKENIZER = "tokenizer.json"
 HEAD_WEIGHTS = "head.safetensors"
 CONTEXT_WEIGHTS = "context.safetensors"
@@ -81,6 +82,18 @@ def read_calibration(folder: Path) -> Calibration | None:
 
 def write_calibration(folder: Path, calibration: Calibration) -> None:
     write_versioned(folder / CALIBRATION, calibration.model_dump(), Stored.CALIBRATION)
+
+
+def read_trained_on(folder: Path) -> set[str] | None:
+    """The `sentence_key` of each sentence that the model, or a teacher of it, learnt from. They are hashes, not text.
+
+    A model of an earlier release has them only if it was registered, and then in its package, beside its folder.
+    """
+    in_a_package = (folder.parent / "MLmodel").is_file()
+    for path in (folder / TRAINED_ON, *[folder.parent / TRAINED_ON] * in_a_package):
+        if path.is_file():
+            return set(read_versioned(path)["keys"])
+    return None
 
 
 def write_threshold(source: Path, target: Path, threshold: float) -> None:

@@ -1,14 +1,16 @@
 """Checks the tokenizer and splits every word into pieces, once for all the runs that share them."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save
 
 from spanflow.corpus.codec import label_set, tags_of
+from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.posts import new_to
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError
@@ -18,7 +20,7 @@ from spanflow.tagger.decoders import TagSet
 from spanflow.tagger.encoder.inspection import TokenizerFindings, examine, open_encoder
 from spanflow.tagger.encoder.subwords import Pieces, Splitter
 from spanflow.tagger.encoder.windows import Frame
-from spanflow.tagger.folder import TOKENIZER
+from spanflow.tagger.folder import TOKENIZER, TRAINED_ON
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +37,15 @@ class Prepared:
     normalise: bool
     first_labels: tuple[str, ...] = ()
     """The classes of a first phase that teaches another task."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """For dev and test, the number of sentences that were left out because a teacher had learnt from them."""
 
     @classmethod
     def read(cls, folder: Path) -> "Prepared":
         stored = read_versioned(folder / _SUMMARY)
         grammar, frame = TagSet(**stored["grammar"]), Frame(**stored["frame"])
-        return cls(folder, stored["splits"], grammar, frame, stored["normalise"], tuple(stored.get("first_labels", ())))
+        first_labels, left_out = tuple(stored.get("first_labels", ())), stored.get("left_out", {})
+        return cls(folder, stored["splits"], grammar, frame, stored["normalise"], first_labels, left_out)
 
     def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
         sentences = load_sentences(self.folder / f"{split}.jsonl")
@@ -51,13 +56,24 @@ class Prepared:
 
 
 def prepare(
-    splits: Mapping[str, Sequence[Sentence]], encoder: str, subwords: Subwords, out: Path, *, other_task: bool = False
+    splits: Mapping[str, Sequence[Sentence]],
+    encoder: str,
+    subwords: Subwords,
+    out: Path,
+    *,
+    other_task: bool = False,
+    teacher_saw: Set[str] = frozenset(),
 ) -> None:
     """`splits` has train and dev, and may have test and first_phase: sentences to learn from before train.
 
-    With `other_task`, the first phase has labels of its own, which the model will not give.
+    With `other_task`, the first phase has labels of its own, which the model will not give. `teacher_saw` has the keys
+    of the sentences that a teacher learnt from. They count as the student's own, and are left out of dev and test.
     """
     splits = {name: sentences for name, sentences in splits.items() if name != "first_phase" or any(sentences)}
+    unseen = {name: _new_to_teacher(name, splits[name], teacher_saw) for name in ("dev", "test") if name in splits}
+    left_out = {name: count for name in unseen if (count := len(splits[name]) - len(unseen[name]))}
+    learnt = {sentence_key(each) for name in ("first_phase", "train") for each in splits.get(name, ())}
+    splits |= unseen
     apart = {"first_labels": label_set(splits["first_phase"])} if other_task else {}
     grammar = _grammar(splits | {"first_phase": ()} if other_task else splits)
     splitter, frame = open_encoder(encoder, subwords)
@@ -69,7 +85,21 @@ def prepare(
             save_sentences(draft / f"{name}.jsonl", sentences)
             _save_pieces(draft / f"{name}.safetensors", sentences, splitter)
         summary = {"grammar": grammar.model_dump(), "frame": frame.model_dump(), "normalise": subwords.normalise}
-        write_versioned(draft / _SUMMARY, {"splits": sorted(splits), **summary, **apart})
+        write_versioned(draft / _SUMMARY, {"splits": sorted(splits), **summary, **apart, "left_out": left_out})
+        write_versioned(draft / TRAINED_ON, {"keys": sorted(learnt | teacher_saw)})
+
+
+def _new_to_teacher(name: str, sentences: Sequence[Sentence], seen: Set[str]) -> Sequence[Sentence]:
+    new = new_to(seen, sentences) if seen else sentences
+    if len(new) < len(sentences):
+        if not any(new):
+            raise InputError(
+                f"the teacher was trained on every sentence of {name}, so no score of the student there would be fair. "
+                f"Choose another distil.teacher, or give {name} sentences that are new to it"
+            )
+        counts = len(sentences) - len(new), len(sentences), name
+        log.warning("the teacher was trained on %d of the %d sentences of %s; they are left out of its scores", *counts)
+    return new
 
 
 def _save_pieces(path: Path, sentences: Sequence[Sentence], splitter: Splitter) -> None:

@@ -40,6 +40,11 @@ def load_splits(data: DataFolder) -> dict[str, list[Sentence]]:
     return {split: load_sentences(data.corpus(split)) for split in SPLITS}
 
 
+def load_scored(data: DataFolder, split: str) -> list[Sentence]:
+    """The sentences of dev or test that a model is scored on: all, or a fold, less any that its teacher learnt from."""
+    return load_sentences(data.prepared / f"{split}.jsonl")
+
+
 def load_fold(data: DataFolder, fold: Fold) -> dict[str, list[Sentence]]:
     """Train and dev, dealt out anew so that the fold is dev. There is no test split."""
     folds = into_folds([*load_sentences(data.corpus("train")), *load_sentences(data.corpus("dev"))], fold.of)

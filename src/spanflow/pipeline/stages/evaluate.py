@@ -11,6 +11,7 @@ from spanflow.files import read_versioned, write_json
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.settings.base import Metric, unless_default
 from spanflow.settings.model import Decoder
+from spanflow.workspace.experiments import load_scored
 from spanflow.workspace.layout import SCORED, DataFolder, Workspace
 
 UNFILTERED = "unfiltered"
@@ -46,10 +47,11 @@ def run(workspace: Workspace, name: str) -> None:
     from spanflow.tagger.calibrating import choose_threshold
     from spanflow.tagger.emissions import decode_saved
     from spanflow.tagger.folder import read_calibration
+    from spanflow.training.prepare import Prepared
 
     folder = workspace.run(name)
     plan = EvaluatePlan.load(folder)
-    gold = {split: load_sentences(workspace.data(name).corpus(split)) for split in SCORED}
+    gold = {split: load_scored(workspace.data(name), split) for split in SCORED}
     calibration = read_calibration(folder.trained / "model")
     found = {split: decode_saved(folder.trained, split, gold[split], plan.decoder, calibration) for split in SCORED}
     threshold = choose_threshold(gold["dev"], found["dev"], plan.target_precision) if plan.target_precision else 0.0
@@ -64,6 +66,8 @@ def run(workspace: Workspace, name: str) -> None:
         scores[split]["calibration_error"] = ScoredSpans.of(gold[split], found[split]).calibration_error
         if plan.target_precision:
             scores[split]["threshold"] = threshold
+    for split, count in Prepared.read(workspace.data(name).prepared).left_out.items():
+        scores[split]["left_out"] = count
     write_json(folder.metrics, scores)
     shown = dict.fromkeys([plan.metric, "span_f1"])
     write_json(folder.headline, {split: {key: round(scores[split][key], 4) for key in shown} for split in SCORED})

@@ -12,6 +12,7 @@ from spanflow.files import digest, read_json, read_versioned, sha256_of, write_v
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.settings.model import Decoder
 from spanflow.settings.optional_stages import Export
+from spanflow.workspace.experiments import load_scored
 from spanflow.workspace.layout import RunFolder, Workspace
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ def _attempt(workspace: Workspace, name: str, plan: ExportPlan, target: Path) ->
     from spanflow.tagger.folder import write_choices
     from spanflow.tagger.tagger import Tagger
 
-    folder, dev = workspace.run(name), load_sentences(workspace.data(name).corpus("dev"))
+    folder, dev = workspace.run(name), load_scored(workspace.data(name), "dev")
     require_exportable(folder.trained / "model", dev)
     write_export(folder.trained / "model", target, dev)
     write_choices(target, target, decoder=plan.decoder, threshold=read_json(folder.metrics)["dev"].get("threshold", 0))

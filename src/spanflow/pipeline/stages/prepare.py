@@ -1,18 +1,21 @@
 """What the model will learn from, aligned to the encoder's subwords."""
 
+import logging
+import shutil
 from typing import Self
 
-from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.splitting import sample
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
-from spanflow.files import write_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject, planned_encoder
+from spanflow.pipeline.teachers import planned_teacher
 from spanflow.settings.base import unless_default
 from spanflow.settings.data import Fold
 from spanflow.settings.model import Subwords
 from spanflow.workspace.experiments import load_fold, load_splits
 from spanflow.workspace.layout import Workspace
+
+log = logging.getLogger(__name__)
 
 SLOW_IMPORTS = ("spanflow.training.prepare", "spanflow.training.distil")
 
@@ -32,6 +35,8 @@ class PreparePlan(QuickPlan):
     fold: Fold | None = unless_default(None)
     pinned: str | None = unless_default(None)
     """A Hub encoder with its commit."""
+    teacher: str | None = None
+    teacher_files: str | None = None
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:
@@ -47,10 +52,22 @@ class PreparePlan(QuickPlan):
             distil_temperature=experiment.distil.temperature if experiment.distil else None,
             fold=subject.fold,
             pinned=planner.pinned_encoder(subject),
+            teacher=experiment.distil.teacher if experiment.distil else None,
+            teacher_files=planner.teacher_files(experiment.distil.teacher) if experiment.distil else None,
         )
 
 
+def _teacher_saw(workspace: Workspace, plan: PreparePlan) -> set[str]:
+    from spanflow.tagger.folder import read_trained_on
+
+    keys = read_trained_on(planned_teacher(workspace, plan.teacher, plan.teacher_files)) if plan.teacher else set()
+    if keys is None:
+        log.warning("the teacher has no record of its training sentences; any in dev or test will raise the scores")
+    return keys or set()
+
+
 def run(workspace: Workspace, name: str) -> None:
+    from spanflow.tagger.folder import TRAINED_ON
     from spanflow.training.distil import softened
     from spanflow.training.prepare import prepare
 
@@ -71,6 +88,6 @@ def run(workspace: Workspace, name: str) -> None:
         labelled = [softened(each, plan.distil_temperature or 1) for each in load_sentences(data.distilled)]
         taught[phase] = taught.get(phase, []) + labelled
     encoder = planned_encoder(workspace, plan.encoder, plan.pinned)
-    prepare(splits | taught, encoder, plan.subwords, data.prepared, other_task=plan.augment_labels == "syntax")
-    keys = {sentence_key(sentence) for sentences in taught.values() for sentence in sentences}
-    write_versioned(data.trained_on, {"keys": sorted(keys)})
+    other_task, seen = plan.augment_labels == "syntax", _teacher_saw(workspace, plan)
+    prepare(splits | taught, encoder, plan.subwords, data.prepared, other_task=other_task, teacher_saw=seen)
+    shutil.copyfile(data.prepared / TRAINED_ON, data.trained_on)

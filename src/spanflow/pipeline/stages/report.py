@@ -13,7 +13,7 @@ from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.pipeline.stages.validate import ValidatePlan
 from spanflow.quality.findings import load_findings
 from spanflow.receipts import Changed
-from spanflow.workspace.experiments import Outcome, load_splits
+from spanflow.workspace.experiments import Outcome, load_scored, load_splits
 from spanflow.workspace.layout import SCORED, Workspace
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
         *map(folder.predictions, SCORED),
     ]
     if all(path.is_file() for path in needed):
-        gold, plan = load_splits(data), RegisterPlan.load(folder)
+        gold = load_splits(data) | {split: load_scored(data, split) for split in SCORED}
+        plan = RegisterPlan.load(folder)
         splits = {split: (gold[split], load_sentences(folder.predictions(split))) for split in SCORED}
         if all([each.words for each in right] == [each.words for each in said] for right, said in splits.values()):
             outcome, threshold = Outcome.load(workspace, name), read_json(folder.metrics)["dev"].get("threshold", 0.0)
