@@ -11,7 +11,7 @@ recipes:
   default:  # the encoder reads each sentence once, and small layers learn on its cached states
     encoder: xlm-r
     frozen: {fine_tune: never}  # whether the encoder then learns too: always or never
-    head: {kind: crf}
+    head: {kind: auto}  # a CRF, or the span head if the training spans nest, overlap or have gaps
     training: {epochs: 8, batch_size: 8, learning_rate: 2e-3, weight_decay: 0.05, keep_last: 1}
 
   minilm:  # a small encoder, fine-tuned whole
@@ -90,6 +90,9 @@ experiments:
   grouping-sample: {dataset: grouping-sample, recipe: default}
   hislang: {dataset: hislang, recipe: hi-semflow}
   parseme: {dataset: parseme, recipe: default}
+  parseme-en: {dataset: parseme-en, recipe: default}
+  danplus: {dataset: danplus, recipe: default}
+  nepsa: {dataset: nepsa, recipe: default}
   hiner: {dataset: hiner, recipe: default}
   ltrc-chunks: {dataset: ltrc, recipe: default}
 
@@ -148,6 +151,39 @@ datasets:
       path: parseme-hi/train.cupt
       url: https://raw.githubusercontent.com/shivaat/VMWE-Identification/16e18c6f1772a1d91b3d93130dc890de9bf561e2/DATA/HI/train.cupt
       sha256: 60320965072a2f3727313abd5ec8341193894113059aa1171f811c00bee34f6f
+  parseme-en:
+    credit: PARSEME 1.1 English verbal multiword expressions, by Bonial, Geeraert, McCrae, Schneider, Somers and Walsh.
+    licence: The labels CC BY 4.0, and the text CC BY-SA.
+    train:
+      path: parseme-en/train.cupt
+      url: https://raw.githubusercontent.com/shivaat/VMWE-Identification/16e18c6f1772a1d91b3d93130dc890de9bf561e2/DATA/EN/train.cupt
+      sha256: b4c4b02d925932e0c35a572054dae4bf4bd4c0e17a394619c61934efd5a6d250
+    test:
+      path: parseme-en/test.cupt
+      url: https://raw.githubusercontent.com/shivaat/VMWE-Identification/16e18c6f1772a1d91b3d93130dc890de9bf561e2/DATA/EN/test.cupt
+      sha256: 56ce4709b1b8cebadf20dcf7f2abdeedc36928737cb28c626b45eaf46782eaf2
+  danplus:
+    credit: DaN+ Danish news with nested entities, by Plank, Nørgaard Jensen and van der Goot 2020.
+    licence: MIT, by its repository. The text is that of UD Danish-DDT, under its own terms.
+    train:
+      path: danplus/da_news_train.tsv
+      url: https://raw.githubusercontent.com/bplank/DaNplus/7654af4f57154a01cc7fdf2cb5d0868834967656/data/da_news_train.tsv
+      sha256: c95c01ed36abe931fcd7897a9020858de099e3c4c19e5502db03f79a8e9a68c7
+    dev:
+      path: danplus/da_news_dev.tsv
+      url: https://raw.githubusercontent.com/bplank/DaNplus/7654af4f57154a01cc7fdf2cb5d0868834967656/data/da_news_dev.tsv
+      sha256: 4da6370f5280c6269b9d643e34157c9f1bb740e40d29d5e41c33013eda180c15
+    test:
+      path: danplus/da_news_test.tsv
+      url: https://raw.githubusercontent.com/bplank/DaNplus/7654af4f57154a01cc7fdf2cb5d0868834967656/data/da_news_test.tsv
+      sha256: 32100b22ed13bab9b3fb351161c1fdaed23697d6e0f4d255f171d19a45e5da13
+  nepsa:
+    credit: NepSA, Nepali YouTube comments with abuse and its targets, by Singh, Timilsina, Bal and Joshi 2020.
+    licence: MIT.
+    train:
+      path: nepsa/total.conll
+      url: https://raw.githubusercontent.com/oya163/nepali-sentiment-analysis/da275544b7491c7c407fc5d4f22b5c96dc9cc062/data/conll/total.conll
+      sha256: f3f412b9b73f93588331fa6381ce924fb3ae4b876cef52f5e684be8cefc182fb
   hiner:
     credit: The validation part of HiNER, by Murthy et al. 2022, CFILT, IIT Bombay.
     licence: CC BY-SA 4.0.
@@ -302,11 +338,12 @@ sweeps:
     seeds: [1]
     grid:
       idea:
-        frozen: {frozen.fine_tune: never}
+        frozen: {frozen.fine_tune: never, head.kind: crf}
         horizon: {recipe: horizon}
         syntax-first: &taught
           <<: *syntax
           augment.sentences: 9000
+          head.kind: crf
           frozen.first_phase: encoder
           frozen.fine_tune: never
         more-members: {<<: *taught, frozen.members: 8}

@@ -40,6 +40,7 @@ def make_component(
 class SpanflowComponent:
     """Fills `doc.spans[spans_key]`, with the spans' scores in its `attrs["scores"]`, as spaCy's `spancat` does.
 
+    spaCy's spans have no gaps, so `attrs["parts"]` has each span's stretches of text, as `[start, end]` in characters.
     A token in which a span starts or ends is split there. With `per_sentence`, each of `doc.sents` is tagged alone.
     """
 
@@ -81,10 +82,14 @@ class SpanflowComponent:
             ) from error
 
     def _annotate(self, doc: Doc, found: Sequence[tuple[int, Record]]) -> None:
-        extents = [(offset + span.start, offset + span.end, span.label) for offset, span in found]
-        _split_tokens(doc, {edge for start, end, _ in extents for edge in (start, end)})
-        spans = [doc.char_span(*extent) for extent in extents]
-        doc.spans[self.key] = SpanGroup(doc, name=self.key, spans=spans, attrs={"scores": [s.score for _, s in found]})
+        parts = [
+            [[offset + start, offset + end] for start, end in span.get("parts") or [(span.start, span.end)]]
+            for offset, span in found
+        ]
+        _split_tokens(doc, {edge for own in parts for part in own for edge in part})
+        spans = [doc.char_span(offset + span.start, offset + span.end, span.label) for offset, span in found]
+        attrs = {"scores": [span.score for _, span in found], "parts": parts}
+        doc.spans[self.key] = SpanGroup(doc, name=self.key, spans=spans, attrs=attrs)
 
     def to_disk(self, path: Path | str, *, exclude: Iterable[str] = ()) -> None:
         """Stores the model itself, so that the saved pipeline needs neither its folder nor a registry."""

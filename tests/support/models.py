@@ -3,6 +3,7 @@
 import random
 from pathlib import Path
 
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.settings.model import Fit
 from tests.support.tags import from_tags, tags_in, with_tags
 
@@ -39,6 +40,27 @@ def toy_splits(task="groups", *, train=96, dev=24, test=24, seed=0):
         found[tuple(words)] = from_tags([*words, "।"], [*tags, "O"])
     sentences = list(found.values())
     return {"train": sentences[:train], "dev": sentences[train : train + dev], "test": sentences[train + dev :]}
+
+
+def tangled_splits():
+    """Toy slang that tags can't say: an idiom with a gap, a name inside a phrase, and two labels on the same words."""
+    chance, found = random.Random(0), {}
+    phrases = [
+        (["चूना", "लगाया"], [((0, 1), "IDIOM")]),
+        (["चूना", "भी", "लगाया"], [((0, 2), "IDIOM")]),
+        (["टाँग", "भी", "नहीं", "खींची"], [((0, 3), "IDIOM")]),
+        (["हवा", "हवाई"], [((0, 1), "IDIOM"), ((0, 1), "SLANG")]),
+        *(([name, "ने"], [((0,), "NAME"), ((0, 1), "PHRASE")]) for name in NOUNS[:2]),
+        *(([word], []) for word in FILLERS[:6]),
+    ]
+    while len(found) < 144:
+        words, spans = [], []
+        for phrase, own in chance.sample(phrases, chance.randint(3, 5)):
+            spans += [Span(tuple(len(words) + place for place in places), label) for places, label in own]
+            words += phrase
+        found[tuple(words)] = Sentence.from_words([*words, "।"], spans)
+    sentences = list(found.values())
+    return {"train": sentences[:96], "dev": sentences[96:120], "test": sentences[120:]}
 
 
 def with_doubtful_spans(splits):

@@ -15,7 +15,7 @@ from spanflow.tagger.export.run import export
 from spanflow.tagger.folder import Manifest, read_calibration
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder
-from tests.support.models import toy_splits, train_tiny_model
+from tests.support.models import tangled_splits, toy_splits, train_tiny_model
 
 CASES = {
     "softmax": ("bert", "groups", {"head": "softmax", "class_weights": "inverse_frequency"}),
@@ -25,6 +25,12 @@ CASES = {
     "frozen softmax": ("xlm-roberta", "groups", {"frozen": {}, "subwords": {"max_length": 16}}),
     "frozen flow": ("albert", "slang", {"frozen": {"context": [1, 2]}, "head": "flow"}),
     "frozen crf, fine-tuned": ("bert", "chunks", {"frozen": {"fine_tune": "always"}, "head": "crf"}),
+    "spans": ("xlm-roberta", "groups", {"head": "spans", "subwords": {"max_length": 16}}),
+    "frozen spans, fine-tuned": (
+        "bert",
+        "tangled",
+        {"frozen": {"fine_tune": "always"}, "head": "spans", "learning_rate": 1e-2},
+    ),
 }
 EMPTY = Sentence.from_words([])
 
@@ -37,7 +43,7 @@ def tolerance(model):
 @pytest.fixture(scope="module", params=CASES)
 def trained(request, tmp_path_factory):
     kind, task, settings = CASES[request.param]
-    folder, splits = tmp_path_factory.mktemp("head"), toy_splits(task)
+    folder, splits = tmp_path_factory.mktemp("head"), tangled_splits() if task == "tangled" else toy_splits(task)
     splits = {name: [*sentences[:5], EMPTY, *sentences[5:]] for name, sentences in splits.items()}
     encoder = make_encoder(folder / "encoder", kind)
     model = train_tiny_model(folder, encoder, splits, epochs=6, **settings)

@@ -1,6 +1,5 @@
 """Spans as a tag for each word, for the formats and heads that need tags. Only `flatten` loses anything."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,8 +8,6 @@ from typing import NamedTuple
 from spanflow.corpus.notes import Notes
 from spanflow.corpus.sentence import GROUP, Sentence, Span
 from spanflow.settings.reading import Gaps, Repair, Scheme
-
-log = logging.getLogger(__name__)
 
 OUTSIDE = "O"
 
@@ -159,19 +156,6 @@ def flat_spans(sentence: Sentence, notes: Notes) -> tuple[Span, ...]:
 def tags_of(sentence: Sentence) -> list[str]:
     """The sentence's flat view in IOB2. Whoever stores or learns from this alone reports the loss with `flat_spans`."""
     return IOB2.encode(flatten(sentence.spans)[0], len(sentence))
-
-
-def warn_of_lost_spans(sentences: Sequence[Sentence], name: str) -> None:
-    """Say how many spans of the split `name` a model that learns tags will not be shown as they are."""
-    if lost := [each.origin for each in sentences for _ in flatten(each.spans)[1]]:
-        log.warning(
-            "%s%d of the %d spans of %s have a gap or overlap another, which a head that learns tags can't say. It "
-            "learns the longest of them, with its gaps covered, and is scored against them all",
-            f"{lost[0]}: " if lost[0] else "",
-            len(lost),
-            sum(len(each.spans) for each in sentences),
-            name,
-        )
 
 
 def word_tags(sentence: Sentence) -> list[tuple[int, str]]:

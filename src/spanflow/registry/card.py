@@ -11,7 +11,8 @@ from spanflow.registry.runs import flatten
 from spanflow.registry.store import open_store
 from spanflow.registry.versions import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
 from spanflow.scoring.lookup import lookup_lines
-from spanflow.tagger.folder import read_calibration
+from spanflow.settings.model import span_limit
+from spanflow.tagger.folder import Manifest, read_calibration
 from spanflow.version import __version__
 
 CARD = "model_card.md"
@@ -79,7 +80,7 @@ def _limits(candidate: Candidate) -> list[str]:
         *limits,
         "The encoder's own licence applies too.",
         "The scores hold for text like the data below. The epoch was chosen on dev, so dev scores run high.",
-        "Spans are runs of whole words. They can't nest, overlap or have gaps.",
+        span_limit(Manifest.read(candidate.model).head),
         _about_scores(candidate),
         f"When served, it takes {MAX_TEXTS:,} texts a request, of {MAX_TEXT_CHARACTERS:,} characters each "
         f"and {MAX_CHARACTERS:,} in all.",

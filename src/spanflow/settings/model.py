@@ -1,6 +1,6 @@
 """Settings of the tagger and its training."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -82,7 +82,71 @@ class CrfHead(Settings):
     """Multiplies the transition scores' learning rate."""
 
 
-Head = Annotated[SoftmaxHead | FlowHead | CrfHead, Field(discriminator="kind")]
+LONGEST_SPAN = 32
+"""The most words that a span head covers unless it is told otherwise."""
+
+
+class SpansHead(Settings):
+    """Predicts spans directly, so they may nest, overlap, have gaps or share their words."""
+
+    kind: Literal["spans"] = "spans"
+    width: Annotated[Positive, Field(le=1024)] = 64
+    """The width of the layer that scores a span."""
+    min_probability: Annotated[Share, Field(ge=0.001)] = 0.3
+    """Spans that the head finds less likely, before calibration, are never given."""
+    longest: Annotated[Positive, Field(le=62)] | None = None
+    """The most words from a span's first to its last. By default the most in train, up to 32."""
+    gaps: bool | None = None
+    """Whether a span may have gaps. By default, whether one in train has."""
+    overlaps: bool | None = None
+    """Whether spans may share a word. By default, whether two in train do."""
+
+
+class AutoHead(Settings):
+    """The span head if train has spans that tags can't say, and else the CRF."""
+
+    kind: Literal["auto"] = "auto"
+    rate_factor: Annotated[Number, Field(gt=0)] = CrfHead().rate_factor
+    """The CRF's, if it is chosen."""
+
+
+Head = Annotated[SoftmaxHead | FlowHead | CrfHead | SpansHead | AutoHead, Field(discriminator="kind")]
+
+
+class HeadKind(NamedTuple):
+    """A head's two classes, each as `MODULE.CLASS` in `tagger/heads`."""
+
+    learner: str
+    """The torch module that is trained."""
+    readout: str = "readout.Readout"
+    """What predicts from its weights, in numpy."""
+    loss_per_word: bool = True
+    """Whether it can take class weights, label smoothing and a teacher's probabilities."""
+
+
+HEADS = {
+    "softmax": HeadKind("softmax.Softmax"),
+    "flow": HeadKind("flow.Flow", "readout.FlowReadout"),
+    "crf": HeadKind("crf.Crf", "readout.CrfReadout", loss_per_word=False),
+    "spans": HeadKind("spans.Spans", "envelopes.SpanReadout", loss_per_word=False),
+}
+"""Every head, by its `kind`. Training replaces `auto` with one of these."""
+
+
+def without_loss_per_word(head: Head) -> str | None:
+    """The start of a message that says why the head has no loss for each word. None if it has one."""
+    if head.kind in HEADS and HEADS[head.kind].loss_per_word:
+        return None
+    names = {"crf": "a CRF scores whole sentences", "auto": "the default head scores whole sentences or spans"}
+    return names.get(head.kind, f"a {head.kind} head scores whole spans")
+
+
+def span_limit(head: Head) -> str:
+    """What a trained head's spans can be, as a sentence for a model card."""
+    if not isinstance(head, SpansHead):
+        return "Spans are runs of whole words. They can't nest, overlap or have gaps."
+    gaps, overlaps = ("may" if each else "can't" for each in (head.gaps, head.overlaps))
+    return f"Spans run over at most {head.longest} whole words. They {overlaps} overlap and {gaps} have gaps."
 
 
 class Training(Settings):
@@ -192,15 +256,18 @@ class Fit(Settings):
         return self
 
     @model_validator(mode="after")
-    def _crf_has_no_loss_per_word(self) -> Self:
-        if self.head.kind == "crf" and self.training.class_weights != "none":
+    def _head_has_a_loss_per_word(self) -> Self:
+        cause = without_loss_per_word(self.head)
+        if self.head.kind == "spans" and self.subwords.labels == "all":
+            raise ValueError(f"{cause}, so pieces have no labels; set subwords.labels to first, or choose another head")
+        if cause and self.training.class_weights != "none":
             raise ValueError(
-                "a CRF scores whole sentences, so it has no loss per word for class weights to scale; "
+                f"{cause}, so it has no loss per word for class weights to scale; "
                 "set training.class_weights to none, or choose another head"
             )
-        if self.head.kind == "crf" and self.training.label_smoothing:
+        if cause and self.training.label_smoothing:
             raise ValueError(
-                "a CRF scores whole sentences, so it has no label per word to smooth; "
+                f"{cause}, so it has no label per word to smooth; "
                 "set training.label_smoothing to 0, or choose another head"
             )
         return self

@@ -8,7 +8,7 @@ from spanflow.errors import InputError
 from spanflow.migrations import Stored
 from spanflow.settings.base import Count, Positive, Settings, unless_default
 from spanflow.settings.data import Dataset
-from spanflow.settings.model import Decoder, Fit, Precision
+from spanflow.settings.model import Decoder, Fit, Precision, without_loss_per_word
 from spanflow.settings.operations import Operations
 from spanflow.settings.optional_stages import Augment, Distil, Export
 from spanflow.settings.promotion import Promotion
@@ -53,10 +53,10 @@ class Recipe(Fit):
         return self
 
     @model_validator(mode="after")
-    def _crf_learns_tags(self) -> Self:
-        if self.distil and self.distil.temperature and self.head.kind == "crf":
+    def _head_can_learn_probabilities(self) -> Self:
+        if self.distil and self.distil.temperature and (cause := without_loss_per_word(self.head)):
             raise ValueError(
-                "a CRF scores whole sentences, so it can't learn a teacher's probabilities for each word; "
+                f"{cause}, so it can't learn a teacher's probabilities for each word; "
                 "set distil.temperature to null, or choose another head"
             )
         return self

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from spanflow.corpus.codec import IOB2, OUTSIDE, label_set
+from spanflow.corpus.codec import IOB2, OUTSIDE, label_of, label_set
 from spanflow.corpus.prediction import Prediction
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
@@ -48,12 +48,32 @@ class TagSet(Settings):
 
 
 @dataclass(frozen=True)
+class FoundSpans:
+    """Spans with their probabilities, in sentences that are laid end to end."""
+
+    places: Indices  # (spans, 3): the first word; a bit for it and for each later word of the span; the type's number
+    chances: Floats  # (spans,)
+
+    def __getitem__(self, rows: Indices) -> "FoundSpans":
+        return FoundSpans(self.places[rows], self.chances[rows])
+
+    def words(self) -> list[list[int]]:
+        """The words of each span."""
+        rows = self.places.tolist()
+        return [[first + step for step in range(bits.bit_length()) if bits >> step & 1] for first, bits, _ in rows]
+
+
+@dataclass(frozen=True)
 class Scores:
-    """A head's output for sentences laid end to end. Only a CRF has a chain."""
+    """A head's output for sentences laid end to end. Only a CRF has a chain.
+
+    A span head has `found` its spans already, and its logits are only a flat view of their probabilities.
+    """
 
     logits: Floats  # (words, labels)
     lengths: Indices  # (sentences,)
     chain: Chain | None = None
+    found: FoundSpans | None = None
 
     @cached_property
     def _sums(self) -> tuple[Sums, Sums]:
@@ -146,6 +166,20 @@ def _span_probabilities(path: Indices, scores: Scores, grammar: TagSet) -> tuple
     return np.flatnonzero(in_span), probabilities[starts[in_span]]
 
 
+def _with_found_spans(
+    sentences: Sequence[Sentence], found: FoundSpans, lengths: Indices, grammar: TagSet, calibration: Calibration | None
+) -> list[Sentence]:
+    chances, starts = found.chances.astype(np.float64), starts_of(lengths).tolist()
+    scores = calibration(chances) if calibration else chances
+    owners = np.searchsorted(lengths.cumsum(), found.places[:, 0], side="right").tolist()
+    spans: list[list[Span]] = [[] for _ in sentences]
+    for words, owner, kind, score in zip(found.words(), owners, found.places[:, 2], scores.tolist(), strict=True):
+        if grammar.one_word_spans or len(words) > 1:
+            own = tuple(word - starts[owner] for word in words)
+            spans[owner].append(Span(own, label_of(grammar.labels[2 * kind]), score))
+    return list(map(Prediction.of, sentences, spans))
+
+
 def decode(
     sentences: Sequence[Sentence],
     scores: Scores,
@@ -158,8 +192,12 @@ def decode(
     """A `Prediction` for each sentence. A stray `I` is kept, or else reads as `O`.
 
     A span's score is its calibrated probability, or with no calibration the mean of its tags' probabilities.
+    A span head's spans need no decoder, and pass through any.
     """
-    path = DECODERS[known_decoder(decoder)](scores, grammar)
+    best_tags = DECODERS[known_decoder(decoder)]
+    if scores.found:
+        return _with_found_spans(sentences, scores.found, scores.lengths, grammar, calibration)
+    path = best_tags(scores, grammar)
     if not grammar.one_word_spans:
         _drop_lone_begins(path, scores, grammar.labels)
     if not keep_stray:

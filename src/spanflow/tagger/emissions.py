@@ -11,7 +11,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
 from spanflow.scoring.calibration import Calibration
-from spanflow.tagger.decoders import Scores, TagSet, decode
+from spanflow.tagger.decoders import FoundSpans, Scores, TagSet, decode
 from spanflow.tagger.viterbi import Chain, log_sum_exp
 
 _GRAMMAR = "scores.json"
@@ -20,8 +20,8 @@ _GRAMMAR = "scores.json"
 def save_scores(out: Path, splits: Mapping[str, Scores], grammar: TagSet) -> None:
     write_versioned(out / _GRAMMAR, grammar.model_dump())
     for split, scores in splits.items():
-        chain = vars(scores.chain) if scores.chain else {}
-        (out / f"{split}.safetensors").write_bytes(save({"logits": scores.logits, "lengths": scores.lengths, **chain}))
+        rest = vars(own) if (own := scores.chain or scores.found) else {}
+        (out / f"{split}.safetensors").write_bytes(save({"logits": scores.logits, "lengths": scores.lengths, **rest}))
 
 
 def load_scores(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[Scores, TagSet]:
@@ -31,6 +31,8 @@ def load_scores(out: Path, split: str, sentences: Sequence[Sentence]) -> tuple[S
     logits, lengths = arrays.pop("logits"), arrays.pop("lengths")
     if lengths.tolist() != [len(sentence) for sentence in sentences]:
         raise InputError(f"these scores are for other sentences than the {split} split; train again", Origin(str(path)))
+    if "places" in arrays:
+        return Scores(logits, lengths, found=FoundSpans(**arrays)), grammar
     return Scores(logits, lengths, Chain(**arrays) if arrays else None), grammar
 
 

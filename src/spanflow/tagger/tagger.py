@@ -25,7 +25,7 @@ from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
 from spanflow.tagger.encoder.windows import Encoder
 from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS, ONNX_ENCODER, Manifest, read_calibration
-from spanflow.tagger.heads.readout import build_readout
+from spanflow.tagger.heads.kinds import build_readout
 from spanflow.tagger.profile.summary import passages_of
 
 Text = str | Sequence[str]

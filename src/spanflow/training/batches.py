@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spanflow.corpus.codec import OUTSIDE, tags_of
+from spanflow.corpus.codec import OUTSIDE, label_of, tags_of
 from spanflow.corpus.posts import Passages
 from spanflow.corpus.prediction import logits_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.tagger.context.features import Words
 from spanflow.tagger.encoder.subwords import Floats, Indices, Pieces, starts_of
 from spanflow.tagger.encoder.windows import Frame, Pack, Window
+from spanflow.tagger.heads.envelopes import Target
 from spanflow.tagger.viterbi import log_softmax
 
 _BATCHES_PER_POOL = 50
@@ -29,6 +30,7 @@ class Example:
     rows_per_word: Indices  # (words,)
     shares: Floats | None = None  # (words, labels): what to learn instead of each word's one gold label
     context: Words | None = None
+    spans: Sequence[Target] = ()
 
     @property
     def size(self) -> int:
@@ -51,6 +53,7 @@ def make_examples(
     """
     index = {label: place for place, label in enumerate(labels)}
     continued = np.array([index[label if label == OUTSIDE else "I" + label[1:]] for label in labels])
+    types = {label_of(tag): number for number, tag in enumerate(labels[:-1:2])}
     examples, taught = [], any(map(logits_of, sentences))
     for sentence, split in zip(sentences, pieces, strict=True):
         tags = np.array([index.get(tag, index[OUTSIDE]) for tag in tags_of(sentence)], dtype=np.int64)
@@ -61,7 +64,8 @@ def make_examples(
         parts = passages.lengths(sentence) if passages else ()
         windows = frame.cut(split, parts, every_piece=every_piece or context)
         words = Words.of(sentence.words, split, parts) if context else None
-        examples.append(Example(windows, gold, counts, shares, words))
+        spans = [(span.words, types[span.label]) for span in sentence.spans if span.label in types]
+        examples.append(Example(windows, gold, counts, shares, words, spans))
     return examples
 
 
@@ -82,6 +86,7 @@ class Batch:
     shares: Floats | None = None  # (words, labels)
     windows: Sequence[Window] = ()
     context: Words | None = None
+    spans: Sequence[Sequence[Target]] = ()  # each sentence's
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
@@ -96,12 +101,14 @@ class Batch:
             np.concatenate(shares) if shares else None,
             windows,
             Words.joined(context) if context else None,
+            [example.spans for example in examples],
         )
 
     def repeated(self, times: int) -> "Batch":
         """With the labels of its sentences so many times over. Each word must have one row."""
         gold, shares = np.tile(self.gold, times), None if self.shares is None else np.tile(self.shares, (times, 1))
-        return replace(self, gold=gold, words=np.arange(len(gold)), lengths=np.tile(self.lengths, times), shares=shares)
+        lengths, spans = np.tile(self.lengths, times), [*self.spans] * times
+        return replace(self, gold=gold, words=np.arange(len(gold)), lengths=lengths, shares=shares, spans=spans)
 
 
 def shuffled(

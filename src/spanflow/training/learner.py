@@ -15,6 +15,8 @@ from spanflow.tagger.devices import to_device
 from spanflow.tagger.encoder.windows import Encoder
 from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS
 from spanflow.tagger.heads.kinds import build_head
+from spanflow.tagger.heads.softmax import Softmax, Trainable
+from spanflow.tagger.heads.spans import Spans
 from spanflow.training.batches import Batch, Example
 
 _SENTENCES_PER_CALL = 64
@@ -32,7 +34,8 @@ class Learner(nn.Module):
         self.device, self.context = device, _context(fit.frozen, width)
         width = fit.frozen.width if fit.frozen else width
         self.head = build_head(fit.head, width, labels)
-        self.head.smoothing = fit.training.label_smoothing
+        if isinstance(self.head, Softmax):
+            self.head.smoothing = fit.training.label_smoothing
         self.first_head = build_head(SoftmaxHead(), width, first_labels) if first_labels else None
 
     def encode(self, batch: Batch) -> Tensor:
@@ -61,8 +64,18 @@ class Learner(nn.Module):
         if self.context and batch.context:
             # The members share the head, which takes each one's words for further sentences.
             states, batch = self.context(states, batch.context).flatten(0, 1), batch.repeated(self.context.members)
+        total, penalty = self._head_loss(head, states, batch, weights)
+        mass = len(batch.gold) if weights is None else weights[to_device(batch.gold, self.device)].sum()
+        return total / mass + penalty
+
+    def _head_loss(
+        self, head: Trainable, states: Tensor, batch: Batch, weights: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The sum over the batch's rows, and the head's penalty."""
+        if isinstance(head, Spans):
+            return head.loss(states, batch.lengths, batch.spans), states.new_zeros(())
+        assert isinstance(head, Softmax)
         gold = to_device(batch.gold, self.device)
-        mass = len(gold) if weights is None else weights[gold].sum()
         shares = None if batch.shares is None else to_device(batch.shares, self.device)
         if len(batch.words) == len(gold):
             total, penalty = head.loss(states, batch.lengths, gold if shares is None else shares, weights)
@@ -71,7 +84,7 @@ class Learner(nn.Module):
             later = to_device(np.delete(np.arange(len(gold)), batch.words), self.device)
             total, penalty = head.loss(states[words], batch.lengths, gold[words] if shares is None else shares, weights)
             total = total + head.cross_entropy(head.classifier(states[later]), gold[later], weights)
-        return total / mass + penalty
+        return total, penalty
 
     @torch.no_grad()
     def evaluate(self, examples: Sequence[Example]) -> tuple[Scores, float]:
@@ -84,7 +97,7 @@ class Learner(nn.Module):
             if self.context and batch.context:
                 states = self.context(states, batch.context).mean(0)
             features.append(readout.project(states.cpu().numpy()))
-            total += float(self.head.loss(states, batch.lengths, to_device(batch.gold, self.device), None)[0])
+            total += float(self._head_loss(self.head, states, batch, None)[0])
         lengths = np.array([len(example.rows_per_word) for example in examples], dtype=np.int64)
         return readout.scores(np.concatenate(features), lengths), total / max(int(lengths.sum()), 1)
 

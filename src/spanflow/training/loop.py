@@ -21,6 +21,7 @@ from spanflow.tagger.encoder.sources import locate_encoder, vocabulary_size
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
 from spanflow.training.frozen import FrozenNetwork, with_layers
+from spanflow.training.head_choice import with_head
 from spanflow.training.history import Epoch, EpochHook
 from spanflow.training.learner import Learner
 from spanflow.training.network import Network
@@ -48,12 +49,13 @@ class Loop:
         """
         folder = start or locate_encoder(fit.encoder)
         fit = with_layers(fit, folder)
-        self.fit, self.training, self.grammar = fit, fit.training, prepared.grammar
+        self.training, self.grammar = fit.training, prepared.grammar
         self.examples: dict[str, list[Example]] = {"first_phase": []}
         self._labels = {"first_phase": prepared.first_labels or self.grammar.labels, "train": self.grammar.labels}
         used = [np.array([*prepared.frame.prefix, *prepared.frame.suffix], dtype=np.int64)]
         loaded = {split: prepared.load(split) for split in prepared.splits if not (above and split == "first_phase")}
         self.passages = Passages.like(loaded["train"][0]) if "train" in loaded else Passages()
+        self.fit = fit = with_head(fit, loaded["train"][0] if "train" in loaded else ())
         for split, (sentences, pieces) in loaded.items():
             learned = split in _PHASES
             every_piece = learned and fit.subwords.labels == "all"

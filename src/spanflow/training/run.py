@@ -19,6 +19,7 @@ from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
 from spanflow.training.first_phase import train_encoder_first, trains_encoder_first
 from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuning, with_layers
+from spanflow.training.head_choice import report_head, with_head
 from spanflow.training.history import EpochHook
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
@@ -45,6 +46,7 @@ def train(
     if teacher:
         require_same_encoder(teacher, fit.encoder, prepared / TOKENIZER)
     start = teacher or locate_encoder(fit.encoder)
+    fit = _choose_head(data, fit)
     key, further = _run_key(prepared, fit, start), fine_tuning(fit)
     if further:
         check_fine_tuning(further, start)
@@ -70,6 +72,15 @@ def train(
             dev, decoder = load_sentences(prepared / "dev.jsonl"), loop.training.select_decoder
             write_calibration(draft / "model", calibrate(draft, dev, decoder))
     saved.remove()
+
+
+def _choose_head(data: Prepared, fit: Fit) -> Fit:
+    splits = {split: load_sentences(data.folder / f"{split}.jsonl") for split in data.splits}
+    first_phase = splits.pop("first_phase", [])
+    splits["train"] += [] if data.first_labels else first_phase
+    chosen = with_head(fit, splits["train"])
+    report_head(fit.head, chosen.head, splits)
+    return chosen
 
 
 def _as_frozen(hook: EpochHook) -> EpochHook:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanflow.settings.model import FlowHead, Head
+from spanflow.settings.model import FlowHead
 from spanflow.tagger.decoders import Scores
 from spanflow.tagger.encoder.subwords import Floats, Indices
-from spanflow.tagger.heads.kinds import head_class
 from spanflow.tagger.heads.transport import neighbours, operators, refine
 from spanflow.tagger.viterbi import Chain
 
@@ -60,11 +59,3 @@ class FlowReadout(Readout):
 class CrfReadout(Readout):
     def scores(self, features: Floats, lengths: Indices) -> Scores:
         return Scores(features, lengths, Chain(self.weights["start"], self.weights["transitions"], self.weights["end"]))
-
-
-_WITHOUT_TORCH = {"softmax": Readout, "flow": FlowReadout, "crf": CrfReadout}
-
-
-def build_readout(settings: Head, weights: Mapping[str, Floats]) -> Readout:
-    """A head that is not listed above names its readout in its own module, so tagging with it imports torch."""
-    return (_WITHOUT_TORCH.get(settings.kind) or head_class(settings.kind).readout_class)(settings, weights)

@@ -1,4 +1,4 @@
-"""The softmax head, which is also the form that every head has."""
+"""What every head has, and the softmax head, which the other heads that learn tags extend."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spanflow.tagger.encoder.subwords import Indices
-from spanflow.tagger.heads.readout import Readout, build_readout
+from spanflow.tagger.heads.kinds import build_readout
+from spanflow.tagger.heads.readout import Readout
 
 
 def small_linear(inputs: int, outputs: int) -> nn.Linear:
@@ -18,18 +19,12 @@ def small_linear(inputs: int, outputs: int) -> nn.Linear:
     return layer
 
 
-class Softmax(nn.Module):
+class Trainable(nn.Module):
     """Heads see words only: one state for each, with the batch's sentences laid end to end."""
 
-    readout_class: type[Readout] = Readout
-    """How a new kind of head predicts, given its trained weights."""
-
-    def __init__(self, settings: Any, width: int, labels: int) -> None:
+    def __init__(self, settings: Any) -> None:
         super().__init__()
         self.settings = settings
-        self.classifier = small_linear(width, labels)
-        self.smoothing = 0.0
-        """The share of a gold label's weight that training spreads over all labels."""
 
     def start_epoch(self, epoch: int, epochs: int) -> None:
         """Called before each epoch, which counts from 0."""
@@ -37,6 +32,22 @@ class Softmax(nn.Module):
     def rate_factors(self) -> dict[nn.Parameter, float]:
         """The parameters that learn at a multiple of the learning rate."""
         return {}
+
+    @torch.no_grad()
+    def readout(self) -> Readout:
+        """What predicts in numpy with the weights as they are now."""
+        weights = {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+        return build_readout(self.settings, weights)
+
+
+class Softmax(Trainable):
+    """A linear layer that gives each word a logit for each tag."""
+
+    def __init__(self, settings: Any, width: int, labels: int) -> None:
+        super().__init__(settings)
+        self.classifier = small_linear(width, labels)
+        self.smoothing = 0.0
+        """The share of a gold label's weight that training spreads over all labels."""
 
     def loss(self, states: Tensor, lengths: Indices, gold: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
         """The gold labels' negative log likelihood, summed over the words, and the head's own penalty.
@@ -48,8 +59,3 @@ class Softmax(nn.Module):
     def cross_entropy(self, logits: Tensor, gold: Tensor, weights: Tensor | None) -> Tensor:
         smoothing = self.smoothing if self.training else 0.0
         return functional.cross_entropy(logits, gold, weights, reduction="sum", label_smoothing=smoothing)
-
-    @torch.no_grad()
-    def readout(self) -> Readout:
-        weights = {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
-        return build_readout(self.settings, weights)

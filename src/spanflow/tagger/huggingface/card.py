@@ -1,5 +1,6 @@
 """The folder's README.md: the model card, with the Hub's metadata and how to use the model."""
 
+from spanflow.settings.model import span_limit
 from spanflow.tagger.folder import Manifest
 from spanflow.version import __version__
 
@@ -14,13 +15,13 @@ tags: [spanflow]
 """
 _UNREGISTERED = """# A span tagger
 
-Exported with spanflow {version}. It has a {head} head{context}, and decodes with `{decoder}`.
+Exported with spanflow {version}. It has a {head} head{context}{decoder}.
 
 ## Limits
 
 - This model was exported from a folder, which records no scores, data or licences. Export a registered version to
   get a card with those. The licences of its training data and of its encoder apply.
-- Spans are runs of whole words. They can't nest, overlap or have gaps.
+- {limit}
 """
 _USE = f"""## Use
 
@@ -34,7 +35,7 @@ tag("राम ने आज सबको चूना लगाया।")
 ```
 
 This gives the spans that `spanflow tag` gives, each with `entity_group`, `score`, `word`, `start` and `end`. It also
-takes a list of texts, and `min_score`. A long text is read in overlapping windows.
+takes a list of texts, and `min_score`. A long text is read in overlapping windows. A span with a gap also has `parts`.
 """
 _STOCK = """
 The weights are those of a stock token classifier, so `AutoModelForTokenClassification` and the `token-classification`
@@ -51,8 +52,9 @@ transformers has no class for this model's head, so loading it always takes `tru
 def readme(manifest: Manifest, card: str | None, *, stock: bool) -> str:
     """`card` is the registered version's. The instructions go before its first section."""
     context = " over context layers" if manifest.context else ""
+    decoder = "" if manifest.head.kind == "spans" else f", and decodes with `{manifest.decoder}`"
     card = card or _UNREGISTERED.format(
-        version=__version__, head=manifest.head.kind, context=context, decoder=manifest.decoder
+        version=__version__, head=manifest.head.kind, context=context, decoder=decoder, limit=span_limit(manifest.head)
     )
     opening, mark, rest = card.partition("\n## ")
     note = _STOCK.format(length=manifest.frame.max_length) if stock else _OWN_CODE

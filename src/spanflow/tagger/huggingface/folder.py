@@ -15,6 +15,8 @@ from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
 from spanflow.corpus.sentence import GROUP
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_json, staged, write_json, write_text
+from spanflow.settings.model import HEADS
+from spanflow.tagger import heads
 from spanflow.tagger.encoder.pretrained import TorchEncoder, quietly
 from spanflow.tagger.encoder.sources import read_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
@@ -36,7 +38,6 @@ _RESTATED = (*_ENCODER, MANIFEST, CALIBRATION, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
 """The files of a spanflow model whose contents move into the configuration and the weights. Others are copied."""
 _REPLACEABLE = (*_ENCODER, _TOKENIZER_CONFIG, _README, _REQUIREMENTS, CODE_FILES, PROFILE)
 _LIBRARIES = ("pydantic>=2.12,<3", "torch>=2.13", "transformers>=5.27,<6")
-_HEADS = ("softmax", "flow", "crf")
 _ENTRY = flat_name(modeling.__name__)
 _AUTO_CLASS = "AutoModelForTokenClassification"
 
@@ -46,8 +47,6 @@ def export_to_hugging_face(model: Path, target: Path, card: str | None = None) -
     manifest = Manifest.read(model)
     if manifest.runtime == "onnx":
         raise InputError(f"{model} is already an exported model; give the model that it was made from")
-    if manifest.head.kind not in _HEADS:
-        raise InputError(f"a {manifest.head.kind} head can't be written for transformers; {', '.join(_HEADS)} can")
     copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _RESTATED)]
     _require_replaceable(target, [*_REPLACEABLE, *(path.name for path in copied)])
     encoder = TorchEncoder(model)
@@ -63,7 +62,7 @@ def export_to_hugging_face(model: Path, target: Path, card: str | None = None) -
         for weights in draft.glob("*.safetensors"):
             shutil.copymode(draft / TOKENIZER, weights)  # safetensors makes files that only their owner can read
         write_json(draft / _TOKENIZER_CONFIG, _tokenizer_config(model, manifest, encoder.padding))
-        copy_code(modeling.__name__, draft)
+        copy_code(modeling.__name__, f"{heads.__name__}.{HEADS[manifest.head.kind].readout}", draft)
         write_text(draft / _REQUIREMENTS, "".join(f"{library}\n" for library in _LIBRARIES))
         write_text(draft / _README, readme(manifest, card, stock=stock is not None))
     return stock is not None

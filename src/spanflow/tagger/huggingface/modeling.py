@@ -117,6 +117,7 @@ class SpanTaggingPipeline(Pipeline):
     def postprocess(self, spans: Sequence[Record]) -> list[dict[str, Any]]:
         return [
             {"entity_group": span.label, "score": span.score, "word": span.text, "start": span.start, "end": span.end}
+            | ({"parts": span["parts"]} if "parts" in span else {})
             for span in spans
         ]
 
