@@ -103,8 +103,12 @@ def from_text_cell(cell: str) -> str:
 
 
 def sha256_of(path: Path) -> str:
+    """In large blocks, since a thread that hashes beside a busy one waits for the interpreter after each."""
+    found = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(1 << 24):
+            found.update(block)
+    return found.hexdigest()
 
 
 def digest(value: Any) -> str:

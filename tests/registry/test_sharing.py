@@ -8,8 +8,8 @@ import sys
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from spanflow import cache
 from spanflow.errors import SpanflowError
-from spanflow.registry import hashes
 from spanflow.registry.models import resolve_model
 from spanflow.registry.overview import list_models, standing
 from spanflow.registry.promotion import rollback
@@ -37,9 +37,9 @@ def model(models, tmp_path):
     return folder
 
 
-def test_ten_versions_store_and_read_their_encoder_once(state, model, monkeypatch):
-    read, sha256_of = [], hashes.sha256_of
-    monkeypatch.setattr(hashes, "sha256_of", lambda path: read.append(path.name) or sha256_of(path))
+def test_ten_versions_store_their_encoder_once_and_remember_its_hash(state, model, monkeypatch):
+    read, sha256_of = [], cache.sha256_of
+    monkeypatch.setattr(cache, "sha256_of", lambda path: read.append(path.name) or sha256_of(path))
     register(state, retrain(model))
     one = disk(state)
     for _ in range(9):

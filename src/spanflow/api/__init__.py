@@ -19,16 +19,22 @@ from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned
 from spanflow.libraries import explaining_missing_libraries
 from spanflow.tagger import tagger
+from spanflow.tagger.fingerprint import ModelFolder
 from spanflow.tagger.folder import MANIFEST, copy_model, read_trained_on
 from spanflow.workspace.layout import DataFolder, Workspace
-from spanflow.workspace.models import find_model
+from spanflow.workspace.models import locate_model
 
 log = logging.getLogger(__name__)
 
 
 def model_folder(model: Path | str) -> Path:
+    """The folder of a model, given by a folder, a registered name or a URI. A damaged version is refused."""
+    return _located(model).checked()
+
+
+def _located(model: Path | str) -> ModelFolder:
     with explaining_missing_libraries(f"{model} is not a model folder, and looking for it in a registry"):
-        return find_model(model, Workspace.nearest())
+        return locate_model(model, Workspace.nearest())
 
 
 def _data_of(model: str) -> list[DataFolder]:
@@ -75,8 +81,8 @@ class Tagger(tagger.Tagger):
         cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
     ) -> Self:
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
-        with explaining_missing_libraries("a model that is not exported"):
-            loaded = cls(model_folder(model), decoder=decoder, device=device, cached_states=cached_states)
+        with explaining_missing_libraries("a model that is not exported"), _located(model).checking() as folder:
+            loaded = cls(folder, decoder=decoder, device=device, cached_states=cached_states)
         loaded.loaded_as = str(model)
         return loaded
 

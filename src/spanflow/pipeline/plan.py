@@ -15,7 +15,7 @@ from spanflow.dataset.sources import SourceFile, locate
 from spanflow.errors import InputError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
 from spanflow.pipeline.stages import declared_plans
-from spanflow.pipeline.teachers import find_teacher
+from spanflow.pipeline.teachers import find_teacher, teacher_fingerprint
 from spanflow.settings.base import Settings, Tree, nest, unless_default
 from spanflow.settings.data import Dataset, Fold
 from spanflow.settings.params import Experiment, Params
@@ -141,7 +141,7 @@ class Planner:
 
     def teacher_files(self, teacher: str) -> str:
         if teacher not in self._teachers:
-            self._teachers[teacher] = find_teacher(self.workspace, teacher).fingerprint
+            self._teachers[teacher] = teacher_fingerprint(find_teacher(self.workspace, teacher))
         return self._teachers[teacher]
 
     def encoder_files(self, encoder: str) -> str | None:

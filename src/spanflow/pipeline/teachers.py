@@ -1,40 +1,33 @@
 """The models that students learn from, and the experiments that must run before a student's."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from spanflow.cache import remembered_sha256
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.settings.params import Experiment, Params
+from spanflow.tagger.fingerprint import ModelFolder, fingerprint_of
 from spanflow.workspace.layout import Workspace
 
 
-@dataclass(frozen=True)
-class Teacher:
-    folder: Path
-    state: Path | None = None
-    """Where the hashes of large files are remembered."""
-
-    @property
-    def fingerprint(self) -> str:
-        from spanflow.registry.versions import fingerprint_of
-
-        return fingerprint_of(self.folder, self.state)
-
-
-def find_teacher(workspace: Workspace, model: str) -> Teacher:
-    from spanflow.workspace.models import find_model
+def find_teacher(workspace: Workspace, model: str) -> ModelFolder:
+    from spanflow.workspace.models import locate_model
 
     try:
-        return Teacher(find_model(model, workspace, workspace.home), workspace.state)
+        return locate_model(model, workspace, workspace.home)
     except InputError as error:
         raise UnavailableError(f"distil.teacher: {error}") from error
 
 
+def teacher_fingerprint(teacher: ModelFolder) -> str:
+    return teacher.fingerprint or fingerprint_of(teacher.path, remembered_sha256)
+
+
 def planned_teacher(workspace: Workspace, model: str, fingerprint: str | None) -> Path:
+    """The checked folder of the teacher that a plan names."""
     teacher = find_teacher(workspace, model)
-    if teacher.fingerprint != fingerprint:
+    if teacher_fingerprint(teacher) != fingerprint:
         raise SpanflowError(f"the teacher {model} has changed since this run was planned; run it again")
-    return teacher.folder
+    return teacher.checked()
 
 
 def has_champion(workspace: Workspace, name: str) -> bool:

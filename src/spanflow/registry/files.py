@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path, PurePosixPath
 
+from spanflow.cache import remembered_sha256
 from spanflow.files import digest
 from spanflow.registry.candidate import Candidate
 from spanflow.registry.card import model_card
@@ -10,7 +11,8 @@ from spanflow.registry.package import save_package
 from spanflow.registry.store import Store
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.registry.store.shared import store_once
-from spanflow.registry.versions import EXPORTED, TAGGER, Version, hashes_of, local_path
+from spanflow.registry.versions import EXPORTED, TAGGER, Version, local_path
+from spanflow.tagger.fingerprint import hashes_of
 from spanflow.tagger.folder import write_choices
 
 
@@ -21,9 +23,10 @@ class ModelFiles:
         self._state, self._candidate, self._draft = state, candidate, draft
         write_choices(candidate.model, draft / TAGGER, decoder=candidate.decoder, threshold=candidate.threshold)
         own = hashes_of(draft / TAGGER)
-        self._hashes = {name: found for name, found in hashes_of(candidate.model, state).items() if name not in own}
+        trained = hashes_of(candidate.model, remembered_sha256)
+        self._hashes = {name: found for name, found in trained.items() if name not in own}
         self.fingerprint = digest(self._hashes | own)
-        self._exported = hashes_of(candidate.export, state) if candidate.export else {}
+        self._exported = hashes_of(candidate.export, remembered_sha256) if candidate.export else {}
 
     @property
     def export_tags(self) -> dict[str, str]:

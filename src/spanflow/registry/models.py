@@ -3,33 +3,36 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from spanflow.cache import cache_folder
-from spanflow.errors import InputError, SpanflowError
+from spanflow.errors import InputError
 from spanflow.files import digest
 from spanflow.registry.store import Store, open_reader, open_store
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER, Catalogue, Version, fingerprint_of, unknown_name
+from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER, Catalogue, Version, unknown_name
+from spanflow.tagger.fingerprint import DamagedModelError, ModelFolder, fingerprint_of
 
 _REFERENCE = re.compile(
     r"(?:models:/)?(?P<name>[^/:@.~][^/:@]*)(?:/(?P<number>[0-9]{1,9})|(?:@|/(?=latest))(?P<alias>[\w-]+))?/?"
 )
 
 
-class DamagedModelError(SpanflowError):
-    """A version's files are missing, or are not the ones that were registered."""
-
-
 def resolve_model(model: str, state: Path | None) -> Path:
-    """The model folder for `NAME`, `models:/NAME/3`, `models:/NAME@alias`, or an MLflow model on disk."""
+    """The checked folder for `NAME`, `models:/NAME/3`, `models:/NAME@alias`, or an MLflow model on disk."""
+    return locate_version(model, state).checked()
+
+
+def locate_version(model: str, state: Path | None) -> ModelFolder:
+    """As `resolve_model`, for a caller that checks the files while it loads them, or loads none."""
     folder = Path(model).expanduser()
     if (folder / "MLmodel").is_file():
         if not (folder / TAGGER).is_dir():
             raise InputError(f"{model} is an MLflow model, but not one that spanflow made")
-        return folder / TAGGER
+        return ModelFolder.at(folder / TAGGER)
     reference = _reference(model, state)
     name = reference["name"]
     if embedded := EmbeddedStore.chosen(state):
@@ -40,32 +43,37 @@ def resolve_model(model: str, state: Path | None) -> Path:
         if version.local:
             return _in_place(version, version.local)
     with open_store(state) as store:
-        return fetch(store, _choose(store.known(name), reference))
+        return _locate(store, _choose(store.known(name), reference), TAGGER)
 
 
 def fetch(store: Store, version: Version, part: str = TAGGER) -> Path:
-    """The version's model folder, or its export: where it lies if that is on this machine, else in the cache."""
-    if version.local:
-        return _in_place(version, version.local, part)
-    _require_files(version)
-    folder = cached_folder(store.state, version, part)
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.is_dir():
-                _download(store, version, part, folder)
-    return folder
+    """The version's checked model folder, or its export: in place if that is on this machine, else in the cache."""
+    return _locate(store, version, part).checked()
 
 
 def fetch_export(version: Version, state: Path | None) -> Path:
-    """The folder of the version's export, whose every byte has been checked."""
+    """The checked folder of the version's export."""
     if version.local:
-        folder = _in_place(version, version.local, EXPORTED)
-    else:
-        with open_store(state) as store:
-            folder = fetch(store, version, EXPORTED)
-    verify(version, folder, part=EXPORTED)
-    return folder
+        return _in_place(version, version.local, EXPORTED).checked()
+    with open_store(state) as store:
+        return fetch(store, version, EXPORTED)
+
+
+def _locate(store: Store, version: Version, part: str) -> ModelFolder:
+    """A download is checked here, so that a damaged copy in the cache is fetched again."""
+    if version.local:
+        return _in_place(version, version.local, part)
+    require_files(version)
+    folder = cached_folder(store.state, version, part)
+    with suppress(DamagedModelError):
+        return ModelFolder(_as_registered(version, folder, part).checked())
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        try:
+            _as_registered(version, folder, part).checked()
+        except DamagedModelError:
+            _download(store, version, part, folder)
+    return ModelFolder(folder)
 
 
 def look_up(model: str, state: Path | None) -> tuple[Catalogue, Version]:
@@ -84,9 +92,8 @@ def numbered(model: str) -> tuple[str, int] | None:
     return (reference["name"], int(reference["number"])) if reference and reference["number"] else None
 
 
-def verify(version: Version, folder: Path, state: Path | None = None, part: str = TAGGER) -> None:
-    if fingerprint_of(folder, state) != version.fingerprint_of(part):
-        raise DamagedModelError(f"the files of {version} at {version.source} are not the ones that were registered")
+def _as_registered(version: Version, folder: Path, part: str) -> ModelFolder:
+    return ModelFolder(folder, version.fingerprint_of(part), str(version))
 
 
 def _reference(model: str, state: Path | None) -> re.Match[str]:
@@ -110,7 +117,8 @@ def _choose(catalogue: Catalogue, reference: re.Match[str]) -> Version:
     return catalogue.aliased(reference["alias"] or CHAMPION)
 
 
-def _require_files(version: Version) -> None:
+def require_files(version: Version) -> None:
+    """Refuse a version that the registry itself says has no model of spanflow's."""
     if version.fingerprint is None:
         raise InputError(f"{version} was not registered by spanflow")
     if version.pruned:
@@ -119,11 +127,11 @@ def _require_files(version: Version) -> None:
         )
 
 
-def _in_place(version: Version, folder: Path, part: str = TAGGER) -> Path:
-    _require_files(version)
+def _in_place(version: Version, folder: Path, part: str = TAGGER) -> ModelFolder:
+    require_files(version)
     if not (folder / part).is_dir():
         raise DamagedModelError(f"the files of {version} are missing from {folder}")
-    return folder / part
+    return _as_registered(version, folder / part, part)
 
 
 def cached_folder(state: Path | None, version: Version, part: str = TAGGER) -> Path:
@@ -142,7 +150,9 @@ def _download(store: Store, version: Version, part: str, folder: Path) -> None:
         if not artifacts.list_artifacts(part):
             raise DamagedModelError(f"the files of {version} are missing from {version.source}")
         artifacts.download_artifacts(part, str(draft))
-        verify(version, draft / part, store.state, part)
+        if fingerprint_of(draft / part) != version.fingerprint_of(part):
+            raise DamagedModelError(f"the files of {version} at {version.source} are not the ones that were registered")
+        shutil.rmtree(folder, ignore_errors=True)
         (draft / part).replace(folder)
     finally:
         shutil.rmtree(draft)

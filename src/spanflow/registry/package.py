@@ -6,8 +6,8 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from spanflow.files import write_text, write_versioned
-from spanflow.registry.card import CARD
 from spanflow.registry.versions import TAGGER, TRAINED_ON
+from spanflow.tagger.fingerprint import CARD
 
 _SOURCE = Path(__file__).parent.parent
 _REQUIRED = ("filelock", "mlflow", "numpy", "pydantic", "regex", "safetensors", "tokenizers", "torch", "transformers")

@@ -13,10 +13,11 @@ from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest, read_versioned, write_versioned
-from spanflow.registry.models import DamagedModelError, fetch
+from spanflow.registry.models import fetch
 from spanflow.registry.store import Store, open_reader, open_store
 from spanflow.registry.versions import TRAINED_ON, Version
 from spanflow.report.view import Rival
+from spanflow.tagger.fingerprint import DamagedModelError
 from spanflow.version import __version__
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def _answers(state: Path, version: Version, splits: Splits) -> dict[str, Any]:
 
     log.info("Tagging dev and test with %s, for the report", version)
     with open_store(state) as store:
-        tagger, seen = Tagger.load(fetch(store, version), cached_states=True), trained_on(store, version)
+        tagger, seen = Tagger(fetch(store, version), cached_states=True), trained_on(store, version)
     stored = {"key": key, "threshold": tagger.threshold}
     for split, gold in splits.items():
         tagged = tagger.stream(gold, min_score=0)

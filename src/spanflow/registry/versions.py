@@ -7,32 +7,19 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from spanflow.errors import InputError
-from spanflow.files import digest
-from spanflow.registry.hashes import file_hash
+from spanflow.tagger.fingerprint import TAGGER as TAGGER  # registered versions' entry points import it from here
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
 
-TAGGER = "tagger"
-"""The spanflow model folder inside an MLflow model."""
 EXPORTED = "exported"
-"""The folder of the model's int8 export, beside it."""
+"""The folder of the model's int8 export, beside the tagger's in an MLflow model."""
 TRAINED_ON = "trained_on.json"
 """The keys of the training sentences, inside an MLflow model."""
 MAX_BYTES = 2_000_000
 MAX_TEXTS = 1_000
 MAX_TEXT_CHARACTERS = 10_000
 MAX_CHARACTERS = 100_000
-
-
-def hashes_of(folder: Path, state: Path | None = None) -> dict[str, str]:
-    """With `state`, the hashes of large files are remembered there."""
-    return {path.relative_to(folder).as_posix(): file_hash(path, state) for path in folder.rglob("*") if path.is_file()}
-
-
-def fingerprint_of(folder: Path, state: Path | None = None) -> str:
-    """A hash of a model folder's content, which includes its decoder."""
-    return digest(hashes_of(folder, state))
 
 
 def local_path(uri: str) -> Path | None:

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import ServiceError, SpanflowError
-from spanflow.registry.models import fetch_export, look_up, numbered, resolve_model, verify
-from spanflow.registry.versions import CHALLENGER, Catalogue, Version, fingerprint_of
+from spanflow.registry.models import fetch_export, look_up, numbered, resolve_model
+from spanflow.registry.versions import CHALLENGER, Catalogue, Version
 from spanflow.serving.guards import NotFoundError
+from spanflow.tagger.fingerprint import fingerprint_of
 from spanflow.tagger.folder import Manifest
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
@@ -173,12 +174,11 @@ class Follower:
                 log.warning("the export of %s can't be used: %s", version, error)
                 reason = "its export can't be used"
         folder = resolve_model(f"models:/{version.name}/{version.number}", self._state)
-        verify(version, folder)
         reason = reason or version.tags.get(Version.EXPORT_NOTE, _NEVER_EXPORTED)
         return Loaded(self._tried(folder), version.number, version, reason=reason)
 
     def _tried(self, folder: Path) -> Tagger:
-        tagger = Tagger.load(folder, device=self._device)
+        tagger = Tagger(folder, device=self._device)
         weakref.finalize(tagger, self._dropped.set)
         (chances,) = tagger.probabilities([sentence_from_text(_TRIAL)])
         if not all(map(math.isfinite, chances.flat)):

@@ -8,7 +8,7 @@ from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.registry.models import DamagedModelError, fetch, verify
+from spanflow.registry.models import fetch, require_files
 from spanflow.registry.predictions import trained_on
 from spanflow.registry.store import Store
 from spanflow.registry.versions import Version
@@ -16,6 +16,7 @@ from spanflow.scoring.metrics import score
 from spanflow.scoring.statistics import paired_bootstrap
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
+from spanflow.tagger.fingerprint import DamagedModelError
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +128,7 @@ class Gate:
         return f"{where} no spans, so no score can show that it finds any; add dev sentences with spans"
 
     def _unseen(self, version: Version, places: Sequence[int]) -> list[int]:
-        fetch(self.store, version)
+        require_files(version)
         seen = trained_on(self.store, version)
         return [place for place in places if not self.dev[place] or sentence_key(self.dev[place]) not in seen]
 
@@ -143,11 +144,10 @@ class Gate:
         from spanflow.tagger.tagger import Tagger
 
         folder = fetch(self.store, version)
-        verify(version, folder, self.store.state)
         try:
             if version is self.challenger:
-                list(Tagger.load(folder).stream([_PROBE]))
-            tagger = Tagger.load(folder, cached_states=True)
+                list(Tagger(folder).stream([_PROBE]))
+            tagger = Tagger(folder, cached_states=True)
             self._thresholds[version.number] = tagger.threshold
             return list(tagger.stream(sentences, min_score=0))
         except (InputError, OSError, ValueError, KeyError, IndexError, RuntimeError) as error:

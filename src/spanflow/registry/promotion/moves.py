@@ -8,7 +8,7 @@ from spanflow.corpus.normalise import fingerprint
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
 from spanflow.files import digest
-from spanflow.registry.models import DamagedModelError, fetch, verify
+from spanflow.registry.models import fetch
 from spanflow.registry.promotion.decisions import Decision, decisions_in, record, recorded
 from spanflow.registry.promotion.gate import Gate, Verdict
 from spanflow.registry.promotion.ledger import History, Ledger, settled_history
@@ -17,6 +17,7 @@ from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.registry.versions import CHALLENGER, Catalogue, Version
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
+from spanflow.tagger.fingerprint import DamagedModelError
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def rollback(state: Path, name: str) -> Decision:
         if earlier is None:
             why = "it has never had one" if not history.moves else "there is no earlier one to restore"
             raise SpanflowError(f"the champion of {name} can't be rolled back: {why}")
-        verify(versions[earlier], fetch(store, versions[earlier]), state)
+        fetch(store, versions[earlier])
         decision = Decision(
             name=name,
             version=history.champion or earlier,

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from spanflow.errors import SpanflowError
-from spanflow.registry.hashes import file_hash, remember_hash
+from spanflow.files import sha256_of
 
 
 def shared_folder(state: Path) -> Path:
@@ -23,14 +23,13 @@ def store_once(state: Path, source: Path, content: str, target: Path) -> None:
     for folder in (shared.parent, target.parent):
         folder.mkdir(parents=True, exist_ok=True)
     with suppress(OSError):
-        if file_hash(shared, state) == content:
+        if sha256_of(shared) == content:
             target.hardlink_to(shared)
             return
         shared.unlink()
     shutil.copyfile(source, target)
-    if file_hash(source, state) != content:
+    if sha256_of(target) != content:
         raise SpanflowError(f"{source} changed while it was being registered; run the command again")
-    remember_hash(target, state, content)
     with suppress(OSError):
         target.chmod(target.stat().st_mode & 0o444)
         shared.hardlink_to(target)
