@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+from ruamel.yaml import YAML
 
 from spanflow.errors import SpanflowError, UnavailableError
 from spanflow.files import read_json
@@ -115,6 +116,16 @@ def test_a_change_to_spanflow_reaches_the_stages_that_run_that_code(workspace, t
     )
 
 
+def test_code_that_has_moved_away_from_a_stages_patterns_is_an_error(workspace, monkeypatch):
+    monkeypatch.setattr(TrainPlan, "code_in", (*TrainPlan.code_in, "training/gone.py"))
+    with pytest.raises(SpanflowError, match=r"TrainPlan\.code_in names training/gone\.py"):
+        plans(workspace)
+
+
+def test_the_table_of_stages_has_those_of_dvc_yaml_in_their_order():
+    assert list(supplied.STAGES) == list(YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"])
+
+
 def test_what_dvc_does_not_watch_is_noticed_and_planned(workspace):
     plans(workspace)
     plan.require_current(workspace, "mine")
@@ -131,9 +142,7 @@ def test_the_manuals_recipe_adds_a_stage(workspace, tmp_path, monkeypatch, reque
     with (workspace.root / "dvc.yaml").open("a") as file:
         file.write(entry)
     monkeypatch.setattr(supplied, "__path__", [*supplied.__path__, str(tmp_path)])
-    for remembered in (supplied._modules, supplied.declared_plans):
-        remembered.cache_clear()
-        request.addfinalizer(remembered.cache_clear)
+    monkeypatch.setitem(supplied.STAGES, "count", "CountPlan")
     kinds = [stage.kind for stage in PipelineRun.plan(workspace).stages]
     for kind in kinds[: kinds.index("count") + 1]:
         supplied.run_stage_work(workspace, kind, "mine")

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 
 from spanflow.dataset.additions import added_folder, locate_added
 from spanflow.dataset.sources import SourceFile, locate
-from spanflow.errors import InputError, UnavailableError
+from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
 from spanflow.pipeline.stages import declared_plans
 from spanflow.pipeline.teachers import find_teacher, teacher_fingerprint
@@ -52,6 +52,16 @@ class Plan(Settings):
     def of(cls, planner: "Planner", subject: Subject) -> Self:
         raise NotImplementedError
 
+    @classmethod
+    def code_hash(cls) -> str:
+        """A hash of the files of `code_in`. A pattern that has lost its files would hide every change to them."""
+        texts: dict[str, str] = {}
+        for pattern in cls.code_in:
+            if not (files := list(PACKAGE.glob(pattern))):
+                raise SpanflowError(f"{cls.__name__}.code_in names {pattern}, which matches no file in {PACKAGE}")
+            texts |= {file.relative_to(PACKAGE).as_posix(): file.read_text(encoding="utf-8") for file in files}
+        return digest(texts)[:16] if texts else ""
+
     def folder(self, workspace: Workspace, name: str) -> StageFolder:
         return workspace.data(name) if self.makes_data else workspace.run(name)
 
@@ -89,7 +99,7 @@ class Planner:
         self._encoders: dict[str, str | None] = {}
         self._pins: dict[str, str | None] = {}
         self._teachers: dict[str, str] = {}
-        self._code: dict[tuple[str, ...], str] = {}
+        self._code: dict[type[Plan], str] = {}
 
     def data_plans(
         self, experiment: Experiment, earlier: DataFolder | None = None, fold: Fold | None = None
@@ -120,11 +130,12 @@ class Planner:
         version_sources(self.workspace, [file for files in self._files.values() for file in files])
 
     def _make(self, kind: type[Plan], subject: Subject) -> Plan:
-        if kind.code_in not in self._code:
-            files = {file for pattern in kind.code_in for file in PACKAGE.glob(pattern)}
-            texts = {file.relative_to(PACKAGE).as_posix(): file.read_text(encoding="utf-8") for file in files}
-            self._code[kind.code_in] = digest(texts)[:16] if texts else ""
-        return kind.of(self, subject).model_copy(update={"code": self._code[kind.code_in]})
+        return kind.of(self, subject).model_copy(update={"code": self.code(kind)})
+
+    def code(self, kind: type[Plan]) -> str:
+        if kind not in self._code:
+            self._code[kind] = kind.code_hash()
+        return self._code[kind]
 
     def dataset(self, subject: Subject) -> Dataset:
         return self.params.datasets[subject.experiment.dataset]

@@ -1,13 +1,11 @@
 """One thin module per DVC stage: read inputs, call below, write outputs.
 
-A module has `run(workspace, name)`. It may declare a `Plan`, and list in `SLOW_IMPORTS` what `run` imports, which a
-run then imports while it waits for Prefect. Planning imports every module, so none imports a heavy library at its top.
+A module has `run(workspace, name)`. It may list in `SLOW_IMPORTS` what `run` imports, which a run then imports while
+it waits for Prefect. Planning imports every module, so none imports a heavy library at its top.
 """
 
 import importlib
-import pkgutil
 from collections.abc import Iterable
-from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -17,27 +15,39 @@ from spanflow.workspace.layout import Workspace
 if TYPE_CHECKING:
     from spanflow.pipeline.plan import Plan
 
+STAGES: dict[str, str | None] = {
+    "plan": None,
+    "ingest": "IngestPlan",
+    "validate": "ValidatePlan",
+    "augment": "AugmentPlan",
+    "distil": "DistilPlan",
+    "prepare": "PreparePlan",
+    "train": "TrainPlan",
+    "evaluate": "EvaluatePlan",
+    "export": "ExportPlan",
+    "register": "RegisterPlan",
+    "promote": "PromotePlan",
+    "report": None,
+}
+"""Each stage, which names its module here and its entry in dvc.yaml, with the class of its plan if it has one."""
 
-@cache
-def _modules() -> dict[str, ModuleType]:
-    return {each.name: importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)}
+
+def _module(kind: str) -> ModuleType:
+    if kind not in STAGES:
+        raise InputError(
+            f"spanflow has no stage {kind!r}; it has {', '.join(STAGES)}. List a new one in STAGES, in {__file__}"
+        )
+    return importlib.import_module(f"{__name__}.{kind}")
 
 
-@cache
 def declared_plans() -> dict[str, type["Plan"]]:
-    return {
-        kind: value
-        for kind, module in _modules().items()
-        for value in vars(module).values()
-        if isinstance(value, type) and getattr(value, "stage", None) == kind
-    }
+    return {kind: getattr(_module(kind), plan) for kind, plan in STAGES.items() if plan}
 
 
 def slow_imports(kinds: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(name for kind in kinds for name in getattr(_modules().get(kind), "SLOW_IMPORTS", ())))
+    modules = [_module(kind) for kind in kinds if kind in STAGES]
+    return list(dict.fromkeys(name for module in modules for name in getattr(module, "SLOW_IMPORTS", ())))
 
 
 def run_stage_work(workspace: Workspace, kind: str, name: str | None) -> None:
-    if kind not in _modules():
-        raise InputError(f"spanflow has no stage {kind!r}; it has {', '.join(_modules())}")
-    _modules()[kind].run(workspace, *([name] if name else []))
+    _module(kind).run(workspace, *([name] if name else []))

@@ -27,7 +27,6 @@ class TrainPlan(Plan):
         "tagger/heads/**/*.py",
         "tagger/profile/**/*.py",
         "scoring/calibration.py",
-        "scoring/counts.py",
         "scoring/metrics.py",
     )
     data: str
