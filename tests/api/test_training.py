@@ -7,7 +7,6 @@ import spanflow
 from spanflow.corpus.record import to_record
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
-from spanflow.scoring.metrics import score
 from tests.support.models import SMALL_CONTEXT, toy_splits
 
 SPLITS = toy_splits("slang")
@@ -31,7 +30,7 @@ def test_rows_give_a_tagger_that_scores_saves_and_leaves_nothing_behind(tiny_enc
     gold = SPLITS["test"]
     found, records = tagger.evaluate(gold), tagger.tag([each.text for each in gold])
     assert found.span_f1 > 0.8
-    assert score(gold, records)["span_f1"] == found.span_f1
+    assert spanflow.score(gold, records).span_f1 == found.span_f1
     assert spanflow.score(list(map(to_record, gold)), records).types["INF"]["f1"] == found.types["INF"]["f1"]
     assert tagger.evaluate(records).exact_match == 1
     assert tagger.save("kept").is_dir()

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -84,7 +83,7 @@ def test_evidence_for_random_labels_is_no_better_than_chance():
 @pytest.mark.parametrize(
     ("sentences", "message"),
     [
-        ([replace(each, tags=("O",) * len(each)) for each in CLEAN], "no sentence has a span"),
+        ([each.with_spans(()) for each in CLEAN], "no sentence has a span"),
         (CLEAN[:9] * 3, "at least 10 different sentences, but there are 9"),
         ([from_tags([f"w{n}"], [f"B-T{n}"]) for n in range(51)], "51 span types.*--one-type"),
     ],

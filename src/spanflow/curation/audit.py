@@ -75,6 +75,8 @@ def _check(sentences: Sequence[Sentence], grammar: TagSet, distinct: int) -> Non
     if types > MOST_TYPES:
         advice = "Merge some with --relabel, or audit the boundaries alone with --one-type SPAN"
         raise InputError(f"there are {types} span types, and an audit takes at most {MOST_TYPES}. {advice}", origin)
+    if lost := sum(len(flatten(each.spans)[1]) for each in sentences):
+        log.warning("an audit judges the flat view of the spans, which changes or lacks %d of the %d", lost, spans)
     if spans < _FEW_SPANS:
         log.warning("with only %d spans to learn from, the audit will miss errors and doubt right labels", spans)
 
