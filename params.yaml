@@ -165,6 +165,7 @@ datasets:
   danplus:
     credit: DaN+ Danish news with nested entities, by Plank, Nørgaard Jensen and van der Goot 2020.
     licence: MIT, by its repository. The text is that of UD Danish-DDT, under its own terms.
+    read: {repair: begin}  # nine of its spans start with I
     train:
       path: danplus/da_news_train.tsv
       url: https://raw.githubusercontent.com/bplank/DaNplus/7654af4f57154a01cc7fdf2cb5d0868834967656/data/da_news_train.tsv

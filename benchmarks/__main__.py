@@ -26,6 +26,7 @@ from benchmarks import (
     record,
     scaling,
     serving,
+    span_head,
     tagging,
     training,
 )
@@ -53,6 +54,9 @@ PARTS = TIMED | {
     "growth": growth.of_the_default,
     "default": default_recipe.of_the_default,
     "screening": default_recipe.screening,
+    "spans": span_head.on_whole_gold,
+    "spans-flat": span_head.on_flat_corpora,
+    "spans-cost": span_head.cost,
     "posts": posts.against_sentences,
     "calibration": calibration.on_test,
     "calibrators": calibration.methods_on_dev,

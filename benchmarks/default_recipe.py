@@ -20,11 +20,12 @@ from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import complete_splits, into_folds, sample
 from spanflow.files import digest, read_json, write_json
-from spanflow.scoring.metrics import score
+from spanflow.scoring.breakdown import scorecard
 from spanflow.settings.base import merge, nest
 from spanflow.settings.data import Split
 from spanflow.settings.loading import load_params
 from spanflow.settings.model import Fit
+from spanflow.settings.reading import ReadOptions
 from spanflow.tagger.emissions import decode_saved, saved_gap_losses
 from spanflow.training.prepare import prepare
 
@@ -37,8 +38,13 @@ _FILES = {
     "Slang sample": {split: _SAMPLES / "slang" / f"{split}.conll" for split in _SPLITS},
     "HiNER": {"train": _MIRROR / "hiner" / "validation.conll"},
 }
+_OTHER_LANGUAGES = {
+    "PARSEME English": {split: _MIRROR / "parseme-en" / f"{split}.cupt" for split in ("train", "test")},
+    "DaN+": {split: _MIRROR / "danplus" / f"da_news_{split}.tsv" for split in _SPLITS},
+    "NepSA": {"train": _MIRROR / "nepsa" / "total.conll"},
+}
 _ROMANISED = "Slang, romanised"
-_SEEDS, _FOLDS, _HINER_TRAIN, _HINER_DEV = (1, 2, 3, 4, 5), 5, 1000, 400
+SEEDS, _FOLDS, _HINER_TRAIN, _HINER_DEV = (1, 2, 3, 4, 5), 5, 1000, 400
 
 PLAIN: dict[str, Any] = {
     "encoder": "xlm-r",
@@ -65,7 +71,8 @@ def splits_of(corpus: str) -> Splits:
     """As the pipeline makes them."""
     if corpus == _ROMANISED:
         return {split: list(map(_romanised, sentences)) for split, sentences in splits_of("Slang sample").items()}
-    splits = complete_splits({split: read_corpus(path).sentences for split, path in _FILES[corpus].items()}, Split())
+    files, options = (_FILES | _OTHER_LANGUAGES)[corpus], ReadOptions(repair="begin" if corpus == "DaN+" else None)
+    splits = complete_splits({split: read_corpus(path, options).sentences for split, path in files.items()}, Split())
     return splits | {"train": sample(splits["train"], _HINER_TRAIN if corpus == "HiNER" else None)}
 
 
@@ -95,9 +102,12 @@ def measure(work: Path, corpus: str, part: str, fit: Fit) -> dict[str, float]:
         with tempfile.TemporaryDirectory() as folder:
             out, gold, start = Path(folder) / "out", task["test"], time.process_time()
             train(prepared, fit, out, Path(folder) / "checkpoints", keep_weights=False)
-            found = score(gold, decode_saved(out, "test", gold, "viterbi"))
+            found = scorecard(gold, decode_saved(out, "test", gold, "viterbi"))
             extras = {"gap_loss": fmean(saved_gap_losses(out, "test", gold)), "sentences": len(gold)}
         kept = {name: found[name] for name in ("exact_match", "span_f1", "span_precision", "span_recall")}
+        kept |= {
+            f"{name}_f1": each["f1"] for name, each in (found["shapes"] | found["parseme"]).items() if each["gold"]
+        }
         write_json(stored, kept | extras | {"cpu_seconds": round(time.process_time() - start)})
     return read_json(stored)
 
@@ -123,9 +133,14 @@ def screening(bench: Bench) -> Table:
     return Table("Screening for the default recipe", method, rows, {"plain": PLAIN, "ideas": IDEAS, "scores": found})
 
 
-def final_score(work: Path, corpus: str, seed: int) -> float:
+def default_fit(seed: int, head: str = "auto") -> Fit:
     fit = load_params(ROOT / "params.yaml").recipes["default"].fit
-    fit = Fit.model_validate(merge(fit.model_dump(), {"seed": seed, "frozen": {"fine_tune": "never"}}))
+    changes = {"seed": seed, "head": {"kind": head}, "frozen": {"fine_tune": "never"}}
+    return Fit.model_validate(merge(fit.model_dump(), changes))
+
+
+def final_score(work: Path, corpus: str, seed: int) -> float:
+    fit = default_fit(seed)
     if corpus != "IndicWG":
         return measure(work, corpus, "test", fit)["span_f1"]
     folds = [measure(work, corpus, f"{number}/{_FOLDS}", fit) for number in range(1, _FOLDS + 1)]
@@ -133,7 +148,7 @@ def final_score(work: Path, corpus: str, seed: int) -> float:
 
 
 def of_the_default(bench: Bench) -> Table:
-    found = {corpus: [100 * final_score(bench.work, corpus, seed) for seed in _SEEDS] for corpus in _FILES}
+    found = {corpus: [100 * final_score(bench.work, corpus, seed) for seed in SEEDS] for corpus in (*_FILES, "NepSA")}
     rows = [
         {
             "Corpus": corpus,
@@ -144,7 +159,7 @@ def of_the_default(bench: Bench) -> Table:
         for corpus, scores in found.items()
     ]
     method = (
-        f"The default recipe on a CPU: mean ± standard deviation over {len(_SEEDS)} seeds, in percent. HiNER is "
+        f"The default recipe on a CPU: mean ± standard deviation over {len(SEEDS)} seeds, in percent. HiNER is "
         f"trained on {_HINER_TRAIN:,} sentences."
     )
     return Table("The default recipe", method, rows, found)

@@ -128,6 +128,7 @@ def test_the_default_learns_gapped_and_nested_spans_and_two_labels_on_the_same_w
     model, splits = tangled
     assert Manifest.read(model).head == SpansHead(longest=4, gaps=True, overlaps=True)
     assert score(splits["test"], list(Tagger.load(model).stream(splits["test"])))["span_f1"] > 0.95
+    assert not Tagger.load(model).flat
     (record,) = Tagger.load(model).tag("आज राम ने चूना भी लगाया हवा हवाई ।")
     found = sorted((span.label, span.text, span.get("parts")) for span in record.spans)
     assert found == [
@@ -189,6 +190,7 @@ def test_spans_that_are_too_wide_are_counted_in_a_warning_and_as_misses(tmp_path
     for name, count in wide.items():
         assert f"{count} of the spans of {name} run over more than 2 words" in caplog.text
     found = score(splits["test"], list(Tagger.load(model).stream(splits["test"])))
+    assert Tagger.load(model).flat
     assert 0.6 < found["span_recall"] <= 1 - wide["test"] / sum(len(each.spans) for each in splits["test"]) + 1e-9 < 0.7
 
 

@@ -133,6 +133,12 @@ class Tagger:
         return bool(self._calibration and self._calibration.spans)
 
     @property
+    def flat(self) -> bool:
+        """Whether tags can say all that the model gives: its spans never overlap or have gaps."""
+        head = self._manifest.head
+        return not (head.kind == "spans" and (head.gaps or head.overlaps))
+
+    @property
     def threshold(self) -> float:
         """The model drops the spans that score lower, unless it is given another `min_score`."""
         return self._calibration.threshold if self._calibration else 0.0
