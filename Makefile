@@ -13,7 +13,7 @@ ifeq ($(origin PYTHON),file)
 lint unit suite: PYTHON = "$$(infra/optimised-python.sh)"
 endif
 
-.PHONY: run check unit test suite reference tools lint bench gpu-check stack-up stack-down
+.PHONY: run check unit test suite reference tools lint bench gpu-check stack-up stack-down compose-up
 
 run: .venv/.installed
 	$(BIN)/spanflow run --skip-unavailable $(ARGS)
@@ -56,6 +56,10 @@ stack-up: .venv/.installed-dev tools
 
 stack-down: .venv/.installed-dev
 	$(BIN)/python -m infra.stack down
+
+compose-up: .venv/.installed
+	$(BIN)/python -m infra.stack secrets
+	docker compose --file infra/compose.yaml $(or $(ARGS),--profile cpu) up --detach
 
 $(BIN)/python:
 	@$(PYTHON) -m infra.install check

@@ -20,6 +20,7 @@ class Launch:
     command: Sequence[str | Path]
     environment: Mapping[str, str] = field(default_factory=dict)
     account: Mapping[str, Any] = field(default_factory=dict)  # Popen's user, group and extra_groups
+    umask: int = -1  # that of this process
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Background:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                umask=launch.umask,
                 **launch.account,
             )
         write_versioned(self._record, {"pid": process.pid, "started": _started(process)})

@@ -15,12 +15,14 @@ import httpx
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from infra.credentials import MLFLOW_PASSWORD, PREFECT_LOGIN, new_certificate, new_login, write_private
 from infra.processes import Launch
 from infra.site import HOST, Site, program
 from spanflow.errors import SpanflowError
 from spanflow.settings.operations import Operations
 
 BUCKET = "spanflow"
+_MLFLOW_ACCOUNTS = Path(__file__).resolve().with_name("mlflow-auth.ini")
 
 
 class Service:
@@ -79,12 +81,29 @@ class S3(Service):
             ports += [f"-{part}.port={self.site.port(part)}", f"-{part}.port.grpc={self.site.port(f'{part}.grpc')}"]
         options = (
             f"-ip={HOST} -ip.bind={HOST} -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=1024 "
-            "-volume.max=0 -volume.preStopSeconds=0 -s3 -s3.port.iceberg=0 "
+            "-volume.max=0 -volume.preStopSeconds=0 -s3 -s3.port.iceberg=0 -disableHttp "
             # By default these are in /tmp, where one that another user left behind stops the server.
             "-s3.localSocket=s3.sock -filer.localSocket=filer.sock"
         )
         # SeaweedFS takes its one account from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
-        return Launch([program("weed"), "server", f"-dir={data}", *options.split(), *ports], self.client_environment())
+        environment = self.client_environment() | self._inner_locks()
+        # The mask is for its files, and for the sockets that it makes in /tmp, which ask for no key.
+        return Launch([program("weed"), "server", f"-dir={data}", *options.split(), *ports], environment, umask=0o077)
+
+    def _inner_locks(self) -> dict[str, str]:
+        """Only the S3 port checks the account. The others would let anyone on this machine read and write the bucket.
+
+        So gRPC needs a certificate, a volume's data needs a signed request, and -disableHttp closes the rest.
+        """
+        certificate = self.site.private / "s3.pem"
+        write_private(certificate, self.site.secret("s3.certificate", new_certificate))
+        signed = ("SIGNING", "SIGNING_READ", "FILER_SIGNING", "FILER_SIGNING_READ")
+        parts = ("MASTER", "VOLUME", "FILER", "S3", "CLIENT")
+        return {
+            **{f"WEED_JWT_{use}_KEY": self.site.secret("s3.signing") for use in signed},
+            **{f"WEED_GRPC_{part}_{file}": str(certificate) for part in parts for file in ("CERT", "KEY")},
+            "WEED_GRPC_CA": str(certificate),
+        }
 
     def ready(self) -> bool:
         """Ready means that a write works, which is some time after the port opens."""
@@ -120,21 +139,38 @@ class MLflow(Service):
 
     def launch(self) -> Launch:
         options = f"--host {HOST} --port {self.site.port('mlflow')} --workers 1 --no-serve-artifacts"
-        if os.environ.get("MLFLOW_AUTH_ADMIN_PASSWORD"):
-            options += " --app-name basic-auth"
         environment = {
+            MLFLOW_PASSWORD: self.site.setting(MLFLOW_PASSWORD),
+            "MLFLOW_FLASK_SERVER_SECRET_KEY": self.site.setting("MLFLOW_FLASK_SERVER_SECRET_KEY"),
+            "MLFLOW_AUTH_CONFIG_PATH": os.environ.get("MLFLOW_AUTH_CONFIG_PATH") or str(_MLFLOW_ACCOUNTS),
             "MLFLOW_BACKEND_STORE_URI": Postgres(self.site).url("psycopg2", "mlflow"),
             "MLFLOW_DEFAULT_ARTIFACT_ROOT": f"s3://{BUCKET}/mlflow",
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
-        command = [sys.executable, "-m", "mlflow", "server", *options.split()]
+        command = [sys.executable, "-m", "mlflow", "server", *options.split(), "--app-name", "basic-auth"]
         return Launch(command, environment | S3(self.site).client_environment())
 
     def ready(self) -> bool:
-        return _answers(f"{self.site.url('mlflow')}/health")
+        if not _answers(f"{self.site.url('mlflow')}/health"):
+            return False
+        address = f"{self.site.url('mlflow')}/api/2.0/mlflow/experiments/get?experiment_id=0"
+        if httpx.get(address, auth=self._login(), timeout=120, trust_env=False).status_code == 401:
+            raise SpanflowError(
+                "MLflow refuses the stack's password, as it keeps the one that its accounts were made with or were "
+                f"given later. Export that as {MLFLOW_PASSWORD}, or unset the variable to use the generated one"
+            )
+        return True
 
     def client_environment(self) -> dict[str, str]:
-        return {"MLFLOW_TRACKING_URI": self.site.url("mlflow")}
+        name, password = self._login()
+        login = {"MLFLOW_TRACKING_USERNAME": name, "MLFLOW_TRACKING_PASSWORD": password}
+        return {"MLFLOW_TRACKING_URI": self.site.url("mlflow"), **login}
+
+    def _login(self) -> tuple[str, str]:
+        """Who chose the server's password may choose the clients' account too. Otherwise that is another server's."""
+        chosen = os.environ if os.environ.get(MLFLOW_PASSWORD) else {}
+        password = chosen.get("MLFLOW_TRACKING_PASSWORD") or self.site.setting(MLFLOW_PASSWORD)
+        return chosen.get("MLFLOW_TRACKING_USERNAME") or "admin", password
 
 
 class Prefect(Service):
@@ -145,6 +181,10 @@ class Prefect(Service):
         environment = {
             "PREFECT_HOME": str(self.site.private / "prefect"),
             "PREFECT_SERVER_DATABASE_CONNECTION_URL": Postgres(self.site).url("asyncpg", "prefect"),
+            PREFECT_LOGIN: self.site.setting(PREFECT_LOGIN, new_login),
+            # Its own page calls it at the address that the page came from, so no other origin needs to.
+            "PREFECT_SERVER_UI_API_URL": "/api",
+            "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": self.site.url("prefect"),
         }
         return Launch([sys.executable, "-m", "prefect", *options.split()], environment | self.client_environment())
 
@@ -152,7 +192,8 @@ class Prefect(Service):
         return _answers(f"{self.site.url('prefect')}/api/health")
 
     def client_environment(self) -> dict[str, str]:
-        return {"PREFECT_API_URL": f"{self.site.url('prefect')}/api"}
+        login = self.site.setting(PREFECT_LOGIN, new_login)
+        return {"PREFECT_API_URL": f"{self.site.url('prefect')}/api", "PREFECT_API_AUTH_STRING": login}
 
 
 class Worker(Service):

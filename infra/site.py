@@ -1,11 +1,13 @@
 """What the services of one stack share: a folder, secrets, ports, and the programs on this machine."""
 
+import os
 import secrets
 import shutil
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from infra.credentials import new_password
 from spanflow.errors import UnavailableError
 from spanflow.files import read_versioned, write_versioned
 
@@ -25,14 +27,21 @@ class Site:
         # Postgres may run as another user, who must pass through `folder` but not read this.
         self.private = self.folder / "private"
         self.private.mkdir(mode=0o700, exist_ok=True)
+        self.private.chmod(0o700)  # a copy or a backup may have lost that
         self._path = self.private / "site.json"
         self._kept = read_versioned(self._path) if self._path.exists() else {"secrets": {}, "ports": {}}
 
-    def secret(self, name: str) -> str:
+    def secret(self, name: str, make: Callable[[], str] = new_password) -> str:
         if name not in self._kept["secrets"]:
-            self._kept["secrets"][name] = secrets.token_hex(16)
+            self._kept["secrets"][name] = make()
             write_versioned(self._path, self._kept)
         return self._kept["secrets"][name]
+
+    def setting(self, variable: str, make: Callable[[], str] = new_password) -> str:
+        """A secret that the user may choose by exporting `variable`. The first value is kept for when it is unset."""
+        chosen = os.environ.get(variable)
+        kept = self.secret(variable, lambda: chosen or make())
+        return chosen or kept
 
     def port(self, name: str) -> int:
         ports = self._kept["ports"]

@@ -1,4 +1,7 @@
-"""Runs the services of compose.yaml as plain processes: `python -m infra.stack up|down`."""
+"""Runs the services of compose.yaml as plain processes: `python -m infra.stack up|down`.
+
+`python -m infra.stack secrets` starts nothing. It writes the passwords that Docker Compose needs to infra/.env.
+"""
 
 import argparse
 import shlex
@@ -10,6 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from infra.credentials import complete_compose_variables, write_private
 from infra.processes import Background
 from infra.services import SERVICES
 from infra.site import Site, is_free
@@ -83,20 +87,23 @@ def _up(stack: Stack, names: list[str]) -> None:
     print(f"Starting {', '.join(_with_needs(names))}; logs are in {stack.site.private}", file=sys.stderr)
     environment = stack.start(*names)
     path = stack.site.folder / "env"
-    path.touch(mode=0o600)
-    path.write_text("".join(f"export {key}={shlex.quote(value)}\n" for key, value in environment.items()))
+    write_private(path, "".join(f"export {key}={shlex.quote(value)}\n" for key, value in environment.items()))
     for key, value in environment.items():
         if value.startswith("http://"):
             print(f"{key}={value}")
-    print(f"To use these servers in a shell: . {shlex.quote(str(path))}")
+    print(f"Their passwords are in {path}. To use these servers in a shell: . {shlex.quote(str(path))}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m infra.stack", description=__doc__)
-    parser.add_argument("action", choices=["up", "down"])
+    parser.add_argument("action", choices=["up", "down", "secrets"])
     parser.add_argument("--only", nargs="+", choices=list(SERVICES), default=list(SERVICES), help="default: all")
     parser.add_argument("--folder", type=Path, default=Path(".stack"), help="for data, logs and secrets")
     arguments = parser.parse_args()
+    if arguments.action == "secrets":
+        added = complete_compose_variables(path := Path(__file__).with_name(".env"))
+        print(f"Added to {path}: {', '.join(added)}" if added else f"{path} lacks no secret")
+        return
     try:
         with FileLock(arguments.folder / "lock"):
             stack = Stack(arguments.folder, USUAL_PORTS)

@@ -1,5 +1,8 @@
-"""`spanflow deploy` against a Prefect server that wants a password."""
+"""`spanflow deploy` against the stack's Prefect server."""
 
+import os
+
+import httpx
 import pytest
 
 from infra.site import HOST
@@ -25,10 +28,11 @@ def deploy(workspace, status=0, **variables):
 
 @pytest.mark.slow
 def test_the_server_follows_params(workspace, tmp_path, use_servers, monkeypatch):
-    monkeypatch.setenv("PREFECT_SERVER_API_AUTH_STRING", "team:a-password")
     use_servers("prefect")
-    assert "denied access; check PREFECT_API_AUTH_STRING" in deploy(workspace, status=2)
-    monkeypatch.setenv("PREFECT_API_AUTH_STRING", "team:a-password")
+    foreign = {"Origin": "https://other.example"}
+    posted = httpx.post(f"{os.environ['PREFECT_API_URL']}/deployments/", content="{}", headers=foreign, trust_env=False)
+    assert (posted.status_code, "access-control-allow-origin" in posted.headers) == (401, False)
+    assert "denied access; check PREFECT_API_AUTH_STRING" in deploy(workspace, status=2, PREFECT_API_AUTH_STRING="a:b")
     prefect, original = PrefectApi(), workspace.params.read_text()
 
     weekly = {"kind": "sweep", "sweep": "heads", "cron": "0 4 * * 6", "timezone": "Asia/Kolkata"}

@@ -55,6 +55,15 @@ def name(use_servers, monkeypatch):
     forget_keys()
 
 
+def test_the_stacks_server_wants_its_generated_password(name, stack, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_PASSWORD")
+    with pytest.raises(InputError, match="denied access"):
+        resolve_model(name, None)
+    monkeypatch.setenv("MLFLOW_AUTH_ADMIN_PASSWORD", "chosen-too-late")
+    with pytest.raises(SpanflowError, match="MLflow refuses the stack's password"):
+        stack.start("mlflow")
+
+
 def assert_one_whole_version(state, name):
     assert whole_versions(state, name) == [1]
     assert aliases(state, name) == {"challenger": 1}

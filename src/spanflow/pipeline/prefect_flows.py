@@ -5,6 +5,7 @@ import http.client
 import importlib
 import logging
 import os
+import secrets
 import socket
 import sys
 import tomllib
@@ -77,13 +78,16 @@ class TemporaryServer:
         if not any(name.startswith("PREFECT_") and "_DATABASE_" in name for name in os.environ):
             # Prefect puts its home into this address as it is, and a `%` or a `?` there means something else.
             variables["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{quote(str(home))}/prefect.db"
+        # Without a password, any page in the user's browser and any account on this machine could use it.
+        login = variables["PREFECT_SERVER_API_AUTH_STRING"] = f"spanflow:{secrets.token_hex(16)}"
+        variables["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = ""
         self._log = home / "server.log"
         with socket.create_server((_HOST, 0)) as listener:
             self._port = listener.getsockname()[1]
             self._child = Child(workspace.root, variables, [listener.fileno()])
             self._child.start(partial(_serve, listener.fileno(), self._log))
         atexit.register(self.stop)  # after Prefect's own exit hooks, which send it the last events
-        os.environ[_URL] = f"http://{_HOST}:{self._port}/api"
+        os.environ.update({_URL: f"http://{_HOST}:{self._port}/api", "PREFECT_API_AUTH_STRING": login})
 
     def wait(self) -> None:
         """The socket listens already, so a request is answered when the server is up, and fails when it has ended."""
