@@ -15,7 +15,7 @@ RESULT = SweepResult(
     {"head": "softmax"},
     [
         RunScore.measure(variant={"head": "softmax"}, run_id="a", splits={"dev": (DEV, DEV)}, **SHARED),
-        RunScore.failed(variant={"head": "flow"}, run_id="b", error="out of memory", **SHARED),
+        RunScore(variant={"head": "flow"}, run_id="b", error="out of memory", **SHARED),
     ],
 )
 DETAILS = {"a": {"head": {"kind": "softmax"}}}, {"a": {"epochs": [{"epoch": 1, "train_loss": 0.5}]}}

@@ -31,7 +31,7 @@ def test_counts_survive_storing(sides):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "later release"),
+        ('"format": 2', '"format": 3', "later release"),
         ('"counts":"', '"counts":"AAAA', "damaged"),
         ('"sentences":200', '"sentences":201', "damaged"),
         ('"span_f1"', '"other"', "damaged"),

@@ -65,9 +65,7 @@ def run_with(accuracy, head, seed, block=BLOCK, sentences=200):
 
 
 def failed_run(head, seed, error="out of memory"):
-    return RunScore.failed(
-        block=BLOCK, variant={"head": head}, seed=seed, run_id="x", metric="exact_match", error=error
-    )
+    return RunScore(block=BLOCK, variant={"head": head}, seed=seed, run_id="x", metric="exact_match", error=error)
 
 
 def sweep_of(runs, name="heads"):

@@ -6,7 +6,7 @@ import pytest
 
 from spanflow.errors import InputError, ServiceError
 from spanflow.storage import archives
-from spanflow.sweeps.worker import RemoteJob, run_job
+from spanflow.sweeps.worker import RemoteJob, run_job, training_release
 from spanflow.training.prepare import prepare
 from spanflow.version import __version__
 from tests.support.models import tiny_fit, toy_splits
@@ -20,7 +20,7 @@ def job(tmp_path, tiny_encoder, s3_prefix):
     fit, prepared = tiny_fit(tiny_encoder, epochs=1), tmp_path / "prepared"
     prepare(toy_splits(), fit.encoder, fit.subwords, prepared)
     archives.send(prepared, prepared.iterdir(), f"{s3_prefix}/in.zip")
-    return RemoteJob(__version__, fit, False, f"{s3_prefix}/in.zip", None, f"{s3_prefix}/out.zip")
+    return RemoteJob(training_release(), fit, False, f"{s3_prefix}/in.zip", None, f"{s3_prefix}/out.zip")
 
 
 def never_train():
@@ -46,3 +46,5 @@ def test_a_failed_upload_loses_no_training(job, tmp_path, stack, monkeypatch):
 def test_a_worker_with_another_release_refuses(job, tmp_path):
     with pytest.raises(InputError, match=r"the driver 0\.0\.1; install the same on both"):
         run_job(replace(job, release="0.0.1"), tmp_path / "worker", {}, never_train)
+    with pytest.raises(InputError, match="install the same on both"):
+        run_job(replace(job, release=f"{__version__} (code 00000000)"), tmp_path / "worker", {}, never_train)

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 from spanflow.errors import InputError, Origin
+from spanflow.migrations.sweeps import name_the_release
 
 Step = Callable[[dict[str, Any]], dict[str, Any]]
 """Turns an object of one version into one of the next. It gets and returns the object without its `format` key."""
@@ -37,7 +38,7 @@ class Stored(Enum):
     PROFILE = "a model's profile of its training text"
     DECISION = "a promotion decision, on its version and in the ledger"
     LEDGER = "the MLflow run that lists a model's changes of champion"
-    SWEEP = "a sweep's scores"
+    SWEEP = "a sweep's scores", name_the_release
     RECORD = "any other JSON file, such as a plan, a history or a receipt"
 
     def __init__(self, holder: str, *steps: Step) -> None:

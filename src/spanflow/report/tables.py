@@ -25,7 +25,8 @@ _SHOWN = ("exact_match", "span_f1", "macro_f1", "invalid_transition_rate")
 
 
 def method_of(result: SweepResult) -> str:
-    return FOLD_METHOD if result.folds else METHOD
+    made = " and ".join(dict.fromkeys(run.measured_with for run in result.runs if run.measured_with))
+    return (FOLD_METHOD if result.folds else METHOD) + (f" Measured with spanflow {made}." if made else "")
 
 
 def describe(labels: Mapping[str, str]) -> str:

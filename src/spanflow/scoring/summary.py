@@ -52,18 +52,28 @@ def measures_of(metric: Metric) -> list[str]:
 
 
 def summarise(result: SweepResult, split: str) -> list[VariantSummary]:
-    """Blocks and variants come in the order of their first runs."""
+    """Blocks and variants come in the order of their first runs.
+
+    Runs that were measured with different code never share a row. A block that has such runs gets the axis `spanflow`,
+    and a row is tested against the baseline of its own code if there is one.
+    """
     rows = []
     for block in _grouped(result.runs, "block"):
-        baseline = _scores_by_seed((run for run in block if run.variant == result.baseline), split)
-        for runs in _grouped(block, "variant"):
-            scores = _scores_by_seed(runs, split)
+        mixed = len({run.measured_with for run in block}) > 1
+        variants = _grouped(block, "variant", apart=True)
+        baselines = {
+            runs[0].measured_with: scores
+            for runs in variants
+            if runs[0].variant == result.baseline and (scores := _scores_by_seed(runs, split))
+        }
+        for runs in variants:
+            scores, made = _scores_by_seed(runs, split), runs[0].measured_with
             row = _describe(runs, list(scores.values()))
             if scores and row.variant == result.baseline:
                 row = replace(row, verdict="baseline")
             elif scores:
-                row = _compare(row, scores, baseline)
-            rows.append(row)
+                row = _compare(row, scores, baselines.get(made) or max(baselines.values(), key=len, default={}))
+            rows.append(replace(row, variant={**row.variant, "spanflow": made}) if mixed else row)
     adjusted = iter(holm([test.p_value for row in rows for test in row.tests.values()]))
     return [_judged(row, {name: next(adjusted) for name in row.tests}) if row.test else row for row in rows]
 
@@ -78,10 +88,11 @@ def _judged(row: VariantSummary, p_values: dict[str, float]) -> VariantSummary:
     return replace(row, p_value=p_values[row.metric], verdict="; ".join(parts) or NO_DIFFERENCE)
 
 
-def _grouped(runs: Iterable[RunScore], labels: str) -> list[list[RunScore]]:
+def _grouped(runs: Iterable[RunScore], labels: str, *, apart: bool = False) -> list[list[RunScore]]:
     groups: dict[object, list[RunScore]] = {}
     for run in runs:
-        groups.setdefault((run.metric, frozenset(getattr(run, labels).items())), []).append(run)
+        key = run.metric, frozenset(getattr(run, labels).items()), apart and run.measured_with
+        groups.setdefault(key, []).append(run)
     return list(groups.values())
 
 

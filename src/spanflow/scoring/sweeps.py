@@ -85,6 +85,8 @@ class RunScore:
     splits: dict[str, SplitScore] = field(default_factory=dict)
     decoder: str | None = None
     """None in scores from the first release."""
+    measured_with: str = ""
+    """The release, its code and the encoder's commit. Only runs that share this are averaged."""
 
     @classmethod
     def measure(
@@ -101,14 +103,8 @@ class RunScore:
         scores = {name: SplitScore.measure(gold, predicted, metric) for name, (gold, predicted) in splits.items()}
         return cls(dict(block), dict(variant), seed, run_id, metric, splits=scores)
 
-    @classmethod
-    def failed(
-        cls, *, block: Mapping[str, str], variant: Mapping[str, str], seed: int, run_id: str, metric: Metric, error: str
-    ) -> Self:
-        return cls(dict(block), dict(variant), seed, run_id, metric, error=error)
-
     def stored(self) -> dict[str, Any]:
-        optional = ("folds", "decoder")
+        optional = ("folds", "decoder", "measured_with")
         return asdict(self, dict_factory=lambda pairs: {key: own for key, own in pairs if own or key not in optional})
 
 

@@ -9,7 +9,7 @@ from spanflow.files import digest, sha256_of
 from spanflow.pipeline.executor import run_stage
 from spanflow.storage import archives, s3
 from spanflow.sweeps.driver import Job, SweepRun
-from spanflow.sweeps.worker import RemoteJob
+from spanflow.sweeps.worker import RemoteJob, training_release
 from spanflow.version import __version__
 
 
@@ -38,9 +38,7 @@ class Transfers:
         teacher = self._upload(local.teacher) if local.teacher else None
         name = digest([__version__, job.plan.model_dump(mode="json"), prepared, encoder])[:24]
         result = f"{self.prefix}/results/{name}.zip"
-        return RemoteJob(__version__, local.fit, local.keep_weights, prepared, encoder, result, teacher)
-
-    order = send  # the first release's flows call it so
+        return RemoteJob(training_release(), local.fit, local.keep_weights, prepared, encoder, result, teacher)
 
     def collect(self, job: Job, remote: RemoteJob) -> None:
         """Make a worker's result the output of the job's stage, as if it had been trained here."""

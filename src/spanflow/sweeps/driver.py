@@ -8,29 +8,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from spanflow.corpus.store import load_sentences, save_sentences
+from spanflow.corpus.store import save_sentences
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest, read_versioned
 from spanflow.pipeline.executor import stages_to_run
 from spanflow.pipeline.graph import Stage, write_pipeline
-from spanflow.pipeline.plan import Plan, Planner
-from spanflow.pipeline.stages.distil import DistilPlan
+from spanflow.pipeline.plan import Plan, Planner, Subject
+from spanflow.pipeline.stages.evaluate import EvaluatePlan
 from spanflow.pipeline.stages.train import TrainPlan
 from spanflow.scoring.sweeps import HELD_OUT, FoldResult, RunScore, SplitScore, SweepResult
-from spanflow.settings.data import Fold
+from spanflow.settings.base import Metric
 from spanflow.settings.grid import SEED_KEYS, Cell, Grid, expand
 from spanflow.settings.loading import Configuration
 from spanflow.settings.model import ENCODERS
 from spanflow.settings.params import Params
-from spanflow.workspace.experiments import load_fold
+from spanflow.sweeps.ids import FOLDER, first_id_of, id_of
+from spanflow.version import __version__
+from spanflow.workspace.experiments import load_scored
 from spanflow.workspace.layout import SCORED, Workspace
 
 log = logging.getLogger(__name__)
 
-FOLDER = "_sweeps"
-"""Under data/ and runs/. No experiment can have this name."""
-_STAGES = ("ingest", "validate", "augment", "distil", "prepare")
-"""The order in which a run's id has their plans. Any other stage's come last."""
 _SHORT_NAMES = {full: short for short, full in ENCODERS.items()}
 
 
@@ -41,22 +39,16 @@ def block_of(cell: Cell) -> dict[str, str]:
 
 def describe(cell: Cell) -> str:
     fold = {"fold": f"{cell.fold.number}/{cell.fold.of}"} if cell.fold else {}
-    labels = {**block_of(cell), **cell.variant, "seed": cell.experiment.seed, **fold}
+    return _labels({**block_of(cell), **cell.variant, "seed": cell.experiment.seed, **fold})
+
+
+def _labels(labels: dict[str, Any]) -> str:
     return " ".join(f"{key}={label}" for key, label in labels.items())
 
 
 def raise_if_failed(result: SweepResult) -> None:
     if failed := sum(run.error is not None for run in result.runs):
         raise SpanflowError(f"{failed} of {len(result.runs)} runs failed; the same command tries just those again")
-
-
-def _item(plans: Sequence[Plan]) -> str:
-    """A name from data and settings alone, so that stored scores outlast releases and hold on any machine."""
-    # Without a teacher, a run has the name that it had before there was a distil stage.
-    named = [plan for plan in plans if not isinstance(plan, DistilPlan) or plan.teacher]
-    named.sort(key=lambda plan: (*_STAGES, plan.stage).index(plan.stage))
-    content = [plan.model_dump(mode="json", exclude={"release", "mirror", "code", "pinned"}) for plan in named]
-    return f"{FOLDER}/{digest(content)[:12]}"
 
 
 def _position(block: dict[str, str], variant: dict[str, str]) -> str:
@@ -69,11 +61,14 @@ class Job:
 
     item: str
     plan: TrainPlan
+    data_plans: list[Plan]
     cells: list[Cell] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
     """Its data stages, which other jobs share, and last its training."""
     together: list["Job"] = field(default_factory=list, repr=False, compare=False)
     """The jobs that give one score: itself alone, or all the folds. The score is stored under the first."""
+    measured_with: str = ""
+    """What a training would now be done with, once that has been looked up."""
 
 
 @dataclass
@@ -85,10 +80,15 @@ class SweepRun:
     jobs: list[Job] = field(default_factory=list)
     """The trainings to do: those whose scores are not stored."""
     scores: dict[str, list[RunScore]] = field(default_factory=dict)
-    earlier: list[RunScore] = field(default_factory=list)
-    """Stored scores that today's data and settings would give again: other seeds, and runs not yet reached."""
+    """Those of this run's trainings."""
+    stored: list[RunScore] = field(default_factory=list)
+    """The stored scores that are of today's data and settings, at any seed."""
     trained: set[str] = field(default_factory=set)
     all_jobs: list[Job] = field(default_factory=list)
+    _rows: dict[str, list[tuple[Job, Cell]]] = field(default_factory=dict)
+    """Each variant's place in the grid, with what gives its score at each seed."""
+    _current: dict[str, str] = field(default_factory=dict)
+    """For each, the `measured_with` of the scores that answer this run."""
 
     @classmethod
     def plan(cls, workspace: Workspace, name: str, overrides: Sequence[str] = ()) -> Self:
@@ -99,19 +99,22 @@ class SweepRun:
         jobs: dict[str, Job] = {}
         together: dict[str, list[Job]] = {}
         for cell in run.grid.cells:
-            data = _item(planner.data_plans(cell.experiment, fold=cell.fold))
-            train = planner.train_plan(cell.experiment, data, keep_weights=run.grid.keep_weights)
-            item = _item([train])
+            data = planner.data_plans(cell.experiment, fold=cell.fold)
+            train = planner.train_plan(cell.experiment, f"{FOLDER}/{id_of(data)}", keep_weights=run.grid.keep_weights)
+            item = f"{FOLDER}/{id_of([train])}"
             if cell.fold is None or cell.fold.number == 1:
                 group = together.setdefault(item, [])
             if item not in jobs:
-                jobs[item] = Job(item, train, together=group)
+                jobs[item] = Job(item, train, data, together=group)
                 group.append(jobs[item])
             jobs[item].cells.append(cell)
+            if jobs[item] is jobs[item].together[0]:
+                run._rows.setdefault(_position(block_of(cell), cell.variant), []).append((jobs[item], cell))
         run.all_jobs = list(jobs.values())
-        run.earlier = run._still_standing(SweepResult.load(run.path).runs) if run.path.is_file() else []
-        run._take_stored_scores()
-        run.jobs = [job for job in run.all_jobs if job.together[0].item not in run.scores]
+        run._keep_what_stands(SweepResult.load(run.path).runs if run.path.is_file() else [])
+        planner.pins = True
+        lacking = run._take_stored_scores(planner)
+        run.jobs = [job for job in run.all_jobs if job.together[0].item in lacking]
         if stored := len(run.all_jobs) - len(run.jobs):
             log.info("%d of %d trainings have their scores stored, and are not repeated", stored, len(run.all_jobs))
         if run.jobs:
@@ -119,7 +122,6 @@ class SweepRun:
         return run
 
     def _write_stages(self, planner: Planner) -> None:
-        planner.pins = True
         planner.version_sources()
         data = {job.plan.data: job.cells[0] for job in self.jobs}
         for item, cell in data.items():
@@ -137,45 +139,83 @@ class SweepRun:
         for job in self.jobs:
             job.stages = [*stages[job.plan.data], *stages[job.item]]
 
-    def _still_standing(self, stored: Sequence[RunScore]) -> list[RunScore]:
-        """A score of the first release does not name its decoder, and is taken to have today's."""
-        planned = {
-            _position(block_of(cell), cell.variant): (job.together[0], cell)
-            for job in self.all_jobs
-            for cell in job.cells
-        }
-        standing = []
-        for score in stored:
-            if score.error is None and (found := planned.get(_position(score.block, score.variant))):
-                job, cell = found
-                seeded = job.plan.model_copy(update={"fit": job.plan.fit.model_copy(update={"seed": score.seed})})
-                decoder, metric = cell.experiment.decoder, self._about(job, cell)["metric"]
-                same_run = _item([seeded]) == f"{FOLDER}/{score.run_id}"
-                if same_run and (score.decoder or decoder, score.metric) == (decoder, metric):
-                    standing.append(score)
-        return standing
+    def _ids(self, job: Job, seed: int) -> list[str]:
+        """The ids under which any release would have stored the job's score at this seed, today's first."""
+        plan = job.plan.model_copy(update={"fit": job.plan.fit.model_copy(update={"seed": seed})})
+        first = plan.model_copy(update={"data": f"{FOLDER}/{first_id_of(job.data_plans)}"})
+        ids, by_device = [id_of([plan]), first_id_of([first])], first_id_of([first], fine_tune_on_gpu=True)
+        history = self.workspace.run(f"{FOLDER}/{by_device}").history
+        was_fine_tuned = history.is_file() and read_versioned(history).get("frozen")
+        return ids if by_device in ids or was_fine_tuned else [*ids, by_device]
 
-    def _take_stored_scores(self) -> None:
-        """From this sweep's file, or from any other that has the same training with the same decoder."""
-        own = {(_position(each.block, each.variant), each.run_id): each for each in self.earlier}
-        others = {
-            (each.run_id, each.decoder or each.variant.get("decoder"), each.metric): each
-            for each in self._scores_of_other_sweeps()
-            if each.error is None
-        }
-        for job in self.all_jobs:
-            has_weights = all((self.workspace.run(each.item).trained / "model").is_dir() for each in job.together)
-            if job is not job.together[0] or (job.plan.keep_weights and not has_weights):
-                continue
-            found = []
-            for cell in job.cells:
-                about, decoder = self._about(job, cell), cell.experiment.decoder
-                if score := own.get((_position(about["block"], cell.variant), about["run_id"])):
-                    found.append(score)
-                elif score := others.get((about["run_id"], decoder, about["metric"])):
-                    found.append(replace(score, **about, decoder=decoder))
-            if len(found) == len(job.cells):
-                self.scores[job.item] = found
+    def _answers(self, score: RunScore, cell: Cell) -> bool:
+        """Given that it is of the cell's training. The first release named no decoder but on an axis of the grid."""
+        decoder = score.decoder or score.variant.get("decoder")
+        if decoder is None and (score.block, score.variant) == (block_of(cell), cell.variant):
+            decoder = cell.experiment.decoder
+        return score.error is None and (decoder, score.metric) == (cell.experiment.decoder, self._metric(cell))
+
+    def _keep_what_stands(self, own: Sequence[RunScore]) -> None:
+        """Of this sweep's file, keep the scores of today's data and settings, and name the others."""
+        dropped: dict[str, set[int]] = {}
+        for score in own:
+            job, cell = self._rows.get(_position(score.block, score.variant), [(None, None)])[0]
+            if job and cell and self._answers(score, cell) and score.run_id in self._ids(job, score.seed):
+                self.stored.append(score)
+            elif score.error is None:
+                dropped.setdefault(_labels({**score.block, **score.variant}), set()).add(score.seed)
+        for row, seeds in dropped.items():
+            numbers = ", ".join(map(str, sorted(seeds)))
+            log.warning("%s: the stored scores of seeds %s are dropped, as the data or settings changed", row, numbers)
+
+    def _take_stored_scores(self, planner: Planner) -> set[str]:
+        """Fill each row from this sweep's file or any other, and return the jobs whose scores are still lacking.
+
+        A row whose seeds were all measured alike stands, whatever with. Any other counts only today's scores.
+        """
+        known: dict[str, list[RunScore]] = {}
+        for score in (*self.stored, *self._scores_of_other_sweeps()):
+            known.setdefault(score.run_id, []).append(score)
+        lacking = set()
+        for position, row in self._rows.items():
+            found = [self._scores_for(job, cell, known) for job, cell in row]
+            whole = [made for made in found[0] if all(made in scores for scores in found)]
+            self._current[position] = current = whole[0] if whole else self._measured_with(planner, row)
+            for (job, cell), scores in zip(row, found, strict=True):
+                if score := scores.get(current):
+                    self.stored.append(replace(score, block=block_of(cell), variant=cell.variant))
+                else:
+                    lacking.add(job.item)
+            if others := {made for scores in found if current not in scores for made in scores}:
+                log.info(
+                    "%s: seeds measured with %s are trained again, so that the row is all of %s",
+                    *(_labels({**block_of(row[0][1]), **row[0][1].variant}), " or ".join(sorted(others)), current),
+                )
+        return lacking
+
+    def _scores_for(self, job: Job, cell: Cell, known: dict[str, list[RunScore]]) -> dict[str, RunScore]:
+        """By what each was measured with. If the sweep keeps weights, a score counts only while they are there."""
+        seed = cell.experiment.seed
+        scores = [score for run_id in self._ids(job, seed) for score in known.get(run_id, ())]
+        if job.plan.keep_weights:
+            for fold in job.together:
+                folders = (self.workspace.run(f"{FOLDER}/{run_id}") for run_id in self._ids(fold, seed))
+                scores = scores if any((folder.trained / "model").is_dir() for folder in folders) else []
+        found: dict[str, RunScore] = {}
+        for score in scores:
+            if self._answers(score, cell):
+                found.setdefault(score.measured_with, score)
+        return found
+
+    def _measured_with(self, planner: Planner, row: Sequence[tuple[Job, Cell]]) -> str:
+        """Today's release, the code that decides a score, and the commit of an encoder from the Hub."""
+        job, cell = row[0]
+        code = digest([planner.code(kind) for kind in (*map(type, job.data_plans), TrainPlan, EvaluatePlan)])[:8]
+        commit = (planner.pinned_encoder(Subject(cell.experiment)) or "").partition("@")[2][:8]
+        today = f"{__version__} (code {code}, encoder {commit})" if commit else f"{__version__} (code {code})"
+        for job, _ in row:
+            job.measured_with = today
+        return today
 
     def _scores_of_other_sweeps(self) -> Iterator[RunScore]:
         for path in sorted(set(self.workspace.sweep_results.glob("*.json")) - {self.path}):
@@ -193,9 +233,18 @@ class SweepRun:
         return self.workspace.sweep_results / f"{self.grid.name}{narrowed}.json"
 
     def result(self) -> SweepResult:
-        scores = [*self.earlier, *(score for job in self.all_jobs for score in self.scores.get(job.item, ()))]
-        latest = {(_position(score.block, score.variant), score.seed): score for score in scores}
-        runs = sorted(latest.values(), key=lambda score: score.seed)
+        """The scores so far. A row of other code stays until today's row has every one of its seeds."""
+        rows: dict[tuple[str, str], dict[int, RunScore]] = {}
+        for score in (*self.stored, *(score for scores in self.scores.values() for score in scores)):
+            row = rows.setdefault((_position(score.block, score.variant), score.measured_with), {})
+            if score.error is None or score.seed not in row:
+                row[score.seed] = score
+        places, runs = {position: place for place, position in enumerate(self._rows)}, []
+        for (position, made), row in sorted(rows.items(), key=lambda item: places[item[0][0]]):
+            current = rows.get((position, self._current[position]), {})
+            if made == self._current[position] or not row.keys() <= {n for n, s in current.items() if s.error is None}:
+                runs += row.values()
+        runs.sort(key=lambda score: score.seed)
         seeds = f"seeds=[{','.join(map(str, sorted({score.seed for score in runs})))}]"
         flags = [part for override in (*self._narrowing, seeds) for part in ("--set", override)]
         used = dict.fromkeys(name for cell in self.grid.cells for name in cell.experiment.datasets)
@@ -213,14 +262,19 @@ class SweepRun:
             self.trained.add(job.item)
             if all(each.item in self.trained for each in job.together):
                 measure = self._measure_folds if self.grid.folds else self._measure
-                self.scores[first.item] = [
-                    replace(measure(first, cell), decoder=cell.experiment.decoder) for cell in first.cells
-                ]
+                self._note(first, [measure(first, cell) for cell in first.cells])
         else:
             log.warning("%s failed: %s", describe(job.cells[0]), error)
-            failed = (RunScore.failed(**self._about(first, cell), error=str(error)) for cell in first.cells)
-            self.scores[first.item] = list(failed)
+            self._note(first, [RunScore(**self._about(first, cell), error=str(error)) for cell in first.cells])
         self.result().save(self.path)
+
+    def _note(self, job: Job, scores: Sequence[RunScore]) -> None:
+        """A row that stood at the start, and that shares this training with one that did not, gives way to it too."""
+        self.scores[job.item] = [
+            replace(score, decoder=cell.experiment.decoder, measured_with=job.measured_with)
+            for score, cell in zip(scores, job.cells, strict=True)
+        ]
+        self._current |= {_position(score.block, score.variant): job.measured_with for score in scores}
 
     def finish(self) -> SweepResult:
         """Log the runs to MLflow under one parent."""
@@ -231,7 +285,11 @@ class SweepRun:
         log_sweep(
             self.workspace.state,
             self.result(),
-            {Path(job.item).name: job.plan.fit.model_dump(mode="json") for job in self.all_jobs},
+            {
+                run_id: job.plan.fit.model_dump(mode="json")
+                for job in self.all_jobs
+                for run_id in self._ids(job, job.plan.fit.seed)
+            },
             {Path(job.item).name: read_versioned(self.workspace.run(job.item).history) for job in done},
         )
         return self.result()
@@ -242,15 +300,18 @@ class SweepRun:
             "variant": cell.variant,
             "seed": cell.experiment.seed,
             "run_id": Path(job.item).name,
-            "metric": self.params.datasets[cell.experiment.dataset].metric,
+            "metric": self._metric(cell),
         }
+
+    def _metric(self, cell: Cell) -> Metric:
+        return self.params.datasets[cell.experiment.dataset].metric
 
     def _measure(self, job: Job, cell: Cell) -> RunScore:
         from spanflow.tagger.emissions import decode_saved
 
         run, decoder, splits = self.workspace.run(job.item), cell.experiment.decoder, {}
         for split in SCORED:
-            gold = load_sentences(self.workspace.data(job.plan.data).corpus(split))
+            gold = load_scored(self.workspace.data(job.plan.data), split)
             predicted = decode_saved(run.trained, split, gold, decoder)
             save_sentences(run.predictions(split, decoder), predicted)
             splits[split] = gold, predicted
@@ -261,9 +322,9 @@ class SweepRun:
 
         decoder, about = cell.experiment.decoder, self._about(job, cell)
         folds: list[FoldResult] = []
-        for number, each in enumerate(job.together, 1):
+        for each in job.together:
             run = self.workspace.run(each.item)
-            gold = load_fold(self.workspace.data(each.plan.data), Fold(number=number, of=len(job.together)))["dev"]
+            gold = load_scored(self.workspace.data(each.plan.data), "dev")
             predicted = decode_saved(run.trained, "dev", gold, decoder)
             save_sentences(run.predictions(HELD_OUT, decoder), predicted)
             folds.append((gold, predicted, saved_gap_losses(run.trained, "dev", gold)))

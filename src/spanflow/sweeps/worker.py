@@ -13,6 +13,7 @@ from filelock import FileLock
 from spanflow.errors import InputError
 from spanflow.pipeline.job import TrainingJob
 from spanflow.pipeline.processes import Child, share_of_machine, stop
+from spanflow.pipeline.stages.train import TrainPlan
 from spanflow.settings.model import Fit
 from spanflow.storage import archives
 from spanflow.version import __version__
@@ -30,6 +31,7 @@ class RemoteJob:
     """A `TrainingJob` whose folders are archives in S3."""
 
     release: str
+    """The driver's `training_release`."""
     fit: Fit
     keep_weights: bool
     prepared: str
@@ -42,6 +44,11 @@ class RemoteJob:
         fit = self.fit.model_copy(update={"encoder": str(_fetch(self.encoder, folder))}) if self.encoder else self.fit
         teacher = _fetch(self.teacher, folder) if self.teacher else None
         return TrainingJob(_fetch(self.prepared, folder), fit, self.keep_weights, teacher)
+
+
+def training_release() -> str:
+    """This release with a hash of its training code, which a worker must share with the driver."""
+    return f"{__version__} (code {TrainPlan.code_hash()[:8]})"
 
 
 def run_on_dask(remote: RemoteJob) -> None:
@@ -61,9 +68,9 @@ def run_on_dask(remote: RemoteJob) -> None:
 
 def run_job(remote: RemoteJob, folder: Path, variables: dict[str, str], wanted: Callable[[], bool]) -> None:
     """Train in another process, which ends if `wanted()` turns false. No step that has finished is repeated."""
-    if remote.release != __version__:
+    if remote.release != (own_release := training_release()):
         raise InputError(
-            f"a worker has spanflow {__version__} and the driver {remote.release}; install the same on both"
+            f"a worker has spanflow {own_release} and the driver {remote.release}; install the same on both"
         )
     own = folder / PurePosixPath(remote.result).stem
     with FileLock(own.with_suffix(".lock")):
