@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from spanflow.settings.base import Count, Metric, Number, Positive, Settings, Share, unless_default
+from spanflow.settings.base import Count, Metric, Number, Positive, Settings, Share
 
 ENCODERS = {
     "minilm": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -184,17 +184,17 @@ class Training(Settings):
     """Where to train."""
     compile: bool = False
     """Use `torch.compile` on a GPU."""
-    layers: Positive | None = unless_default(None)
+    layers: Positive | None = None
     """Keep only this many lowest layers."""
-    head_rate_factor: Annotated[Number, Field(gt=0)] = unless_default(1.0)
+    head_rate_factor: Annotated[Number, Field(gt=0)] = 1.0
     """Multiplies the head's learning rate."""
-    layer_rate_decay: Annotated[Share, Field(gt=0)] = unless_default(1.0)
+    layer_rate_decay: Annotated[Share, Field(gt=0)] = 1.0
     """Each layer's rate, relative to the one above."""
-    label_smoothing: Annotated[Share, Field(lt=1)] = unless_default(0.0)
+    label_smoothing: Annotated[Share, Field(lt=1)] = 0.0
     """The share of weight spread over all labels."""
-    keep_last: Positive | None = unless_default(None)
+    keep_last: Positive | None = None
     """Average this many last epochs instead of selecting one."""
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = unless_default("auto")
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """The precision of the encoder's matrix products."""
 
     @model_validator(mode="after")
@@ -230,7 +230,7 @@ class Frozen(Settings):
     """Epochs of that fine-tuning."""
     fine_tune_rate: Annotated[Number, Field(gt=0)] = 3e-5
     """The encoder's learning rate in it."""
-    first_phase: Literal["layers", "encoder"] = unless_default("layers")
+    first_phase: Literal["layers", "encoder"] = "layers"
     """What a first phase trains."""
 
 
@@ -244,7 +244,7 @@ class Fit(Settings):
     training: Training = Training()
     seed: Annotated[Count, Field(lt=2**63)] = 1
     """Seeds training, but not the split."""
-    frozen: Frozen | None = unless_default(None)
+    frozen: Frozen | None = None
 
     @model_validator(mode="after")
     def _context_layers_see_words(self) -> Self:

@@ -5,7 +5,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field
 
-from spanflow.settings.base import Count, Number, Positive, Settings, unless_default
+from spanflow.settings.base import Count, Number, Positive, Settings
 from spanflow.settings.reading import ReadOptions
 
 
@@ -73,6 +73,6 @@ class Operations(Settings):
     """The S3 prefix for a cluster's data."""
     work_pool: Label = "spanflow"
     """Prefect's work pool."""
-    drift_threshold: Number | None = unless_default(1.0)
+    drift_threshold: Number | None = 1.0
     """Scheduled tagging raises an event past this drift score; null turns the check off."""
     deployments: dict[Label, Deployment] = Field(default_factory=dict)

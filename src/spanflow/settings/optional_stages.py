@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from spanflow.settings.base import Count, Number, Positive, Settings, unless_default
+from spanflow.settings.base import Count, Number, Positive, Settings
 from spanflow.settings.data import as_list
 
 
@@ -17,7 +17,7 @@ class Augment(Settings):
     """How many sentences to make."""
     seed: Count = 1
     """Picks the sample."""
-    labels: Literal["groups", "syntax"] = unless_default("groups")
+    labels: Literal["groups", "syntax"] = "groups"
     """The rules' word groups, or the source's own parts of speech and chunks."""
 
     @model_validator(mode="after")
@@ -36,11 +36,11 @@ class Distil(Settings):
     """The most sentences to label."""
     use: Literal["first", "mixed"] = "first"
     """Learn them before the gold ones, or together."""
-    temperature: Annotated[Number, Field(ge=1)] | None = unless_default(None)
+    temperature: Annotated[Number, Field(ge=1)] | None = None
     """With one, the student learns the teacher's probabilities, evened out by it, instead of its tags."""
-    precision: Literal["float32", "bfloat16"] = unless_default("float32")
+    precision: Literal["float32", "bfloat16"] = "float32"
     """The precision of the teacher's matrix products."""
-    start: Literal["pretrained", "teacher"] = unless_default("pretrained")
+    start: Literal["pretrained", "teacher"] = "pretrained"
     """Whose weights the student's encoder starts with."""
 
 

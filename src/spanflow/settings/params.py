@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from spanflow.errors import InputError
 from spanflow.migrations import Stored
-from spanflow.settings.base import Count, Positive, Settings, unless_default
+from spanflow.settings.base import Count, Positive, Settings
 from spanflow.settings.data import Dataset
 from spanflow.settings.model import Decoder, Fit, Precision, without_loss_per_word
 from spanflow.settings.operations import Operations
@@ -38,13 +38,13 @@ class Recipe(Fit):
 
     decoder: Decoder = "viterbi"
     """How scores become tags."""
-    target_precision: Precision | None = unless_default(None)
+    target_precision: Precision | None = None
     """Give the model the lowest threshold with this span precision on dev."""
     augment: Augment = Augment()
     train_sentences: Positive | None = None
     """Train on a fixed sample of this size."""
-    distil: Distil | None = unless_default(None)
-    export: Export = unless_default(Export())
+    distil: Distil | None = None
+    export: Export = Export()
 
     @model_validator(mode="after")
     def _first_phase_has_one_task(self) -> Self:
@@ -104,7 +104,7 @@ class Params(Settings):
     """The version of this file's format."""
     mirror: str = "../shared/data"
     """A folder with copies of the public files."""
-    built_in: tuple[Literal["recipes", "sweeps", "datasets", "experiments"], ...] = unless_default(())
+    built_in: tuple[Literal["recipes", "sweeps", "datasets", "experiments"], ...] = ()
     """The sections in which spanflow's own entries can be named too."""
     default_experiments: Annotated[list[Name], Field(min_length=1)]
     """What runs when no experiment is named."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from spanflow.settings.base import Metric, Positive, Settings, Share, unless_default
+from spanflow.settings.base import Metric, Positive, Settings, Share
 
 Floor = Literal[Metric, "span_precision", "span_recall"]
 
@@ -18,5 +18,5 @@ class Promotion(Settings):
     """The number of bootstrap resamples."""
     min_sentences: Positive = 10
     """The fewest dev sentences to decide on."""
-    manual: bool = unless_default(False)
+    manual: bool = False
     """Runs judge each version, and only `spanflow promote` makes one champion."""

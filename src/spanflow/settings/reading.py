@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from spanflow.settings.base import Count, Settings, unless_default
+from spanflow.settings.base import Count, Settings
 
 Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
 ReadScheme = Literal[Scheme, "io"]
@@ -73,6 +73,6 @@ class ReadOptions(Settings):
     gaps: Gaps = "keep"
     relabel: dict[TypeName, TypeName] = Field(default_factory=dict)
     one_type: TypeName | None = None
-    inflected_verbs: bool = unless_default(False)
-    skip_bad_rows: bool = unless_default(False)
-    accept_unchanged: bool = unless_default(False)
+    inflected_verbs: bool = False
+    skip_bad_rows: bool = False
+    accept_unchanged: bool = False

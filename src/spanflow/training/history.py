@@ -6,7 +6,6 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from spanflow.files import write_versioned
-from spanflow.settings.base import unless_default
 from spanflow.settings.model import Training
 
 
@@ -34,9 +33,9 @@ class History(BaseModel):
     kept_epoch: int = 0
     epochs: list[Epoch] = Field(default_factory=list)
     first_phase: list[Epoch] = Field(default_factory=list)
-    frozen: list[Epoch] = unless_default([])
+    frozen: list[Epoch] = Field(default_factory=list)
     """The epochs on cached states, if `epochs` are those of fine-tuning afterwards."""
-    device: str = unless_default("")
+    device: str = ""
     """With the precision."""
 
     @property

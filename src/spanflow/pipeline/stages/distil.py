@@ -10,7 +10,7 @@ from spanflow.corpus.store import save_sentences
 from spanflow.dataset.sources import SourceFile, fetch_all
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.pipeline.teachers import planned_teacher
-from spanflow.settings.base import Settings, unless_default
+from spanflow.settings.base import Settings
 from spanflow.settings.reading import ReadOptions
 from spanflow.workspace.experiments import load_splits
 from spanflow.workspace.layout import Workspace
@@ -30,8 +30,8 @@ class DistilPlan(Plan):
     sources: tuple[TextSource, ...] = ()
     sentences: int | None = None
     mirror: str = ""
-    logits: bool = unless_default(False)
-    precision: str = unless_default("float32")
+    logits: bool = False
+    precision: str = "float32"
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:

@@ -9,7 +9,7 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.files import read_versioned, write_json
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
-from spanflow.settings.base import Metric, unless_default
+from spanflow.settings.base import Metric
 from spanflow.settings.model import Decoder
 from spanflow.workspace.experiments import load_scored
 from spanflow.workspace.layout import SCORED, DataFolder, Workspace
@@ -23,7 +23,7 @@ class EvaluatePlan(QuickPlan):
     code_in = ("scoring/**/*.py", "tagger/*.py", "pipeline/stages/evaluate.py")
     decoder: Decoder
     metric: Metric = "span_f1"
-    target_precision: float | None = unless_default(None)
+    target_precision: float | None = None
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:

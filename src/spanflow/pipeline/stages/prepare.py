@@ -9,7 +9,6 @@ from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject, planned_encoder
 from spanflow.pipeline.teachers import planned_teacher
-from spanflow.settings.base import unless_default
 from spanflow.settings.data import Fold
 from spanflow.settings.model import Subwords
 from spanflow.workspace.experiments import load_fold, load_splits
@@ -29,11 +28,11 @@ class PreparePlan(QuickPlan):
     subwords: Subwords
     train_sentences: int | None
     augment_use: str
-    augment_labels: str = unless_default("groups")
-    distil_use: str | None = unless_default(None)
-    distil_temperature: float | None = unless_default(None)
-    fold: Fold | None = unless_default(None)
-    pinned: str | None = unless_default(None)
+    augment_labels: str = "groups"
+    distil_use: str | None = None
+    distil_temperature: float | None = None
+    fold: Fold | None = None
+    pinned: str | None = None
     """A Hub encoder with its commit."""
     teacher: str | None = None
     teacher_files: str | None = None

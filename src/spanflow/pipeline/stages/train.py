@@ -7,7 +7,6 @@ from spanflow.pipeline.plan import Plan, Planner, Subject, planned_encoder
 from spanflow.pipeline.processes import uninterrupted
 from spanflow.pipeline.stages.register import RegisterPlan, split_hashes
 from spanflow.pipeline.teachers import planned_teacher
-from spanflow.settings.base import unless_default
 from spanflow.settings.model import Fit
 from spanflow.workspace.layout import Workspace
 
@@ -33,10 +32,10 @@ class TrainPlan(Plan):
     fit: Fit
     encoder_files: str | None
     keep_weights: bool
-    teacher: str | None = unless_default(None)
+    teacher: str | None = None
     """The model whose encoder's weights training starts with."""
-    teacher_files: str | None = unless_default(None)
-    pinned: str | None = unless_default(None)
+    teacher_files: str | None = None
+    pinned: str | None = None
     """A Hub encoder with its commit."""
 
     @classmethod
