@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from spanflow.redaction import without_secrets
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:
@@ -15,9 +17,12 @@ class Origin:
 
 
 class SpanflowError(Exception):
-    """A failure whose message says all that the user needs."""
+    """A failure whose message says all that the user needs. A password in an address is left out of it."""
 
     status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class InputError(SpanflowError):

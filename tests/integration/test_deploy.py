@@ -58,7 +58,9 @@ def test_the_server_follows_params(workspace, tmp_path, use_servers, monkeypatch
 @pytest.mark.slow
 def test_a_server_that_is_down_is_named(workspace, stack):
     url = f"http://{HOST}:{stack.site.port('unused')}/api"
-    assert f"the Prefect server at {url}/ does not answer" in deploy(workspace, status=1, PREFECT_API_URL=url)
+    assert f"the Prefect server at {url} does not answer" in deploy(
+        workspace, status=1, PREFECT_API_URL=url.replace("//", "//me:hunter2@")
+    )
 
 
 @pytest.mark.parametrize("arguments", [["deploy"], ["sweep", "heads", "--scheduler", "tcp://127.0.0.1:8786"]])

@@ -1,5 +1,9 @@
 """Which Prefect server a run uses."""
 
+import socket
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from spanflow.pipeline.prefect_flows import chosen_server, is_supplied_pipeline
@@ -60,3 +64,45 @@ def test_a_server_that_cannot_start_says_why(workspace):
     assert "the temporary Prefect server did not start" in done.stderr
     assert "file is not a database" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+FLOW = """
+import os
+
+import httpx
+from prefect import flow, get_run_logger
+
+from flows.tasks import stage_task
+from spanflow.api.flows import Operations, model_folder
+
+
+def own_step():
+    get_run_logger().warning("trying %s", os.environ["MLFLOW_TRACKING_URI"])
+    try:
+        raise OSError(os.environ["MLFLOW_TRACKING_URI"])
+    except OSError as error:
+        raise ValueError("a step of the user's") from error
+
+
+@flow
+def pipeline(*_):
+    address, foreign = os.environ["PREFECT_API_URL"] + "/deployments/", {"Origin": "https://other.example"}
+    answer = httpx.post(address, content="{}", headers=foreign)
+    print(answer.status_code, answer.headers.get("access-control-allow-origin"))
+    stage_task("own", own_step, Operations(retries=0))(return_state=True)
+    stage_task("load", lambda: model_folder("mine"), Operations(retries=0))()
+"""
+
+
+@pytest.mark.slow
+def test_the_temporary_server_wants_a_password_and_stores_no_other_servers(workspace):
+    (workspace.root / "flows/pipeline.py").write_text(FLOW)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/?password=hunter3"
+        done = command(workspace.root, "spanflow", "run", status=1, MLFLOW_TRACKING_URI=address)
+    assert done.stdout == "401 None\n"
+    with closing(sqlite3.connect(workspace.state / "prefect" / "prefect.db")) as database:
+        stored = "\n".join(database.iterdump())
+    assert all(part in stored for part in ("trying http://127.0.0.1", "OSError: http://127.0.0.1", "does not answer"))
+    assert "hunter" not in stored + done.stderr

@@ -11,6 +11,7 @@ from spanflow.pipeline.graph import Stage
 from spanflow.pipeline.processes import share_of_machine
 from spanflow.pipeline.run import PipelineRun, Summary
 from spanflow.pipeline.summary import as_markdown
+from spanflow.redaction import hide_secrets_in_logs
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.settings.loading import Configuration, load_params
 from spanflow.settings.operations import Operations, TagDeployment
@@ -52,6 +53,8 @@ __all__ = [
     "share_of_machine",
     "sweep_as_markdown",
 ]
+
+hide_secrets_in_logs()  # a worker runs a flow without the command line, and Prefect stores its log
 
 
 def sweep_as_markdown(result: SweepResult) -> str:

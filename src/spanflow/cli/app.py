@@ -14,6 +14,7 @@ from spanflow.cli import corpora, curation, dataset, models, pipeline, registry,
 from spanflow.errors import InputError, SpanflowError
 from spanflow.libraries import explaining_missing_libraries
 from spanflow.pipeline.console import explain, log_to_stderr
+from spanflow.redaction import hide_secrets_in_logs, traceback_of, unless_secret
 from spanflow.version import __version__
 
 COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
@@ -66,6 +67,7 @@ def _exiting_on_signals() -> Iterator[None]:
 
 def main(arguments: list[str] | None = None) -> None:
     log_to_stderr()
+    hide_secrets_in_logs()
     try:
         if sys.platform == "win32":
             raise InputError("spanflow runs on Linux and macOS. On Windows, install it under WSL")
@@ -80,3 +82,7 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         print(explained := explain(error), file=sys.stderr)
         sys.exit(explained.status)
+    except Exception as error:
+        if unless_secret(error):
+            raise
+        sys.exit(traceback_of(error))

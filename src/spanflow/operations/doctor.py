@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from spanflow.cache import cache_folder
 from spanflow.errors import SpanflowError
+from spanflow.redaction import without_secrets
 from spanflow.settings.model import Fit, Training
 from spanflow.version import __version__
 
@@ -56,7 +57,7 @@ def _server(variable: str) -> str:
     import httpx
 
     address = urlsplit(os.environ[variable])
-    shown = f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
+    shown = without_secrets(os.environ[variable])
     if not address.hostname:
         return "names no server"
     try:
@@ -122,4 +123,5 @@ def examine_machine(device: str = "auto") -> Iterator[Check]:
         try:
             yield Check(subject, check(), passed=True)
         except Exception as error:  # a broken driver or library may raise anything, and that is the finding
-            yield Check(subject, str(error) if isinstance(error, SpanflowError) else repr(error), passed=False)
+            finding = without_secrets(str(error) if isinstance(error, SpanflowError) else repr(error))
+            yield Check(subject, finding, passed=False)

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from spanflow.dataset.sources import SourceFile, local_path, pointer_of
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.files import read_json
+from spanflow.redaction import unless_secret
 from spanflow.workspace.layout import SOURCES, Workspace
 
 log = logging.getLogger(__name__)
@@ -147,4 +148,4 @@ def _upload(repo: Any, name: str) -> int:
         return repo.push()
     except (DvcException, BotoCoreError, OSError) as error:
         kind = InputError if isinstance(error, ConfigError | PermissionError | FileNotFoundError) else ServiceError
-        raise kind(f"the upload to the DVC remote {name!r} failed ({error})") from error
+        raise kind(f"the upload to the DVC remote {name!r} failed ({error})") from unless_secret(error)

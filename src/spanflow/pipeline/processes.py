@@ -10,7 +10,6 @@ import subprocess
 import sys
 import threading
 import time
-import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -20,6 +19,7 @@ from typing import Any, Self, TypeVar
 
 from spanflow import errors
 from spanflow.pipeline.console import log_to_stderr
+from spanflow.redaction import hide_secrets_in_logs, traceback_of
 
 T = TypeVar("T")
 
@@ -144,6 +144,7 @@ def serve(connection_fd: int) -> None:
     atexit.register(end_group)  # the first registered is the last to run
     collect_seldom()
     log_to_stderr()
+    hide_secrets_in_logs()
     connection, ahead = Connection(connection_fd), deque[str]()
     with contextlib.suppress(KeyboardInterrupt, EOFError, ConnectionError):
         signal.signal(signal.SIGTERM, _interrupt_once)
@@ -171,7 +172,7 @@ def _answer(work: Callable[[], object]) -> Mapping[str, object]:
     except errors.SpanflowError as error:
         return error_as_json(error)
     except Exception as error:
-        traceback.print_exc()
+        print(traceback_of(error), end="", file=sys.stderr)
         return error_as_json(errors.SpanflowError(f"{type(error).__name__}: {error}"))
     finally:
         sys.stdout.flush()

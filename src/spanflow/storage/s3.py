@@ -15,6 +15,7 @@ from botocore.config import Config
 
 from spanflow.errors import InputError, ServiceError, SpanflowError, UnavailableError
 from spanflow.files import staged
+from spanflow.redaction import unless_secret
 
 _SCHEME = "s3://"
 _WRONG_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken"}
@@ -104,7 +105,9 @@ def _client(_variables: frozenset[tuple[str, str]]) -> Any:
     try:
         return boto3.Session().client("s3", config=Config(connect_timeout=10, retries={"mode": "standard"}))
     except ValueError as error:
-        raise InputError(f"{error}; set AWS_ENDPOINT_URL to an address such as http://127.0.0.1:8333") from error
+        raise InputError(
+            f"{error}; set AWS_ENDPOINT_URL to an address such as http://127.0.0.1:8333"
+        ) from unless_secret(error)
 
 
 @contextmanager
@@ -115,15 +118,15 @@ def _explained(uri: str) -> Iterator[Any]:
     except (boto.NoCredentialsError, boto.PartialCredentialsError) as error:
         raise InputError(
             f"{uri}: no keys for S3 were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-        ) from error
+        ) from unless_secret(error)
     except boto.ClientError as error:
-        raise _refusal(uri, error) from error
+        raise _refusal(uri, error) from unless_secret(error)
     except _BROKEN_CONNECTION as error:
         raise ServiceError(
             f"{uri}: the S3 server does not answer; check that it is up, and AWS_ENDPOINT_URL ({error})"
-        ) from error
+        ) from unless_secret(error)
     except boto.BotoCoreError as error:
-        raise InputError(f"{uri}: {' '.join(str(error).split())}") from error
+        raise InputError(f"{uri}: {' '.join(str(error).split())}") from unless_secret(error)
 
 
 def _refusal(uri: str, error: boto.ClientError) -> SpanflowError:

@@ -11,8 +11,9 @@ from filelock import FileLock
 
 from spanflow.errors import InputError
 from spanflow.files import digest
+from spanflow.redaction import without_secrets
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.store.faults import explained, quieten_mlflow, without_secrets
+from spanflow.registry.store.faults import explained, quieten_mlflow
 from spanflow.registry.versions import Catalogue, RunRecord, Version, unknown_name
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from spanflow.errors import InputError, ServiceError, SpanflowError
+from spanflow.redaction import unless_secret, without_secrets
 
 _LIBRARIES = {"mlflow", "requests", "urllib3", "boto3", "botocore", "s3transfer", "sqlalchemy"}
 
@@ -63,22 +64,19 @@ _DEFAULTS = {
 }
 
 
-def without_secrets(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)
-
-
 @contextmanager
 def explained(uri: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(error).__mro__):
+        cause = unless_secret(error)
+        if cause and not any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(error).__mro__):
             raise
-        where, text = without_secrets(uri), without_secrets(" ".join(str(error).split()))
+        where, text = without_secrets(uri), " ".join(without_secrets(str(error)).split())
         for pattern, kind, message in _CAUSES:
             if re.search(pattern, f"{getattr(error, 'error_code', '')} {text} {error.__context__}"):
-                raise kind(message.format(where=where, text=text)) from error
-        raise SpanflowError(f"the registry at {where} failed: {text[:600]}") from error
+                raise kind(message.format(where=where, text=text)) from cause
+        raise SpanflowError(f"the registry at {where} failed: {text[:600]}") from cause
 
 
 def quieten_mlflow() -> None:

@@ -12,6 +12,7 @@ from spanflow.cache import remembered_sha256
 from spanflow.errors import InputError, Origin, UnavailableError
 from spanflow.files import digest, read_json
 from spanflow.progress import reporting
+from spanflow.redaction import unless_secret
 from spanflow.settings.model import encoder_id
 
 log = logging.getLogger(__name__)
@@ -104,7 +105,7 @@ def _explaining_download(encoder: str) -> Iterator[None]:
             f"the encoder {encoder} is not a folder, is not in the Hugging Face cache and could not be downloaded "
             f"({cause}). Check the name and the connection, log in with `hf auth login` if the model is gated, "
             "or set `encoder` to a folder that holds it"
-        ) from error
+        ) from unless_secret(error)
 
 
 def _from_hub(encoder: str) -> Path:
