@@ -27,6 +27,7 @@ from tests.support.registry import (
     before,
     candidate,
     client_of,
+    damage,
     disk,
     forked,
     killed_at,
@@ -129,6 +130,13 @@ def test_a_recreated_version_does_not_come_from_the_cache(name, models, tmp_path
         client_of(tmp_path).delete_registered_model(name)
     assert register(tmp_path, candidate(models.good, name)).created
     assert aliases(tmp_path, name) == {"challenger": 1}
+
+
+def test_a_damaged_download_is_fetched_again(name, models, tmp_path):
+    register(tmp_path, candidate(models.good, name))
+    damage(resolve_model(f"models:/{name}/1", tmp_path))
+    folder = resolve_model(f"models:/{name}/1", tmp_path)
+    assert (folder / "head.safetensors").read_bytes() == (models.good / "head.safetensors").read_bytes()
 
 
 def test_a_download_with_a_file_missing_is_not_cached(name, models, tmp_path):

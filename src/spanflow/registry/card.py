@@ -12,10 +12,10 @@ from spanflow.registry.store import open_store
 from spanflow.registry.versions import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
 from spanflow.scoring.lookup import lookup_lines
 from spanflow.settings.model import span_limit
+from spanflow.tagger.fingerprint import CARD
 from spanflow.tagger.folder import Manifest, read_calibration
 from spanflow.version import __version__
 
-CARD = "model_card.md"
 _LONGEST_DESCRIPTION = 5000
 """The width of the column in MLflow's database."""
 _NON_COMMERCIAL = re.compile(r"\bNC\b|non-?commercial", re.IGNORECASE)
