@@ -57,10 +57,10 @@ def untagged(files, name, content, format="csv", labels=("B-X", "O")):
 def test_every_row_and_column_of_a_table_is_kept(tag):
     written = rows(tag("a.csv", POSTS, "--to", "csv"))
     assert [row[:3] for row in written] == rows(GUARDED)
-    assert [written[0][3:], written[1][3:]] == [["words", "tags"], ["[]", "[]"]]
+    assert [written[0][3:], written[1][3:5]] == [["words", "tags", "labelled_by"], ["[]", "[]"]]
     found = records(tag("a.csv", POSTS))
     assert [list(record.values())[:3] for record in found] == rows(POSTS)[1:]
-    assert list(found[1])[3:] == ["words", "tags", "spans"]
+    assert list(found[1])[3:6] == ["words", "tags", "spans"]
     assert found[1]["tags"] == json.loads(written[2][4]) != ["O"] * 15
 
 
@@ -166,12 +166,12 @@ def test_min_score_drops_the_spans_below_it(cli, tag):
 
 def test_spans_gives_a_row_for_each_span(tag):
     header, *found = rows(tag("a.csv", POSTS, "--to", "spans"))
-    assert header == ["id", "text", "note", "row", "start", "end", "label", "span", "score"]
+    assert header == ["id", "text", "note", "row", "start", "end", "label", "span", "score", "labelled_by"]
     spans = json.loads(tag("a.txt", POST))["spans"]
-    assert [row[:-1] for row in found] == [
+    assert [row[:-2] for row in found] == [
         [*rows(GUARDED)[2], "2", str(span["start"]), str(span["end"]), "INF", span["text"]] for span in spans
     ]
-    tag("a.txt", POST, "--to", "spans", "--out", "spans.jsonl")
+    tag("a.txt", POST, "--to", "spans", "labelled_by", "--out", "spans.jsonl")
     assert [row["score"] for row in records(Path("spans.jsonl").read_text("utf-8"))] == [s["score"] for s in spans]
     tag("a.csv", POSTS, "--to", "spans", "--out", "spans.xlsx")
     for name in ("spans.jsonl", "spans.xlsx"):
@@ -185,8 +185,16 @@ def test_masked_gives_the_input_with_its_spans_hidden(cli, tag, files):
     assert rows(tag("a.csv", POSTS, "--to", "masked")) == rows(GUARDED.replace(POST, hidden))
     files.write("a.jsonl", lines({"tweet": None}, {"tweet": POST, "copy": POST}))
     outcome = cli("tag", "--model", MODEL, "a.jsonl", "--to", "masked")
-    assert records(outcome.out) == [{"tweet": None}, {"tweet": hidden, "copy": POST}]
-    assert "a.jsonl:2: the column 'copy' is not masked" in outcome.err
+    assert records(outcome.out) == [{"tweet": None}, {"tweet": hidden, "copy": hidden}]
+
+
+@pytest.mark.parametrize("to", ["jsonl", "csv"])
+def test_masked_hides_the_words_in_every_key_of_tagged_records(tag, to):
+    post = {"text": POST, "title": "#ग्यारह_बजे", "meta": {"ग्यारह": [json.dumps(POST)]}, "note": "नेता, दोपहर", "id": 7}
+    masked = tag(f"tagged.{to}", tag("a.jsonl", lines(post), "--to", to), "--to", "masked")
+    assert not [form for word in ("नौ", "ग्यारह") for form in (word, json.dumps(word)[1:-1]) if form in masked]
+    assert "#******_बजे" in masked
+    assert "नेता, दोपहर" in masked
 
 
 @pytest.mark.parametrize("to", ["csv", "tsv", "masked"])

@@ -67,7 +67,7 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     out = tmp_path / "a.conll"
     out.write_text("old")
     with pytest.raises(InputError, match=r"'a\\tb'"):
-        write_corpus([TYPED, Sentence.from_words(["a\tb"])], out)
+        write_corpus([TYPED, Sentence.from_words(["a\tb"])], out, force=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

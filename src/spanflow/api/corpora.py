@@ -10,6 +10,7 @@ from typing import Any
 from spanflow.api.inputs import Labelled, Reading, as_json, items_of, sentences_of, settings_of
 from spanflow.api.notebook import Records
 from spanflow.corpus.kept import Kept
+from spanflow.corpus.provenance import ACCEPT, LABELLED_BY
 from spanflow.corpus.record import Record, span_record, to_record
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.writing import open_output, write_corpus
@@ -25,8 +26,13 @@ def read(data: Labelled, *, read: Reading = None) -> Records:
     return Records(map(to_record, sentences_of(data, "data", read, role="optional")))
 
 
-def write(data: Labelled, file: str | PathLike[str], *, to: str | None = None, read: Reading = None) -> Path:
-    """Write in the format of the extension, or in `to`: any of `spanflow tag --to`. Records keep their other keys."""
+def write(
+    data: Labelled, file: str | PathLike[str], *, to: str | None = None, read: Reading = None, force: bool = False
+) -> Path:
+    """Write in the format of the extension, or in `to`: any of `spanflow tag --to`. Records keep their other keys.
+
+    A file that spanflow did not write, or that has been changed since, is replaced only with `force`.
+    """
     from spanflow.corpus.span_tables import write_masked, write_spans
 
     items, out = items_of(data, "data"), Path(file).expanduser()
@@ -38,24 +44,28 @@ def write(data: Labelled, file: str | PathLike[str], *, to: str | None = None, r
     if to == "html" or (to is None and out.suffix.lower() in (".html", ".htm")):
         from spanflow.report.highlight import write_tagged_html
 
-        with open_output(out, inputs) as page:
+        with open_output(out, inputs, force=force) as page:
             write_tagged_html(sentences, page, calibrated=None)
-    elif to in ("spans", "masked"):
-        (write_spans if to == "spans" else write_masked)(sentences, out, inputs=inputs)
+    elif to == "spans":
+        write_spans(sentences, out, inputs=inputs, force=force)
+    elif to == "masked":
+        write_masked(sentences, out, inputs=inputs, force=force)
     else:
-        write_corpus(sentences, out, to, inputs=inputs)
+        write_corpus(sentences, out, to, inputs=inputs, force=force)
     return out
 
 
 def _with_all_keys(records: list[Mapping[str, Any]], read: Reading) -> list[Sentence]:
     """The readers check the labels, which may have been edited, but keep neither scores nor other keys."""
-    own = [{key: record[key] for key in _OWN_KEYS} for record in records]
+    own = [{key: record[key] for key in (ACCEPT, *_OWN_KEYS, LABELLED_BY) if key in record} for record in records]
     sentences = []
     for sentence in sentences_of(own, "data", read, role="optional") if own else ():
         assert sentence.origin
         assert sentence.origin.line
         record = records[sentence.origin.line - 1]
-        others = {key: value for key, value in json.loads(as_json(record)).items() if key not in _OWN_KEYS[1:]}
+        others = {
+            key: value for key, value in json.loads(as_json(record)).items() if key not in (*_OWN_KEYS[1:], LABELLED_BY)
+        }
         sentences.append(replace(sentence, kept=Kept(others, "text"), spans=_with_scores(sentence, record)))
     return sentences
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from spanflow.cli.options import Format, with_read_options
+from spanflow.cli.options import Force, Format, with_read_options
 from spanflow.settings.reading import ReadOptions, Scheme
 
 
@@ -46,13 +46,16 @@ def convert(
     options: ReadOptions,
     to: Annotated[Format | None, typer.Option(help="The output's format, instead of its extension's.")] = None,
     to_scheme: Annotated[Scheme, typer.Option(help="The tag scheme of CoNLL output.")] = "iob2",
+    force: Force = False,
 ) -> None:
     """Convert a corpus from one format to another."""
     from spanflow.corpus.reading import read_corpora
     from spanflow.corpus.writing import write_corpus
 
     sentences = read_corpora([source], options, "optional", bad_rows_folder=Path())[0].sentences
-    write_corpus(sentences, None if target == "-" else Path(target), to, inputs=[Path(source)], scheme=to_scheme)
+    write_corpus(
+        sentences, None if target == "-" else Path(target), to, inputs=[Path(source)], scheme=to_scheme, force=force
+    )
 
 
 @with_read_options

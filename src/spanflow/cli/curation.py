@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from spanflow.cli.options import Device, Model, with_read_options
+from spanflow.cli.options import Device, Force, Model, with_read_options
 from spanflow.settings.reading import ReadOptions
 
 _SHOWN = 20
@@ -51,17 +51,20 @@ def suggest(
         list[Path] | None, typer.Option(metavar="FILE", help="Leave out this file's texts too. Repeatable.")
     ] = None,
     device: Device = "auto",
+    force: Force = False,
 ) -> None:
     """Pick the texts most worth labelling, tagged for correction: unsure, varied, and in no split yet."""
     from spanflow.api import Tagger
     from spanflow.api.curation import check_count, suggestions
     from spanflow.corpus.suggestions import suggestion_format, write_suggestions
+    from spanflow.corpus.writing import check_output
 
     check_count(count, "--count")
     to = suggestion_format(out, to)
+    check_output(out, inputs := [Path(file), *(exclude or [])], force=force)
     tagger, excluded = Tagger.load(model, device=device), exclude or []
     chosen = suggestions(tagger, model, file, count, excluded, options)
-    advice = write_suggestions(chosen, out, to, inputs=[Path(file), *excluded], labels=tagger.labels)
+    advice = write_suggestions(chosen, out, to, inputs=inputs, labels=tagger.labels, force=force)
     print(f"{advice}\nThen: spanflow add DATASET FILE", file=sys.stderr)
 
 

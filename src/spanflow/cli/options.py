@@ -18,6 +18,9 @@ else:
     ReadFormat, Format, Output = Literal[*FORMATS], Literal[*WRITTEN], Literal[*WRITTEN, "html", "spans", "masked"]
 
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="Where the encoder runs.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that spanflow did not write, or that has been changed since.")
+]
 Model = Annotated[
     str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
 ]

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 TAG_COLUMNS = ("text", "words", "tags")
 GROUP_COLUMNS = ("Input Sentence", "Output Sentence")
 SPAN_COLUMNS = ("text", "row", "start", "end", "label", "span", "score")
-_LAYOUTS = (TAG_COLUMNS, (*TAG_COLUMNS, "spans"), GROUP_COLUMNS, SPAN_COLUMNS)
+_LAYOUTS = (TAG_COLUMNS, (*TAG_COLUMNS, "spans"), GROUP_COLUMNS, SPAN_COLUMNS, (*SPAN_COLUMNS, "parts"))
+_AFTER = ("", "text_score", "flagged", "labelled_by", "accept")
+"""What spanflow, or a person who checks its rows, may put after its columns."""
 _ORIGINAL = "original_"
 
 
@@ -17,6 +19,8 @@ class Kept(NamedTuple):
     """The column that holds the sentence."""
     from_table: bool = False
     """Whether the file's other rows have these columns too."""
+    lines: Sequence[str] = ()
+    """Instead of `cells`, a sentence's lines of CoNLL-U."""
 
 
 def is_null(value: object) -> bool:
@@ -60,6 +64,6 @@ def beside(kept: Kept | None, own: Mapping[str, Any]) -> dict[str, Any]:
 @lru_cache(maxsize=256)
 def own_columns(names: tuple[str, ...]) -> tuple[str, ...]:
     """Those of spanflow, if the names are in the order that `beside` gives; else none."""
-    while names and (not names[-1] or names[-1].startswith(_ORIGINAL)):
+    while names and (names[-1] in _AFTER or names[-1].startswith(_ORIGINAL)):
         names = names[:-1]
     return next((own for own in _LAYOUTS if own[0] in names and names[1 - len(own) :] == own[1:]), ())

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from spanflow.corpus.kept import beside
 from spanflow.corpus.prediction import Prediction, raw_tags
+from spanflow.corpus.provenance import ID, marks_of
 from spanflow.corpus.sentence import Sentence, Span
 
 AnySentence = TypeVar("AnySentence", bound=Sentence)
@@ -35,10 +36,14 @@ def span_record(sentence: Sentence, span: Span) -> Record:
 
 
 def to_record(sentence: Sentence) -> Record:
-    """`text`, `words`, `tags` and `spans`, whose offsets count code points. `tags` is only a flat view of `spans`."""
+    """`text`, `words`, `tags` and `spans`, whose offsets count code points. `tags` is only a flat view of `spans`.
+
+    A sentence that has an id gives `id`, and one that a model labelled gives `labelled_by`.
+    """
     spans = [span_record(sentence, span) for span in sentence.spans]
     own = {"text": sentence.text, "words": list(sentence.words), "tags": raw_tags(sentence), "spans": spans}
-    return Record(beside(sentence.kept, own))
+    marks = marks_of(sentence)
+    return Record(({ID: marks[ID]} if ID in marks else {}) | beside(sentence.kept, own | marks))
 
 
 def parts_of(span: Mapping[str, Any]) -> list[tuple[int, int]]:

@@ -1,15 +1,16 @@
 """A file's tags as spans: telling its scheme, and refusing or repairing the tags that break it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from spanflow.corpus.bad_rows import each_of, raise_all
 from spanflow.corpus.codec import IOB2, OUTSIDE, TagScheme, evident_scheme
 from spanflow.corpus.offsets import spans_over
 from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.provenance import LABELLED_BY, with_marks
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import JOINT, USUAL_TYPES, read_tag
@@ -80,6 +81,8 @@ class Tagged:
     layers: list[Layer]
     """More than one if the file has several columns of tags, joined tags or gaps."""
     origins: Sequence[Origin]
+    given: Mapping[str, Any] | None = None
+    """What `marked` was given."""
 
     @classmethod
     def of(cls, sentence: Sentence, columns: Iterable[Sequence[str]], origins: Sequence[Origin]) -> Self:
@@ -101,6 +104,16 @@ class Tagged:
     def spans(self) -> tuple[Span, ...]:
         """The spans in whichever scheme makes the tags valid."""
         return self.decode("begin")
+
+
+def marked(item: Sentence | Tagged, given: Mapping[str, Any], source: Source) -> Sentence | Tagged:
+    """With the id and the labeller that its row, record or comments give. Every reader calls this once it has spans."""
+    if isinstance(item, Tagged):
+        item.given = given
+        return item
+    if source.role == "text":  # its labels are not read, so it doesn't matter whose they are
+        given = {name: value for name, value in given.items() if name != LABELLED_BY}
+    return with_marks(item, given, source.options) if given else item
 
 
 def _decoded(item: Tagged, scheme: TagScheme, source: Source) -> Sentence:
@@ -150,7 +163,8 @@ def resolve_tags(items: Iterable[Tagged | Sentence], source: Source) -> Iterator
                 yield item
             else:
                 with source.row([item.sentence.text]):
-                    yield _decoded(item, scheme, source)
+                    sentence = _decoded(item, scheme, source)
+                    yield with_marks(sentence, item.given, source.options) if item.given else sentence
         held.clear()
 
     for item in items:

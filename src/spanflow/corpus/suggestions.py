@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, TextIO, get_args
 from xml.sax.saxutils import quoteattr
 
 from spanflow.corpus.codec import IOB2
 from spanflow.corpus.formats import TableRows
+from spanflow.corpus.formats.fields import GAPS, UNIT
 from spanflow.corpus.formats.jsons import write_objects
 from spanflow.corpus.formats.output_rows import cell_of
 from spanflow.corpus.formats.phrase_cells import TEXT, column_of, type_of, write_cells
@@ -16,10 +18,10 @@ from spanflow.corpus.formats.review_status import MARK
 from spanflow.corpus.formats.workbooks import write_workbook
 from spanflow.corpus.kept import Kept, is_null
 from spanflow.corpus.provenance import ACCEPT, mark_of
-from spanflow.corpus.record import Record, to_record, words_at
+from spanflow.corpus.record import Record, span_record, to_record, words_at
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
-from spanflow.corpus.writing import open_output
+from spanflow.corpus.writing import check_output, open_output
 from spanflow.errors import InputError, Origin
 
 SuggestionFormat = Literal["jsonl", "label-studio", "doccano", "xlsx"]
@@ -30,14 +32,15 @@ _HOW_TO_ACCEPT = (
     "Choose yes if the phrases are right, or no to leave the row out. A row that you correct counts as yes."
 )
 _HOW_TO_CORRECT = (
-    "Write each phrase as it stands in the text, with | between two. Add [2] to mean only its second occurrence. "
-    "Leave the cell empty if there is none."
+    "Write each phrase as it stands in the text, with | between two. Add [2] to mean only its second occurrence, "
+    "and write ... for a gap. Leave the cell empty if there is none."
 )
 _ADVICE = {
     "xlsx": f"Go through the rows in a spreadsheet. {_HOW_TO_ACCEPT} {_HOW_TO_CORRECT}",
     "jsonl": f'Correct the spans or the tags of each record, or set "{ACCEPT}" to true if they are right.',
-    "doccano": "Import this as JSONL into a sequence labeling project of doccano. Approve each text that you have "
-    "checked, export only the approved ones, and add them with --accept-unchanged.",
+    "doccano": "Import this as JSONL into a sequence labeling project of doccano that allows overlapping spans. "
+    "Approve each text that you have checked, export only the approved ones, and add them with "
+    "--accept-unchanged.",
     "label-studio": "Import this into Label Studio, submit each task that you have checked, and export as JSON. "
     "The project's Labeling Interface needs this code:",
 }
@@ -92,12 +95,16 @@ def _as_raw_text(sentence: Sentence) -> Sentence:
 
 def _data(sentence: Sentence) -> dict[str, Any]:
     """The input's columns go under one key, where neither the tool nor spanflow takes them for labels."""
-    others = _others(sentence)
-    return {"text": sentence.text, MARK: mark_of(sentence), **({_COLUMNS: others} if others else {})}
+    gapped = [span_record(sentence, replace(span, score=None)) for span in sentence.spans if span.has_gap]
+    optional = {GAPS: gapped, _COLUMNS: _others(sentence)}
+    return {"text": sentence.text, MARK: mark_of(sentence)} | {key: value for key, value in optional.items() if value}
 
 
 def _doccano_record(sentence: Sentence) -> dict[str, Any]:
-    return {**_data(sentence), "label": [[*sentence.extent(span), span.label] for span in sentence.spans]}
+    """doccano counts an emoji as two characters, and gives back the key that says so."""
+    units = [0, *accumulate(1 + (character > "\uffff") for character in sentence.text)]
+    spans = ((*(units[edge] for edge in sentence.extent(span)), span.label) for span in sentence.spans)
+    return {**_data(sentence), UNIT: "utf-16", "label": list(dict.fromkeys(spans))}
 
 
 def _label_studio_task(sentence: Sentence) -> dict[str, Any]:
@@ -162,6 +169,7 @@ def write_suggestions(
     *,
     labels: Sequence[str],
     inputs: Sequence[Path] = (),
+    force: bool = False,
 ) -> str:
     """Write the tagged sentences, and return how to check them. `labels` are the model's tags.
 
@@ -169,7 +177,10 @@ def write_suggestions(
     """
     to, types = suggestion_format(out, to), list(dict.fromkeys(span.label for span in IOB2.decode(labels)))
     raw: Iterator[Sentence] = map(_as_raw_text, sentences)
-    with open_output(out, inputs) as file:
+    config = out.with_name(f"{out.stem}.config.xml") if out and to == "label-studio" else None
+    if config:
+        check_output(config, inputs, force=force)
+    with open_output(out, inputs, force=force) as file:
         if to == "jsonl":
             write_objects(map(suggestion_record, sentences), file, as_list=False)
         elif to == "doccano":
@@ -180,8 +191,8 @@ def write_suggestions(
             write_objects(map(_label_studio_task, raw), file, as_list=True)
     if to != "label-studio":
         return _ADVICE[to]
-    if out is None or not out.is_file():
+    if not (config and out and out.is_file()):
         return f"{_ADVICE[to]}\n{label_studio_config(types).rstrip()}"
-    with open_output(config := out.with_name(f"{out.stem}.config.xml"), [*inputs, out]) as file:
+    with open_output(config, [*inputs, out], force=force) as file:
         file.write(label_studio_config(types))
     return f"{_ADVICE[to]} {config}"

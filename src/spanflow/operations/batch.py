@@ -116,7 +116,13 @@ class Batch:
                 address = self.source.address(name)
                 batches = stream_batches(copy, self.settings.read, name=address, word_rules=tagger.word_rules)
                 tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
-                write_corpus(sample.watching(tagged), output, self.settings.to, labels=tagger.labels)
+                write_corpus(
+                    sample.watching(tagged),
+                    output,
+                    self.settings.to,
+                    labels=tagger.labels,
+                    flat=getattr(tagger, "flat", True),
+                )
             except InputError as error:
                 self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))
                 raise

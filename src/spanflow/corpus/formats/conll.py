@@ -25,7 +25,8 @@ from spanflow.corpus.formats.entries import sentence_from_words
 from spanflow.corpus.formats.fields import choose_fields, named_columns, recognise
 from spanflow.corpus.formats.tag_columns import LOOKAHEAD_WORDS, choose_tag_columns, read_tags
 from spanflow.corpus.notes import Notes, quote
-from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.provenance import LABELLED_BY, marks_of
+from spanflow.corpus.schemes import Tagged, marked
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, Source
 from spanflow.corpus.tags import BAD_TAG, is_tag
@@ -175,7 +176,7 @@ def _read(blocks: Iterator[Block], source: Source) -> Iterator[Sentence | Tagged
                 words, *columns = zip(*each_of(read, block.rows), strict=True)
                 origins = [row.origin for row in block.rows]
                 sentence = sentence_from_words(words, block.comments.get("text"), origins[0], source)
-                yield Tagged.of(sentence, columns, origins) if labelled else sentence
+                yield marked(Tagged.of(sentence, columns, origins) if labelled else sentence, block.comments, source)
 
 
 def _inline_tokens(source: Source) -> list[list[str]]:
@@ -227,10 +228,12 @@ def with_words(sentences: Iterable[Sentence], notes: Notes) -> Iterator[Sentence
 
 def write_conll(sentences: Iterable[Sentence], out: TextIO, notes: Notes, scheme: Scheme = "iob2") -> None:
     for index, sentence in enumerate(with_words(sentences, notes)):
-        words = sentence.words
-        tags = TagScheme(scheme).encode(flat_spans(sentence, notes), len(sentence))
+        words, sentence = sentence.words, sentence.with_spans(flat_spans(sentence, notes))
+        tags = TagScheme(scheme).encode(sentence.spans, len(sentence))
         for word in words:
             check_cell(word, sentence)
         # At the very start of a file, U+FEFF would be taken for a byte order mark.
         shield = "\n" if index == 0 and words[0].startswith(BOM) else ""
+        if mark := marks_of(sentence).get(LABELLED_BY):  # and no id, since many programs read no comments
+            shield = f"# {LABELLED_BY} = {mark}\n"
         out.write(shield + "".join(f"{word}\t{tag}\n" for word, tag in zip(words, tags, strict=True)) + "\n")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TextIO
 
@@ -11,15 +12,18 @@ from spanflow.corpus.columns import Block, Row, is_comment, read_blocks, split_c
 from spanflow.corpus.formats.conll import check_cell, with_words
 from spanflow.corpus.formats.entries import sentence_from_words
 from spanflow.corpus.formats.fields import find_column, missing_column
+from spanflow.corpus.kept import Kept
 from spanflow.corpus.notes import Notes, quote
 from spanflow.corpus.offsets import spans_over, with_spans
-from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.provenance import ID, marks_of
+from spanflow.corpus.schemes import Tagged, marked
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import BAD_TAG, is_tag
 from spanflow.errors import InputError, Origin, RowError
 
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_HEADER = "# global.columns"
 _MWE = "PARSEME:MWE"
 _MISC_KEYS = ("tag", "ner", "ne", "name", "bio", "label", "span", "slang", "chunk")
 _MISC_ITEMS = re.compile(r"\|| (?<!  ) *+(?=[^\s=|]++=)")
@@ -163,22 +167,37 @@ def read_conllu(source: Source) -> Iterator[Sentence | Tagged]:
             words = [row.cells[word] for row in rows]
             text = block.comments.get("text") if len(rows) == len(block.rows) else None
             sentence = sentence_from_words(words, text, origin, source)
-            if place is None:
-                yield sentence
-            elif names[place[0]] == _MWE:
-                yield with_spans(sentence, _expression_spans(rows, place[0], source), origin, source)
-            else:
+            item: Sentence | Tagged = sentence
+            if source.keeps_rows and tuple(names[: len(_COLUMNS)]) == _COLUMNS:
+                item = replace(sentence, kept=Kept({}, from_table=True, lines=block.lines))
+            elif place and names[place[0]] == _MWE:
+                item = with_spans(sentence, _expression_spans(rows, place[0], source), origin, source)
+            elif place:
                 column, key = place
                 cells = [row.cells[column] for row in rows] if key is None else _misc_tags(rows, column, key)
-                yield Tagged.read(sentence, [cells], [row.origin for row in rows], source)
+                item = Tagged.read(sentence, [cells], [row.origin for row in rows], source)
+            yield marked(item, block.comments, source)
 
 
 def _write(sentence: Sentence, last_cells: Sequence[str], out: TextIO) -> None:
-    lines = ["# text = " + re.sub(r"[\r\n\t]", " ", sentence.text)]
+    lines = [f"# {'sent_id' if name == ID else name} = {value}" for name, value in marks_of(sentence).items()]
+    lines.append("# text = " + re.sub(r"[\r\n\t]", " ", sentence.text))
     for number, (word, last) in enumerate(zip(sentence.words, last_cells, strict=True), 1):
         check_cell(word, sentence)
         lines.append("\t".join([str(number), word, *"_______", last]))
     out.write("\n".join(lines) + "\n\n")
+
+
+def _write_submission(lines: Sequence[str], codes: Sequence[str], out: TextIO) -> None:
+    """A sentence's own lines, with only the column of expressions changed. Ranges and empty nodes are in none."""
+    rest = iter(codes)
+    for line in lines:
+        if not line.startswith("#"):
+            cells = split_cells(line)[: len(_COLUMNS)]
+            out.write("\t".join([*cells, next(rest) if cells[0].isdecimal() and cells[1].strip() else "*"]) + "\n")
+        elif not line.startswith(_HEADER):
+            out.write(line + "\n")
+    out.write("\n")
 
 
 def _check_types(sentence: Sentence, separators: str) -> None:
@@ -190,22 +209,27 @@ def _check_types(sentence: Sentence, separators: str) -> None:
 def write_conllu(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
     for sentence in with_words(sentences, notes):
         _check_types(sentence, "|=")
-        _write(sentence, [f"Tag={tag}" for tag in IOB2.encode(flat_spans(sentence, notes), len(sentence))], out)
+        flat = sentence.with_spans(flat_spans(sentence, notes))
+        _write(flat, [f"Tag={tag}" for tag in IOB2.encode(flat.spans, len(flat))], out)
 
 
 def write_cupt(sentences: Iterable[Sentence], out: TextIO, notes: Notes) -> None:
-    out.write(f"# global.columns = {' '.join(_COLUMNS)} {_MWE}\n")
+    out.write(f"{_HEADER} = {' '.join(_COLUMNS)} {_MWE}\n")
     for sentence in with_words(sentences, notes):
         _check_types(sentence, ";")
         codes: list[list[str]] = [[] for _ in sentence.offsets]
         for number, span in enumerate(sentence.spans, 1):
             for word in span.words:
                 codes[word].append(f"{number}:{span.label}" if word == span.start else str(number))
-        _write(sentence, [f"_\t{';'.join(own) or '*'}" for own in codes], out)
+        cells = [";".join(own) or "*" for own in codes]
+        if sentence.kept and sentence.kept.lines:
+            _write_submission(sentence.kept.lines, cells, out)
+        else:
+            _write(sentence, [f"_\t{cell}" for cell in cells], out)
 
 
 def is_conllu(source: Source) -> bool:
-    if any(line.startswith("# global.columns") for line in source.head):
+    if any(line.startswith(_HEADER) for line in source.head):
         return True
     first = next((cells for line in source.head if not is_comment(line) and (cells := split_cells(line))), [])
     return len(first) in (10, 11) and first[0] in ("1", "1-2") and ("_" in first or first[6].isdecimal())

@@ -11,7 +11,8 @@ from typing import TextIO
 from spanflow.corpus.columns import Row
 from spanflow.corpus.formats import TableRows
 from spanflow.corpus.formats.headers import Layout, find_layout
-from spanflow.corpus.formats.tables import MISQUOTED, Misquoted, Verbatim, read_table
+from spanflow.corpus.formats.output_rows import Verbatim
+from spanflow.corpus.formats.tables import MISQUOTED, Misquoted, read_table
 from spanflow.corpus.limits import MAX_LINE_CHARACTERS
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence

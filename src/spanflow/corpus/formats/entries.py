@@ -1,6 +1,6 @@
 """The values of a table's row or a JSON record, and the words that they hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
@@ -41,12 +41,15 @@ class Entry(NamedTuple):
     """It is raised once the row's sentence is known, so that all of that sentence can be left out."""
     kept: Kept | None = None
     suggestion: Suggestion | None = None
+    given: Mapping[str, Any] = {}
+    """The whole row or record, by name."""
     unit: Offsets | None = None
     """What the record says that its offsets count."""
 
     @classmethod
-    def pick(cls, cells: Sequence[Any], fields: Fields, origin: Origin, names: Sequence[str] = ()) -> "Entry":
-        names = names or [""] * len(cells)
+    def pick(
+        cls, cells: Sequence[Any], fields: Fields, origin: Origin, names: Sequence[str], given: Mapping[str, Any]
+    ) -> "Entry":
         values = {field: cells[indices[0]] for field, indices in fields.items()}
         values |= {field: [cells[index] for index in fields[field]] for field in fields.keys() & {"phrase", "layers"}}
         labels = [
@@ -57,7 +60,7 @@ class Entry(NamedTuple):
         ]
         record = {name.lower().replace(" ", "_"): cell for name, cell in zip(names, cells, strict=False)}
         unit = record.get(UNIT) if record.get(UNIT) in get_args(Offsets) else None
-        return cls(values, origin, labels, answer_in(record), suggestion=suggestion_in(record), unit=unit)
+        return cls(values, origin, labels, answer_in(record), suggestion=suggestion_in(record), given=given, unit=unit)
 
     def string(self, field: str) -> str | None:
         value = self.values.get(field)

@@ -52,6 +52,8 @@ _NUMBERED = re.compile(r"(phrase|idiom|slang|expression|span)[0-9]+")
 
 UNIT = "spanflow_offsets"
 """The key of a record that says what its offsets count, as `--offsets` does."""
+GAPS = "spanflow_gaps"
+"""The key of a suggestion that lists its spans with a gap, for a tool that can't show one."""
 CONTENT = ("input", "text", "words", "grouped")
 LABELS = ("grouped", "tags", "spans", "phrase", "start")
 NAME_THEM = (

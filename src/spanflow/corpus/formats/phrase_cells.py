@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import chain
 
 from spanflow.corpus.bad_rows import each_of
-from spanflow.corpus.codec import without_gaps
 from spanflow.corpus.formats.annotation_tools import read_label
 from spanflow.corpus.formats.fields import Fields
 from spanflow.corpus.formats.review_status import ACCEPT, MARK
 from spanflow.corpus.limits import MAX_SENTENCE_PHRASES, MAX_SENTENCE_WORDS, OVER_A_LIMIT
 from spanflow.corpus.notes import quote
-from spanflow.corpus.offsets import with_spans
+from spanflow.corpus.offsets import spans_over, with_spans
 from spanflow.corpus.phrases import Finder, Phrase, Place, means_none, with_phrases
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
@@ -20,6 +20,7 @@ from spanflow.errors import Origin, RowError
 TEXT = "text"
 _COLUMN = re.compile(r"phrases\s*:(.*)", re.IGNORECASE | re.DOTALL)
 _NUMBERED = re.compile(r"(.*\S) ?\[(\d{1,5})\]")
+_GAP = re.compile(r"(?<=\d\]) ?(?:\.\.\.|…) ?")
 _BETWEEN = re.compile(r"\||(?<=\d\]) ?[,;/]")
 
 
@@ -62,17 +63,17 @@ class _Occurrences:
 
 def write_cells(sentence: Sentence, labels: Sequence[str]) -> list[str]:
     """A cell for each span type. A phrase is numbered if it could otherwise mean more than its span."""
-    occurrences, spans = (
-        _Occurrences(sentence),
-        [each for span in sentence.spans for each in without_gaps(span, "cover")],
-    )
+    occurrences, spans = _Occurrences(sentence), sentence.spans
+    has_signs = bool(re.search(r"[.…|,;/]", sentence.text))  # which a reader could take for a gap or a separator
 
     def typed(span: Span) -> str:
-        phrase, place = " ".join(sentence.phrase(span).split()), (span.start, span.end)
-        is_odd = means_none(phrase, sentence) or _NUMBERED.fullmatch(phrase) or len(spans) > MAX_SENTENCE_PHRASES
-        if not is_odd and occurrences.finder.whole_words(phrase) == occurrences.of(phrase) == [place]:
-            return phrase
-        return f"{phrase} [{occurrences.of(phrase).index(place) + 1}]"
+        parts = {place: " ".join(occurrences.finder.text_at(place).split()) for place in span.parts}
+        is_odd = len(spans) > MAX_SENTENCE_PHRASES or (span.has_gap and has_signs)
+        for place, phrase in parts.items():
+            is_odd = is_odd or bool(means_none(phrase, sentence) or _NUMBERED.fullmatch(phrase))
+            is_odd = is_odd or not occurrences.finder.whole_words(phrase) == occurrences.of(phrase) == [place]
+        numbered = (f"{phrase} [{occurrences.of(phrase).index(place) + 1}]" for place, phrase in parts.items())
+        return " ... ".join(numbered if is_odd else parts.values())
 
     between = "\n" if {"|", "]"} & set(sentence.text) else " | "
     return [between.join(typed(span) for span in spans if span.label == label) for label in labels]
@@ -81,7 +82,8 @@ def write_cells(sentence: Sentence, labels: Sequence[str]) -> list[str]:
 def _pieces(cell: str, occurrences: _Occurrences) -> Iterator[str]:
     for line in filter(None, (" ".join(line.split()) for line in cell.splitlines())):
         numbered = _NUMBERED.fullmatch(line)
-        if occurrences.as_spelt(numbered[1] if numbered else line):
+        parts = _GAP.split(line) if numbered and not occurrences.as_spelt(numbered[1]) else [line]
+        if all(occurrences.as_spelt(part.rpartition("[")[0] if numbered else part) for part in parts):
             yield line
         else:
             yield from filter(None, map(str.strip, _BETWEEN.split(line)))
@@ -98,15 +100,19 @@ def read_cells(sentence: Sentence, cells: Sequence[tuple[str, str]], origin: Ori
     if len(phrases) > MAX_SENTENCE_WORDS:
         raise RowError(f"this sentence is over the limit of {MAX_SENTENCE_WORDS:,} phrases", origin, OVER_A_LIMIT)
 
-    def nth(phrase: Phrase, numbered: re.Match[str]) -> Span:
+    def nth(phrase: Phrase, part: str) -> range:
+        numbered = _NUMBERED.fullmatch(part) or (None, part, "1")
         places = occurrences.of(numbered[1])
         if not 1 <= int(numbered[2]) <= len(places):
             times = {0: "does not have it", 1: "has it once"}.get(len(places), f"has it {len(places)} times")
             message = f"{quote(phrase.text)} means occurrence {numbered[2]} of the phrase, but its sentence {times}"
             raise RowError(message, origin, "phrase not in its sentence")
-        return Span.over(*places[int(numbered[2]) - 1], phrase.label)
+        return range(*places[int(numbered[2]) - 1])
+
+    def placed(phrase: Phrase) -> list[Span]:
+        parts = [phrase.text] if occurrences.as_spelt(phrase.text.rpartition("[")[0]) else _GAP.split(phrase.text)
+        return spans_over((word for part in parts for word in nth(phrase, part)), phrase.label, origin, source)
 
     plain = [phrase for phrase in phrases if not _NUMBERED.fullmatch(phrase.text)]
-    numbered = [(phrase, found) for phrase in phrases if (found := _NUMBERED.fullmatch(phrase.text))]
-    spans = each_of(lambda pair: nth(*pair), numbered)
+    spans = chain.from_iterable(each_of(placed, [phrase for phrase in phrases if _NUMBERED.fullmatch(phrase.text)]))
     return with_spans(sentence, [*spans, *with_phrases(sentence, plain, origin, source).spans], origin, source)

@@ -5,16 +5,20 @@ from dataclasses import replace
 from functools import partial
 
 from spanflow.corpus.bad_rows import each_of
-from spanflow.corpus.codec import flatten, is_flat
+from spanflow.corpus.codec import is_flat
 from spanflow.corpus.formats.adjudication import Merger
+from spanflow.corpus.formats.annotation_tools import read_extents
+from spanflow.corpus.formats.cells import parse_list
 from spanflow.corpus.formats.entries import Entry, unlabelled
+from spanflow.corpus.formats.fields import GAPS
 from spanflow.corpus.formats.label_columns import fit_to_tags, read_labels
 from spanflow.corpus.formats.marked_rows import adjacent, marks_one_span, read_marked, tag_count
 from spanflow.corpus.formats.phrase_cells import read_cells
 from spanflow.corpus.formats.review_status import ACCEPT, MARK, Suggestion, if_accepted, is_corrected
 from spanflow.corpus.groups import parse_grouped, read_pair
-from spanflow.corpus.schemes import Tagged
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.offsets import spans_at
+from spanflow.corpus.schemes import Tagged, marked
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 
 
@@ -36,7 +40,24 @@ def _sentence(entry: Entry, source: Source) -> Sentence:
 def _read(entry: Entry, source: Source) -> Sentence | Tagged:
     with source.counting(entry.unit):
         sentence = _sentence(entry, source)
-        return sentence if source.role == "text" or "grouped" in entry.values else read_labels(sentence, entry, source)
+        if source.role == "text" or "grouped" in entry.values:
+            return sentence
+        item = read_labels(sentence, entry, source)
+    return _with_suggested_gaps(item, entry, source) if entry.given.get(GAPS) and isinstance(item, Sentence) else item
+
+
+def _with_suggested_gaps(sentence: Sentence, entry: Entry, source: Source) -> Sentence:
+    """A tool that has no gaps shows a span over its gap. If the person left its ends alone, the gap is still meant."""
+    listed = parse_list(cell, entry.origin) if isinstance(cell := entry.given[GAPS], str) else cell
+    extents = read_extents(listed if isinstance(listed, list) else [], sentence, entry.origin, source)
+    gapped = [span for extent in extents for span in spans_at(sentence, extent, entry.origin, source)]
+
+    def restored(span: Span) -> list[Span]:
+        alike = [each for each in gapped if (each.start, each.end) == (span.start, span.end)]
+        is_alone = sum(each.words == span.words for each in sentence.spans) == 1
+        return [replace(each, label=span.label) for each in alike if is_alone or each.label == span.label] or [span]
+
+    return sentence.with_spans(each for span in sentence.spans for each in restored(span))
 
 
 def _by_sentence(entries: Iterable[Entry], source: Source) -> Iterator[list[Entry]]:
@@ -69,9 +90,9 @@ def _read_suggestion(entry: Entry, suggestion: Suggestion, source: Source) -> Se
     """A record has both tags and spans, and a person need correct only one of them."""
     if [each.name for each in entry.labels] == ["tags", "spans"]:
         both = [_resolved(_read(entry._replace(labels=[each]), source), source) for each in entry.labels]
-        by_tags, by_spans = both
+        by_spans = both[1]
         if not is_flat(by_spans.spans):
-            both = [by_spans] if by_tags.spans == flatten(by_spans.spans)[0] else []
+            both = [by_spans] if is_corrected(by_spans, suggestion) else []
         if len(corrected := [each for each in both if is_corrected(each, suggestion)]) == 1:
             return corrected[0]
     return _resolved(_read(entry, source), source)
@@ -90,23 +111,26 @@ def read_entries(entries: Iterable[Entry], source: Source) -> Iterator[Sentence 
     if source.keeps_rows:
         for entry in entries:
             with source.row([entry.content]):
-                yield replace(_sentence(entry, source), kept=entry.kept)
+                yield marked(replace(_sentence(entry, source), kept=entry.kept), entry.given, source)
         return
     merger = Merger(source)
     for group in _by_sentence(entries, source):
         first = group[0]
         with source.row([first.content]):
             if first.suggestion is None or source.role in ("text", "predicted"):
-                yield _read_group(group, merger, source)
+                items: Iterable[Sentence | Tagged] = [_read_group(group, merger, source)]
             elif first.answer:  # submitting it in an annotation tool accepts it
-                yield _resolved(_read_group(group, merger, source), source).with_provenance(picked=True)
+                items = [_resolved(_read_group(group, merger, source), source).with_provenance(picked=True)]
             else:
                 read = partial(_read_suggestion, first, first.suggestion, source)
-                yield from if_accepted(first.suggestion, read, first.origin, source)
+                items = if_accepted(first.suggestion, read, first.origin, source)
+            yield from (marked(item, first.given, source) for item in items)
     merger.note_agreement()
 
 
-def read_sheet_of_suggestions(entries: Iterable[Entry], types: Sequence[str], source: Source) -> Iterator[Sentence]:
+def read_sheet_of_suggestions(
+    entries: Iterable[Entry], types: Sequence[str], source: Source
+) -> Iterator[Sentence | Tagged]:
     """`types` are those of the columns of phrases."""
 
     def read(entry: Entry) -> Sentence:
@@ -121,4 +145,5 @@ def read_sheet_of_suggestions(entries: Iterable[Entry], types: Sequence[str], so
                 yield read(entry)
             else:
                 suggestion = Suggestion(entry.values.get(MARK), entry.values.get(ACCEPT))
-                yield from if_accepted(suggestion, partial(read, entry), entry.origin, source)
+                for sentence in if_accepted(suggestion, partial(read, entry), entry.origin, source):
+                    yield marked(sentence, entry.given, source)

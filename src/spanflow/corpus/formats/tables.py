@@ -6,9 +6,7 @@ from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any
 
-from spanflow.corpus.codec import IOB2, flat_spans
 from spanflow.corpus.columns import Row
-from spanflow.corpus.formats import TableRows
 from spanflow.corpus.formats.entries import Entry
 from spanflow.corpus.formats.fields import (
     CONTENT,
@@ -22,16 +20,14 @@ from spanflow.corpus.formats.fields import (
     sentence_column,
 )
 from spanflow.corpus.formats.headers import Layout
-from spanflow.corpus.formats.lines import note_what_groups_lose
 from spanflow.corpus.formats.marked_rows import says_no
-from spanflow.corpus.formats.output_rows import Results, table_of
 from spanflow.corpus.formats.phrase_cells import sheet_fields, type_of
 from spanflow.corpus.formats.records import read_entries, read_sheet_of_suggestions
 from spanflow.corpus.formats.tag_columns import LOOKAHEAD_WORDS, choose_tag_columns, columns_of_tags
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
-from spanflow.corpus.groups import JOIN, grouped_pair
-from spanflow.corpus.kept import GROUP_COLUMNS, TAG_COLUMNS, Kept, distinct_names, own_columns
-from spanflow.corpus.notes import Notes, quote
+from spanflow.corpus.groups import JOIN
+from spanflow.corpus.kept import GROUP_COLUMNS, Kept, distinct_names, own_columns
+from spanflow.corpus.notes import quote
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, HEAD_LINES, Source
@@ -54,10 +50,6 @@ class Converted(str):
 
 class Misquoted(str):
     """A cell of a row whose quotes are wrong, so that it may not end where it seems to."""
-
-
-class Verbatim(str):
-    """A cell of the shared task's submission, whose scorer compares exact strings."""
 
 
 def _is_empty(row: Row) -> bool:
@@ -147,7 +139,9 @@ def _entries(
             cells = cells + [""] * (max(len(names), width) - len(cells))
             if padded:
                 cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
-            entry = Entry.pick(cells, fields, row.origin, read)
+            entry = Entry.pick(
+                cells, fields, row.origin, [*read, *[""] * width], dict(zip(header, cells, strict=False))
+            )
             if isinstance(cells[0], Misquoted):
                 yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes")), cells
             elif fault := _without_value(cells, fields, row.origin, source) or _beside_table(
@@ -316,33 +310,3 @@ def read_table(
         yield from read_entries(_with_their_cells(chain(ahead, rest), header, width, fields, blank_is_row), source)
     else:
         yield from read_entries(_without_spacers(chain(first, entries), fields, source), source)
-
-
-def _grouped(sentences: Iterable[Sentence], notes: Notes, is_corpus: bool) -> Results:
-    """The shared task's own table stays a submission, which has no third column. So does a corpus of word groups."""
-    for sentence in sentences:
-        note_what_groups_lose(sentence, notes)
-        kept = sentence.kept
-        is_task = kept and kept.from_table and tuple(kept.cells) in (GROUP_COLUMNS, GROUP_COLUMNS[:1])
-        pair = grouped_pair(sentence)
-        if is_task or (is_corpus and kept is None):
-            yield None, [tuple(map(Verbatim, pair))], sentence.origin
-        else:
-            yield kept, [pair], sentence.origin
-
-
-def _tagged(sentences: Iterable[Sentence], notes: Notes) -> Results:
-    for sentence in sentences:
-        kept, text = sentence.kept, sentence.text
-        if kept and kept.read == "text" and not sentence.offsets:  # a date, say, gives no words but is not lost
-            text = kept.cells["text"]
-        tags = IOB2.encode(flat_spans(sentence, notes), len(sentence))
-        yield kept, [(text, list(sentence.words), tags)], sentence.origin
-
-
-def table_rows(sentences: Iterable[Sentence], grouped: bool, notes: Notes) -> TableRows:
-    """The header and the rows to write, each with the origin of its sentence."""
-    if grouped:
-        is_corpus = isinstance(sentences, list) and any(sentence.spans for sentence in sentences)
-        return table_of(GROUP_COLUMNS, _grouped(sentences, notes, is_corpus), notes)
-    return table_of(TAG_COLUMNS, _tagged(sentences, notes), notes)

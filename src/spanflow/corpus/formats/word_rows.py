@@ -9,7 +9,7 @@ from spanflow.corpus.formats.entries import Entry, sentence_from_words
 from spanflow.corpus.formats.tag_columns import read_tags
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.notes import quote
-from spanflow.corpus.schemes import Tagged
+from spanflow.corpus.schemes import Tagged, marked
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.corpus.tags import is_tag, tag_number
@@ -113,7 +113,9 @@ def _sentence(rows: Sequence[Entry], source: Source) -> Iterator[Sentence | Tagg
     with source.row(row.values.get(_word_field(row)) for row in rows):
         words, *columns = zip(*each_of(lambda row: _word_and_tags(row, source), rows), strict=True)
         sentence = sentence_from_words(words, None, rows[0].origin, source)
-        yield Tagged.of(sentence, columns, [row.origin for row in rows]) if columns else sentence
+        item = Tagged.of(sentence, columns, [row.origin for row in rows]) if columns else sentence
+        # A column called just `id` may number the words.
+        yield marked(item, rows[0].given if "id" in rows[0].values else {}, source)
 
 
 def read_word_rows(head: Sequence[Entry], rest: Iterable[Entry], source: Source) -> Iterator[Sentence | Tagged]:
