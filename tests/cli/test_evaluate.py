@@ -1,11 +1,14 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import spanflow
+from benchmarks.posts import joined
 from spanflow.corpus.writing import write_corpus
-from tests.support.models import toy_splits
+from spanflow.errors import InputError
+from tests.support.models import toy_splits, train_tiny_model
 from tests.support.tags import with_tags
 
 MODEL = Path(__file__).parent.parent / "fixtures" / "models-0.1" / "flow-exported"
@@ -30,6 +33,26 @@ def test_it_gives_the_scores_of_tag_and_score_and_the_wrong_sentences(cli, gold,
     printed = cli("evaluate", "--model", MODEL, gold).out
     assert f"Wrong sentences: 1\n{gold}:2: {error['text']}\n    gold: -\n" in printed
     assert f"[{error['predicted'][0]['text']} " in printed
+
+
+def test_training_sentences_are_left_out_and_counted_by_a_model_that_holds_no_text(cli, tiny_encoder, tmp_path):
+    splits = toy_splits(train=20, dev=5, test=9)
+    seen, new = splits["train"], splits["test"]
+    model = spanflow.Tagger.load(train_tiny_model(tmp_path, tiny_encoder, splits, frozen={}, epochs=8)).save(
+        tmp_path / "saved"
+    )
+    respelt = replace(seen[0], text=seen[0].text + " ")
+    write_corpus([*seen[1:], *new, respelt, joined([new[0], seen[1]])], mixed := tmp_path / "mixed.jsonl")
+    found, fair = json.loads(cli("evaluate", "--model", model, mixed, "--json").out), spanflow.Tagger.load(model)
+    assert (found["left_out"], found["sentences"], found["span_f1"]) == (21, 9, fair.evaluate(new).span_f1)
+    assert found["span_f1"] > 0
+    compared = cli("evaluate", "--model", MODEL, "--against", model, mixed)
+    assert "Left out: 21 sentences" in compared.out
+    assert f"{MODEL} has no record of its training sentences" in compared.err
+    with pytest.raises(InputError, match="trained on every one"):
+        fair.evaluate(seen)
+    stored = b"".join(path.read_bytes() for path in model.iterdir() if path.name != "tokenizer.json")
+    assert not any(word.encode() in stored for each in seen for word in each.words if len(word) > 2)
 
 
 def test_a_model_does_not_differ_from_itself(cli, gold):

@@ -7,15 +7,17 @@ import pytest
 import torch
 
 from spanflow import Tagger
+from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, SpanflowError, UnavailableError
-from spanflow.files import read_versioned
+from spanflow.files import read_json, read_versioned, write_versioned
 from spanflow.pipeline.run import PipelineRun
-from spanflow.pipeline.stages import distil, ingest, plan, prepare, train
+from spanflow.pipeline.stages import distil, evaluate, ingest, plan, prepare, train
 from spanflow.pipeline.stages.distil import DistilPlan
 from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.tagger.encoder.pretrained import load_pretrained
 from spanflow.tagger.export.run import export
+from spanflow.tagger.folder import TRAINED_ON
 from spanflow.training.batches import make_examples
 from spanflow.training.prepare import Prepared
 from spanflow.workspace.experiments import Outcome
@@ -98,6 +100,24 @@ def test_a_teacher_that_was_not_asked_for_does_not_get_the_students_overrides(tm
     assert PipelineRun.plan(workspace_in(tmp_path, tiny_encoder), ["student"], overrides).unasked == {
         "mine": overrides[1:]
     }
+
+
+def test_what_the_teacher_was_trained_on_is_left_out_of_the_students_scores(workspace):
+    def teacher_saw(sentences):
+        write_versioned(workspace.root / "teacher" / TRAINED_ON, {"keys": list(map(sentence_key, sentences))})
+        label(workspace)
+        workspace.data("student").augmented.write_text("")
+        prepare.run(workspace, "student")
+
+    edit_params(workspace, {"experiments.student.training": {"first_phase_epochs": 1, "epochs": 1}})
+    teacher_saw([*SPLITS["dev"][:3], *SPLITS["test"][:5]])
+    for stage in (train, evaluate):
+        stage.run(workspace, "student")
+    run = workspace.run("student")
+    assert [(each["left_out"], each["sentences"]) for each in read_json(run.metrics).values()] == [(3, 21), (5, 19)]
+    assert Tagger.load(run.trained / "model").evaluate(SPLITS["test"]).left_out == 5
+    with pytest.raises(InputError, match="every sentence of dev"):
+        teacher_saw(SPLITS["dev"])
 
 
 def test_mixed_use_of_a_sample(workspace):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from benchmarks.posts import posts_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.files import read_versioned
 from spanflow.scoring.metrics import score
@@ -61,6 +62,12 @@ def tagger(request, trained, monkeypatch):
 def test_it_learns(tagger, trained):
     test = trained[2]["test"]
     assert score(test, list(tagger.stream(test)))["span_f1"] > 0.9
+
+
+def test_a_post_gets_the_spans_of_its_sentences(tagger, trained):
+    test = trained[2]["test"]
+    alone, found = posts_of(list(tagger.stream(test)), 5), list(tagger.stream(posts_of(test, 5)))
+    assert score(alone, found)["span_f1"] > 0.985
 
 
 @pytest.mark.parametrize("decoder", DECODERS)

@@ -83,8 +83,7 @@ def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 class Tagger:
     """Tags sentences and posts of any length. Calls change nothing in it, so threads may share one.
 
-    The encoder reads a post in `passages` like the model's training texts. The head decodes the whole post, so a span
-    may still cross the end of a sentence.
+    The encoder reads a post in `passages` like the model's training texts.
     """
 
     def __init__(
@@ -188,17 +187,16 @@ class Tagger:
         return decode(sentences, scores, grammar, self.decoder, keep_stray=False, calibration=self._calibration)
 
     def _score(self, sentences: Sequence[Sentence], firsts: list[NDArray[np.floating]] | None = None) -> Scores:
-        states = self._word_states([sentence for sentence in sentences if sentence], firsts)
+        passages = [self.passages.lengths(sentence) for sentence in sentences]
+        states = self._word_states(list(filter(None, sentences)), list(filter(any, passages)), firsts)
         features = [np.empty((0, self._readout.width), dtype=np.float32), *map(self._readout.project, states)]
-        lengths = np.array([len(sentence) for sentence in sentences], dtype=np.int64)
-        return self._readout.scores(np.concatenate(features), lengths)
+        return self._readout.scores_of_posts(np.concatenate(features), passages)
 
     def _word_states(
-        self, sentences: Sequence[Sentence], firsts: list[NDArray[np.floating]] | None = None
+        self, sentences: Sequence[Sentence], passages: Sequence[list[int]], firsts: list[NDArray[np.floating]] | None
     ) -> Iterator[NDArray[np.floating]]:
         """What the head reads. The encoder's own states at the words' first pieces are added to `firsts`."""
         pieces = [self._splitter.split(sentence.words) for sentence in sentences]
-        passages = [self.passages.lengths(sentence) for sentence in sentences]
         frame, every_piece = self._manifest.frame, self._context is not None
         cut = [frame.cut(*each, every_piece=every_piece) for each in zip(pieces, passages, strict=True)]
         windows = [window for each in cut for window in each]

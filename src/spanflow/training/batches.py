@@ -31,6 +31,7 @@ class Example:
     shares: Floats | None = None  # (words, labels): what to learn instead of each word's one gold label
     context: Words | None = None
     spans: Sequence[Target] = ()
+    passages: Sequence[int] = ()  # the words in each, if it is read in parts
 
     @property
     def size(self) -> int:
@@ -65,7 +66,7 @@ def make_examples(
         windows = frame.cut(split, parts, every_piece=every_piece or context)
         words = Words.of(sentence.words, split, parts) if context else None
         spans = [(span.words, types[span.label]) for span in sentence.spans if span.label in types]
-        examples.append(Example(windows, gold, counts, shares, words, spans))
+        examples.append(Example(windows, gold, counts, shares, words, spans, parts))
     return examples
 
 

@@ -98,8 +98,9 @@ class Learner(nn.Module):
                 states = self.context(states, batch.context).mean(0)
             features.append(readout.project(states.cpu().numpy()))
             total += float(self._head_loss(self.head, states, batch, None)[0])
-        lengths = np.array([len(example.rows_per_word) for example in examples], dtype=np.int64)
-        return readout.scores(np.concatenate(features), lengths), total / max(int(lengths.sum()), 1)
+        passages = [example.passages or [len(example.rows_per_word)] for example in examples]
+        scores = readout.scores_of_posts(np.concatenate(features), passages)
+        return scores, total / max(len(scores.logits), 1)
 
     def save(self, folder: Path, shrinkage: float) -> None:
         """Write the weights above the encoder."""

@@ -14,7 +14,7 @@ from spanflow.tagger.calibrating import calibrate
 from spanflow.tagger.devices import gpu_is_full
 from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.encoder.sources import locate_encoder
-from spanflow.tagger.folder import TOKENIZER, Manifest, write_calibration
+from spanflow.tagger.folder import TOKENIZER, TRAINED_ON, Manifest, write_calibration
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
 from spanflow.training.first_phase import train_encoder_first, trains_encoder_first
@@ -96,7 +96,8 @@ def _run_key(prepared: Path, fit: Fit, start: Path) -> str:
 
 def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
     loop.network.save(folder, loop.state.kept_shrinkage)
-    shutil.copyfile(data.folder / TOKENIZER, folder / TOKENIZER)
+    for name in (TOKENIZER, TRAINED_ON):
+        shutil.copyfile(data.folder / name, folder / name)
     Manifest(
         runtime="torch",
         grammar=data.grammar,

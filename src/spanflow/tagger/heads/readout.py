@@ -1,6 +1,7 @@
 """Trained heads in numpy. Every prediction goes through these, whatever runs the encoder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ class Readout:
 
     def scores(self, features: Floats, lengths: Indices) -> Scores:
         return Scores(features, lengths)
+
+    def scores_of_posts(self, features: Floats, passages: Sequence[Sequence[int]]) -> Scores:
+        """For each post, `passages` has its passages' numbers of words. Each is scored alone, as in training."""
+        apart = np.array([length for post in passages for length in post], dtype=np.int64)
+        return replace(self.scores(features, apart), lengths=np.array(list(map(sum, passages)), dtype=np.int64))
 
 
 def _exp_of_skew(matrices: Floats) -> Floats:

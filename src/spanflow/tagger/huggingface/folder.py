@@ -20,7 +20,16 @@ from spanflow.tagger import heads
 from spanflow.tagger.encoder.pretrained import TorchEncoder, quietly
 from spanflow.tagger.encoder.sources import read_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
-from spanflow.tagger.folder import CALIBRATION, CONTEXT_WEIGHTS, HEAD_WEIGHTS, MANIFEST, PROFILE, TOKENIZER, Manifest
+from spanflow.tagger.folder import (
+    CALIBRATION,
+    CONTEXT_WEIGHTS,
+    HEAD_WEIGHTS,
+    MANIFEST,
+    PROFILE,
+    TOKENIZER,
+    TRAINED_ON,
+    Manifest,
+)
 from spanflow.tagger.huggingface import modeling
 from spanflow.tagger.huggingface.card import TASK, readme
 from spanflow.tagger.huggingface.modules import CODE_FILES, copy_code, flat_name
@@ -35,7 +44,9 @@ _CONFIG, _TOKENIZER_CONFIG, _README, _REQUIREMENTS = (
 )
 _ENCODER = (_CONFIG, "model*.safetensors*")
 _RESTATED = (*_ENCODER, MANIFEST, CALIBRATION, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
-"""The files of a spanflow model whose contents move into the configuration and the weights. Others are copied."""
+"""The files of a spanflow model whose contents move into the configuration and the weights."""
+_LEFT_BEHIND = (*_RESTATED, TRAINED_ON)
+"""Other files are copied. With those hashes, anyone could tell if a text was in a published model's corpus."""
 _REPLACEABLE = (*_ENCODER, _TOKENIZER_CONFIG, _README, _REQUIREMENTS, CODE_FILES, PROFILE)
 _LIBRARIES = ("pydantic>=2.12,<3", "torch>=2.13", "transformers>=5.27,<6")
 _ENTRY = flat_name(modeling.__name__)
@@ -47,7 +58,7 @@ def export_to_hugging_face(model: Path, target: Path, card: str | None = None) -
     manifest = Manifest.read(model)
     if manifest.runtime == "onnx":
         raise InputError(f"{model} is already an exported model; give the model that it was made from")
-    copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _RESTATED)]
+    copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _LEFT_BEHIND)]
     _require_replaceable(target, [*_REPLACEABLE, *(path.name for path in copied)])
     encoder = TorchEncoder(model)
     Tagger(model, encoder=encoder)  # refuses damaged files
