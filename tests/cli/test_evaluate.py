@@ -38,7 +38,8 @@ def test_it_gives_the_scores_of_tag_and_score_and_the_wrong_sentences(cli, gold,
 def test_training_sentences_are_left_out_and_counted_by_a_model_that_holds_no_text(cli, tiny_encoder, tmp_path):
     splits = toy_splits(train=20, dev=5, test=9)
     seen, new = splits["train"], splits["test"]
-    model = spanflow.Tagger.load(train_tiny_model(tmp_path, tiny_encoder, splits, frozen={}, epochs=8)).save(
+    trained = train_tiny_model(tmp_path, tiny_encoder, splits, frozen={}, epochs=8)
+    model = spanflow.Tagger.load(trained).save(tmp_path / "saved")
         tmp_path / "saved"
     )
     respelt = replace(seen[0], text=seen[0].text + " ")

@@ -69,7 +69,8 @@ def test_steps_are_those_of_clipping_and_then_plain_adamw(tiny_encoder, clip_nor
     groups = [{"params": [each], "weight_decay": 0.5 * (each.ndim > 1)} for each in twin.parameters()]
     plain, batch = torch.optim.AdamW(groups, 1e-3, foreach=False), Batch.of(examples_of(("BIO", [3, 1, 2])))
     for scale in (1, 30, 0.1):
-        optimiser.step(scale * network.loss(batch, None), 1e-3)
+        optimiser.accumulate(scale * network.loss(batch, None))
+        optimiser.update(1e-3)
         (scale * twin.loss(batch, None)).backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), clip_norm or float("inf"))
         plain.step()
@@ -81,7 +82,9 @@ def test_steps_are_those_of_clipping_and_then_plain_adamw(tiny_encoder, clip_nor
 
 def test_a_crfs_transitions_learn_at_their_own_rate(tiny_encoder):
     network = network_of(tiny_encoder, head={"kind": "crf", "rate_factor": 50})
-    Optimiser(network, Training()).step(network.loss(Batch.of(examples_of(("BIO", [1, 1, 1]))), None), 1e-4)
+    optimiser = Optimiser(network, Training())
+    optimiser.accumulate(network.loss(Batch.of(examples_of(("BIO", [1, 1, 1]))), None))
+    optimiser.update(1e-4)
     assert network.head.transitions.abs().max().item() == pytest.approx(50e-4, rel=1e-3)
     assert network.head.classifier.bias.abs().max().item() == pytest.approx(1e-4, rel=1e-3)
 
@@ -90,7 +93,8 @@ def test_the_rate_falls_from_the_head_to_the_embeddings(tiny_encoder):
     network = network_of(tiny_encoder)
     before = copy.deepcopy(network.state_dict())
     optimiser = Optimiser(network, Training(head_rate_factor=30, layer_rate_decay=0.5, weight_decay=0, clip_norm=0))
-    optimiser.step(network.loss(Batch.of(examples_of(("BIO", [1, 1, 1]))), None), 1e-4)
+    optimiser.accumulate(network.loss(Batch.of(examples_of(("BIO", [1, 1, 1]))), None))
+    optimiser.update(1e-4)
     moved = {name: (value - before[name]).abs().max().item() / 1e-4 for name, value in network.state_dict().items()}
     layer = "encoder.model.encoder.layer.{}.output.dense.bias"
     names = "head.classifier.bias", layer.format(1), layer.format(0), "encoder.model.embeddings.LayerNorm.bias"
@@ -147,6 +151,7 @@ def test_a_step_on_a_gpu_waits_for_nothing_and_has_the_cpus_loss(tiny_encoder, h
     optimiser = Optimiser(network.train(), Training())
     torch.cuda.set_sync_debug_mode("error")
     try:
-        optimiser.step(network.loss(batch, None), 1e-4)
+        optimiser.accumulate(network.loss(batch, None))
+        optimiser.update(1e-4)
     finally:
         torch.cuda.set_sync_debug_mode("default")

@@ -166,10 +166,7 @@ class Tagger:
 
     def stream_with_logits(self, sentences: Iterable[Sentence]) -> Iterator[tuple[Sentence, Floats]]:
         """What `stream` gives with no threshold, each with the logarithms of its `probabilities`."""
-        for batch in _batches(sentences):
-            scores = self._score(batch)
-            tagged = self._decode(batch, scores)
-            yield from zip(tagged, np.split(scores.log_probabilities, starts_of(scores.lengths)[1:]), strict=True)
+        return ((sentence, logits) for sentence, logits, _ in self.stream_with_states(sentences))
 
     def stream_with_states(
         self, sentences: Iterable[Sentence]

@@ -67,8 +67,3 @@ def forward_backward(logits: Floats, lengths: Indices, chain: Chain) -> tuple[Su
     for words in reversed(steps):
         after[words - 1] = log_sum_exp((logits[words] + after[words])[:, None, :] + chain.transitions, 2)
     return before, after
-
-
-def log_marginals(logits: Floats, lengths: Indices, chain: Chain) -> Floats:
-    """The log probability of each label at each word, summed over all paths."""
-    return log_softmax(np.add(*forward_backward(logits, lengths, chain)))

@@ -39,10 +39,6 @@ class Optimiser:
             fused=True,
         )
 
-    def step(self, loss: Tensor, rate: float) -> None:
-        self.accumulate(loss)
-        self.update(rate)
-
     def accumulate(self, loss: Tensor) -> None:
         self._scaler.scale(loss).backward()
 
