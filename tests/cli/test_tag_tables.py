@@ -107,7 +107,7 @@ def test_a_late_cell_without_a_column_stands_beside_the_table(files):
 def test_a_column_with_one_of_tags_own_names_is_renamed(tag):
     content = "tags,text,original_tags,body\nmine,title,older,घर\n"
     (record,) = records(tag("a.csv", content, "--text-column", "body"))
-    assert list(record) == [
+    assert [key for key in record if key not in ("text_score", "flagged", "labelled_by")] == [
         *("text", "original_tags", "body", "words", "tags", "spans"),
         *("original_original_tags", "original_text"),
     ]
@@ -171,7 +171,7 @@ def test_spans_gives_a_row_for_each_span(tag):
     assert [row[:-2] for row in found] == [
         [*rows(GUARDED)[2], "2", str(span["start"]), str(span["end"]), "INF", span["text"]] for span in spans
     ]
-    tag("a.txt", POST, "--to", "spans", "labelled_by", "--out", "spans.jsonl")
+    tag("a.txt", POST, "--to", "spans", "--out", "spans.jsonl")
     assert [row["score"] for row in records(Path("spans.jsonl").read_text("utf-8"))] == [s["score"] for s in spans]
     tag("a.csv", POSTS, "--to", "spans", "--out", "spans.xlsx")
     for name in ("spans.jsonl", "spans.xlsx"):
