@@ -73,6 +73,7 @@ def test_nor_is_that_of_an_s3_server_or_of_one_that_doctor_checks(closed, monkey
         ("postgresql://mlflow:mlflow@db/mlflow is down", "postgresql://db/mlflow is down"),
         ("https://h/a?X-Amz-Signature=1f&part=2 failed", "https://h/a?X-Amz-Signature=***&part=2 failed"),
         ("https://me:pw@h/f (nonnumeric port: 'pw@h')", "https://h/f (nonnumeric port: '***@h')"),
+        ("postgresql://me:one@two@db has no host two@db", "postgresql://db has no host ***@db"),
         ("give models:/mine@champion, or me@example.org", None),
         ("sqlite:////home/a@b/mlflow.db?timeout=5", None),
     ],

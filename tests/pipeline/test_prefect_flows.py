@@ -66,6 +66,11 @@ def test_a_server_that_cannot_start_says_why(workspace):
     assert "Traceback" not in done.stderr
 
 
+START = """
+from spanflow.pipeline.prefect_flows import Workspace, load_flows
+
+load_flows(Workspace.find(), "pipeline").pipeline()
+"""
 FLOW = """
 import os
 
@@ -85,7 +90,7 @@ def own_step():
 
 
 @flow
-def pipeline(*_):
+def pipeline():
     address, foreign = os.environ["PREFECT_API_URL"] + "/deployments/", {"Origin": "https://other.example"}
     answer = httpx.post(address, content="{}", headers=foreign)
     print(answer.status_code, answer.headers.get("access-control-allow-origin"))
@@ -100,7 +105,7 @@ def test_the_temporary_server_wants_a_password_and_stores_no_other_servers(works
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"http://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/?password=hunter3"
-        done = command(workspace.root, "spanflow", "run", status=1, MLFLOW_TRACKING_URI=address)
+        done = command(workspace.root, "python", "-c", START, status=1, MLFLOW_TRACKING_URI=address)
     assert done.stdout == "401 None\n"
     with closing(sqlite3.connect(workspace.state / "prefect" / "prefect.db")) as database:
         stored = "\n".join(database.iterdump())

@@ -113,7 +113,7 @@ def test_the_server_uses_the_threshold(tagger):
     assert client.post("/tag", json={"texts": TEXTS}).json()["records"] == own
     assert client.post("/invocations", json={"inputs": TEXTS}).json()["predictions"] == own
     assert client.post("/tag", json={"texts": TEXTS, "threshold": 0}).json()["records"] == every
-    assert f'value="{tagger.threshold}"' in client.get("/").text
+    assert client.get("/page/state").json()["threshold"] == tagger.threshold
 
 
 @pytest.mark.parametrize(

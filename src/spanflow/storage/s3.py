@@ -105,9 +105,8 @@ def _client(_variables: frozenset[tuple[str, str]]) -> Any:
     try:
         return boto3.Session().client("s3", config=Config(connect_timeout=10, retries={"mode": "standard"}))
     except ValueError as error:
-        raise InputError(
-            f"{error}; set AWS_ENDPOINT_URL to an address such as http://127.0.0.1:8333"
-        ) from unless_secret(error)
+        advice = "set AWS_ENDPOINT_URL to an address such as http://127.0.0.1:8333"
+        raise InputError(f"{error}; {advice}") from unless_secret(error)
 
 
 @contextmanager

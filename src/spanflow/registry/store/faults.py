@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from spanflow.errors import InputError, ServiceError, SpanflowError
-from spanflow.redaction import unless_secret, without_secrets
+from spanflow.redaction import hide_secrets_in_logs, unless_secret, without_secrets
 
 _LIBRARIES = {"mlflow", "requests", "urllib3", "boto3", "botocore", "s3transfer", "sqlalchemy"}
 
@@ -66,6 +66,8 @@ _DEFAULTS = {
 
 @contextmanager
 def explained(uri: str) -> Iterator[None]:
+    if without_secrets(uri) != uri:  # urllib3 logs the address at each retry, in a user's own program too
+        hide_secrets_in_logs()
     try:
         yield
     except Exception as error:
