@@ -40,8 +40,6 @@ def test_training_sentences_are_left_out_and_counted_by_a_model_that_holds_no_te
     seen, new = splits["train"], splits["test"]
     trained = train_tiny_model(tmp_path, tiny_encoder, splits, frozen={}, epochs=8)
     model = spanflow.Tagger.load(trained).save(tmp_path / "saved")
-        tmp_path / "saved"
-    )
     respelt = replace(seen[0], text=seen[0].text + " ")
     write_corpus([*seen[1:], *new, respelt, joined([new[0], seen[1]])], mixed := tmp_path / "mixed.jsonl")
     found, fair = json.loads(cli("evaluate", "--model", model, mixed, "--json").out), spanflow.Tagger.load(model)
