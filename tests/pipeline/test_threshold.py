@@ -37,6 +37,9 @@ def test_a_target_needs_no_training_and_wins_only_with_a_floor(tmp_path, tiny_en
     scores = registered.evaluate(load_sentences(workspace.data("mine").corpus("dev")))
     assert all(scores[key] == second.scores["dev"][key] for key in ("threshold", "span_precision", "span_recall"))
     assert scores.span_precision >= 0.99
+    assert "novelty" not in scores
+    by_name = spanflow.Tagger.load("models:/mine/2").evaluate(workspace.data("mine").corpus("dev"))
+    assert by_name.novelty.seen.gold == second.scores["dev"]["seen_spans"] > 0
     assert (second.version, second.champion) == (2, 1)
     assert "only with a floor for span_precision" in second.decision
     assert "The champion, version 1: sentences" in page
