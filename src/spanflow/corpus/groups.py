@@ -1,12 +1,13 @@
-"""The grouped notation: `a__b__c` is one group, tagged B I I, and a word alone is O."""
+"""The grouped notation: `a__b__c` is one group, and a word alone is in none."""
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
-from spanflow.corpus.codec import IOB2, OUTSIDE, flatten
+from spanflow.corpus.codec import flatten
 from spanflow.corpus.normalise import in_form
 from spanflow.corpus.notes import quote
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import GROUP, Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.corpus.words import sentence_from_text, split_at_spaces, splittings
 from spanflow.errors import InputError, Origin, RowError
@@ -26,8 +27,7 @@ def _parts(chunk: str) -> list[str] | None:
 def parse_grouped(grouped: str, origin: Origin, *, strict: bool = True) -> Sentence:
     """Read grouped text on its own. The sentence's text has a space for each join, and the rest of its spacing."""
     pieces: list[str] = []
-    tags: list[str] = []
-    reached = 0
+    sizes, reached = [], 0
     for start, end in split_at_spaces(grouped):
         chunk = grouped[start:end]
         parts = _parts(chunk)
@@ -37,35 +37,35 @@ def parse_grouped(grouped: str, origin: Origin, *, strict: bool = True) -> Sente
             )
         parts = parts or [chunk]
         pieces += [grouped[reached:start], " ".join(parts)]
-        tags += ["B"] + ["I"] * (len(parts) - 1) if len(parts) > 1 else [OUTSIDE]
+        sizes.append(len(parts))
         reached = end
-    return sentence_from_text("".join(pieces) + grouped[reached:], origin, already_split=True).with_spans(
-        IOB2.decode(tags)
-    )
+    return _grouped(sentence_from_text("".join(pieces) + grouped[reached:], origin, already_split=True), sizes)
 
 
-def _tags_for(words: Sequence[str], grouped: str) -> list[str]:
-    """The tags of as many of the words as the grouped text has in order; one too many if it goes on after them."""
-    grouped = grouped.strip()
-    tags: list[str] = []
-    reached = 0
+def _grouped(sentence: Sentence, sizes: Sequence[int]) -> Sentence:
+    """`sizes` has the number of words in each group, and 1 for each word alone."""
+    edges = pairwise(accumulate(sizes, initial=0))
+    return sentence.with_spans(Span.over(start, end, GROUP) for start, end in edges if end - start > 1)
+
+
+def _sizes(words: Sequence[str], grouped: str) -> list[int] | None:
+    """None unless the grouped text is just these words."""
+    grouped, sizes, reached = grouped.strip(), list[int](), 0
     for word in words:
-        joined = bool(tags) and grouped.startswith(JOIN, reached)
+        joined = bool(sizes) and grouped.startswith(JOIN, reached)
         start = reached + len(JOIN) if joined else _SPACE.match(grouped, reached).end()  # type: ignore[union-attr]
-        if not grouped.startswith(word, start) or (tags and start == reached):
-            return tags
-        if joined and tags[-1] == OUTSIDE:
-            tags[-1] = "B"
-        tags.append("I" if joined else OUTSIDE)
+        if not grouped.startswith(word, start) or (sizes and start == reached):
+            return None
+        sizes.append(sizes.pop() + 1 if joined else 1)
         reached = start + len(word)
-    return tags if reached == len(grouped) else [*tags, OUTSIDE]
+    return sizes if reached == len(grouped) else None
 
 
 def read_pair(text: str, grouped: str, origin: Origin, source: Source) -> Sentence:
     """Read a sentence with its grouped form. Knowing the words, this copes with any underscores in them."""
     for sentence in splittings(text, origin):
-        if len(tags := _tags_for(sentence.words, grouped)) == len(sentence):
-            return sentence.with_spans(IOB2.decode(tags))
+        if (sizes := _sizes(sentence.words, grouped)) is not None:
+            return _grouped(sentence, sizes)
     spaced = sentence_from_text(text, origin, already_split=True)
     if source.role == "text":
         return spaced
@@ -73,15 +73,10 @@ def read_pair(text: str, grouped: str, origin: Origin, source: Source) -> Senten
     if source.role == "predicted":
         source.notes.add("words-differ", origin, "the output's words are not the input's; the output is read")
         return output
-    if same := _same_words_in_other_form(spaced, output):
+    if [in_form("NFC", word) for word in spaced.words] == [in_form("NFC", word) for word in output.words]:
         source.notes.add("unicode-form", origin, "input and output differ in Unicode form; the input's is kept")
-        return same
+        return spaced.with_spans(output.spans)
     raise RowError(_difference(spaced.words, output.words), origin, "output differs from input")
-
-
-def _same_words_in_other_form(given: Sentence, output: Sentence) -> Sentence | None:
-    same = [in_form("NFC", word) for word in given.words] == [in_form("NFC", word) for word in output.words]
-    return given.with_spans(output.spans) if same else None
 
 
 def _difference(given: Sequence[str], output: Sequence[str]) -> str:
