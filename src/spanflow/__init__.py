@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from spanflow.api import Tagger
     from spanflow.api.corpora import read, score, write
     from spanflow.api.curation import audit, drift, suggest
-    from spanflow.api.dataset import add
+    from spanflow.api.dataset import add, forget, undo
     from spanflow.api.exporting import export
     from spanflow.api.training import train
     from spanflow.api.workspace import Workspace
@@ -26,10 +26,12 @@ __all__ = [
     "audit",
     "drift",
     "export",
+    "forget",
     "read",
     "score",
     "suggest",
     "train",
+    "undo",
     "write",
 ]
 
@@ -40,10 +42,12 @@ _EXPORTS = {
     "audit": "spanflow.api.curation",
     "drift": "spanflow.api.curation",
     "export": "spanflow.api.exporting",
+    "forget": "spanflow.api.dataset",
     "read": "spanflow.api.corpora",
     "score": "spanflow.api.corpora",
     "suggest": "spanflow.api.curation",
     "train": "spanflow.api.training",
+    "undo": "spanflow.api.dataset",
     "write": "spanflow.api.corpora",
 }
 """Each is imported when it is first used."""

@@ -1,5 +1,6 @@
 """`spanflow add`, and the splits that the next run makes of it."""
 
+import io
 import random
 import subprocess
 from pathlib import Path
@@ -8,11 +9,16 @@ import pytest
 from dvc.repo import Repo
 
 import spanflow
+from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.record import to_record
+from spanflow.corpus.sentence import Span
+from spanflow.corpus.store import load_sentences
 from spanflow.corpus.suggestions import suggestion_record, write_suggestions
+from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
-from spanflow.dataset.additions import added_sentences, remember_suggestions
-from spanflow.errors import InputError
+from spanflow.dataset.additions import remember_suggestions
+from spanflow.dataset.splits import current_splits
+from spanflow.errors import InputError, Origin
 from spanflow.pipeline.preview import changed_plans
 from spanflow.pipeline.stages import ingest, plan
 from spanflow.settings.loading import Configuration
@@ -80,7 +86,7 @@ def test_a_checked_sheet_goes_to_train_and_its_corrections_stay_in_their_splits(
     assert done.out.endswith("Next:\n  spanflow run\n")
     wanted = {split: [with_tags(held[0], ["B-INF", "O", "O"]), *held[1:]] for split, held in before.items()}
     assert splits(workspace) == wanted | {"train": wanted["train"] + posts(range(100, 127))}
-    assert len(added_sentences(workspace, "mine")) == 30
+    assert [each.picked for each in splits(workspace)["dev"]] == [False] * len(before["dev"])
 
 
 def test_label_studios_own_export_is_added_and_is_due_in_the_next_run(workspace, cli):
@@ -141,15 +147,121 @@ def test_suggestions_reach_only_train_by_any_way(workspace):
     )
 
 
-def test_adding_a_file_again_changes_nothing_even_after_a_correction_of_it(workspace, cli):
+def test_an_older_file_undoes_later_corrections_only_if_the_user_agrees(workspace, cli, monkeypatch):
     write_corpus(posts([100, 101]), Path("a.conll"))
     write_corpus(posts([100], "O"), Path("b.conll"))
     assert [cli("add", "mine", name).status for name in ("a.conll", "b.conll")] == [0, 0]
     before = contents(workspace)
-    for name in ("a.conll", "b.conll", "sources/mine/train/first.conll"):
-        assert cli("add", "mine", name).out.startswith("Nothing has changed")
+    monkeypatch.setattr("sys.stdin", io.StringIO())
+    for name in ("b.conll", "sources/mine/train/first.conll", "a.conll"):
+        assert (done := cli("add", "mine", name)).out.startswith("Nothing has changed")
+    assert "a.conll:1: यार 100 बकवास\n    now, from b.conll:1: no span\n    would be: [बकवास]INF" in done.err
+    assert "1 that would undo a later correction" in done.out
     assert contents(workspace) == before
+    assert spanflow.add("mine", posts([100, 101, 102])).left_out == {"outdated": 1}
     assert places(workspace)[100][1] == "O"
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
+    assert cli("add", "mine", "a.conll").out.startswith("Replaced the labels of 1 sentence")
+    assert places(workspace)[100][1] == "B-INF"
+
+
+def test_a_sentence_can_be_corrected_back_to_its_earlier_labels(workspace):
+    for tag in ("B-INF", "O", "B-INF", "O"):
+        spanflow.add("mine", posts([100], tag))
+        assert places(workspace)[100][1] == tag
+
+
+def test_ids_provenance_and_every_span_reach_the_splits(workspace):
+    tangled = post(100).with_spans([Span((0, 2), "INF"), Span((0, 1, 2), "INF"), Span((2,), "INF")])
+    given = tangled.with_provenance(id="t9", origin=Origin("/tmp/week.csv", 7))
+    spanflow.add("mine", [given], by="Asha", train_only=True)
+    spanflow.add("mine", [with_tags(post(0), ["O"] * 3).with_provenance(labeller="Ravi")])
+    found = {each.text: each for held in splits(workspace).values() for each in held}
+    new, corrected, old = (found[post(number).text].provenance for number in (100, 0, 1))
+    assert found[tangled.text] == tangled
+    assert (new.id, new.origin, new.labeller, new.picked) == ("t9", Origin("week.csv", 7), "Asha", True)
+    assert (len(corrected.id), corrected.labeller, corrected.picked) == (12, "Ravi", False)
+    assert old.origin == Origin("sources/mine/train/first.conll", 5)
+    assert old.labeller
+    assert old.added < new.added < corrected.added
+
+
+LONG = "आज दफ़्तर में {} लोगों ने मिलकर बेचारे मोहन की टाँग खींची"
+
+
+def long_posts(numbers, form="{}"):
+    return [sentence_from_text(form.format(LONG.format(number)), None) for number in numbers]
+
+
+def sides(workspace):
+    return {each.text: split for split, held in splits(workspace).items() for each in held}
+
+
+def test_near_copies_join_their_post_by_any_way_and_stay_when_it_is_undone(workspace):
+    spanflow.add("mine", long_posts(range(30)))
+    wanted = [sides(workspace)[each.text] for each in long_posts(range(30))]
+    spanflow.add("mine", long_posts(range(30), "RT @a: {} 😂"))
+    write_corpus(long_posts(range(30), "अरे {}"), Path("sources/mine/train/0-sorts-first.jsonl"))
+    picked = spanflow.add("mine", long_posts(range(30), "{} यार"), train_only=True)
+    assert (picked.added, picked.left_out) == (
+        {"train": wanted.count("train")},
+        {"held_out": 30 - wanted.count("train")},
+    )
+    assert {"dev", "test"} < set(wanted)
+    spanflow.undo("mine", 1)
+    spanflow.undo("mine", 2)
+    now = sides(workspace)
+    assert [now[each.text] for each in long_posts(range(30), "अरे {}")] == wanted
+
+
+def test_a_models_labels_are_refused_as_gold_and_never_reach_dev_or_test(workspace, cli):
+    spanflow.add("mine", long_posts(range(30)))
+    before = splits(workspace)
+    tagged = [Prediction.of(each, each.spans) for each in (*posts(range(30, 90)), *long_posts(range(30), "RT {}"))]
+    with pytest.raises(InputError, match="--weak"):
+        spanflow.add("mine", tagged)
+    held_out = sum(len(each) > 3 for each in before["dev"] + before["test"])
+    result = spanflow.add("mine", tagged, weak=True, by="rules")
+    assert (result.added, result.left_out) == ({"weak": 80 - held_out}, {"gold": 10 + held_out})
+    assert splits(workspace) == before
+    spanflow.add("mine", posts(range(40, 60), "O"))
+    assert set(posts(range(40, 60), "O")) < {each for held in splits(workspace).values() for each in held}
+    weak = load_sentences(workspace.data("mine").corpus("weak"))
+    assert weak[:30] == posts(range(60, 90))
+    assert {(each.provenance.weak, each.provenance.labeller) for each in weak} == {(True, "rules")}
+
+
+def test_a_batch_that_another_branch_left_is_not_read(workspace, log):
+    def git(*arguments):
+        subprocess.run(["git", *arguments], check=True, capture_output=True)
+
+    commit_all(workspace.root)
+    before = places(workspace)
+    for branch, number in (("ours", 100), ("theirs", 101)):
+        git("checkout", "-b", branch)
+        file = spanflow.add("mine", posts([number])).file
+        commit_all(workspace.root)
+        git("checkout", "main")
+    assert Path(file).is_file()
+    assert places(workspace) == before
+    assert f"{file}: not read" in log.text
+    git("merge", "ours")
+    git("-c", "user.name=test", "-c", "user.email=test@example.com", "merge", "theirs")
+    assert places(workspace).keys() == {*before, 100, 101}
+
+
+def test_undo_takes_a_batch_out_and_keeps_its_file(workspace, cli):
+    before = places(workspace)
+    file = spanflow.add("mine", posts([0, 100], "O"), train_only=True).file
+    after = places(workspace)
+    assert cli("add", "mine", "--undo").out.startswith(f"Took {file} out of mine.")
+    assert places(workspace) == before
+    assert (cli("add", "mine", "--undo").status, cli("add", "mine").status) == (2, 2)
+    spanflow.add("mine", file)
+    assert places(workspace) == after
+    assert "name one of the batches" in cli("add", "mine", "7", "--undo").err
+    params = Configuration.load(workspace.params).params
+    assert current_splits(workspace, params, "mine") == splits(workspace) | {"weak": []}
 
 
 @pytest.mark.parametrize(
@@ -163,7 +275,7 @@ def test_adding_a_file_again_changes_nothing_even_after_a_correction_of_it(works
         (
             "a.jsonl",
             lines(to_record(with_tags(post(100), tags_in(post(100)), [1] * 3))),
-            "a.jsonl: these are a model's",
+            "a.jsonl:1: a model or a list labelled",
         ),
         ("a.txt", "यार सुन\n", "a.txt"),
     ],
@@ -203,7 +315,7 @@ def test_a_phrase_with_no_type_gets_the_datasets_only_one(workspace, log):
     assert "not read" not in log.text
 
 
-def test_an_addition_is_undone_only_on_purpose(workspace, cli):
+def test_a_batch_that_is_deleted_is_missed_until_it_is_forgotten(workspace, cli):
     before = places(workspace)
     file = spanflow.add("mine", posts([0, 100], "O")).file
     assert places(workspace) != before
@@ -224,7 +336,7 @@ def test_a_clone_has_it_after_dvc_pull(workspace, tmp_path):
         repo.push()
     subprocess.run(["git", "clone", "--quiet", "ours", "theirs"], cwd=tmp_path, check=True)
     clone = Workspace(tmp_path / "theirs")
-    assert [path.suffix for path in (clone.root / "sources/mine.added").iterdir()] == [".dvc"]
+    assert sorted(path.suffix for path in (clone.root / "sources/mine.added").glob("[!.]*")) == [".dvc", ".log"]
     with Repo(str(clone.root)) as repo:
         repo.pull(allow_missing=True)
     assert splits(clone) == splits(workspace)

@@ -80,7 +80,7 @@ def suggestions(
     known = _keys(texts_of(excluded, "exclude", None, tagger.word_rules))
     labelled = set[str]()
     if workspace:
-        from spanflow.dataset.additions import labelled_sentences
+        from spanflow.dataset.splits import labelled_sentences
 
         labelled = _keys(labelled_sentences(workspace, name, folder))
     if not labelled:

@@ -1,8 +1,9 @@
-"""`spanflow.add`: labelled or corrected sentences join a dataset of a workspace."""
+"""The functions that change a workspace's dataset: `spanflow.add`, `undo`, `erase` and `forget`."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -10,20 +11,25 @@ from typing import Any
 from spanflow.api import workspace as workspaces
 from spanflow.api.inputs import Labelled, Reading, corpus_of, settings_of
 from spanflow.corpus.formats.review_status import MARK
-from spanflow.corpus.reading import stream_batches
+from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.provenance import is_unmarked_output
+from spanflow.corpus.reading import Corpus, stream_batches
 from spanflow.corpus.record import Record
-from spanflow.dataset.adding import Added, add_corpus
-from spanflow.dataset.additions import locate_added
-from spanflow.dataset.sources import locate
-from spanflow.errors import InputError, Origin
+from spanflow.corpus.sentence import Sentence
+from spanflow.dataset.adding import Confirm, Reversal, add_corpus, describe_reversals, undo_batch
+from spanflow.dataset.additions import ADDED, History, added_folder, load_additions
+from spanflow.dataset.sources import ADDED_SUFFIX, SourceFile, locate
+from spanflow.dataset.sources import forget as forget_sources
+from spanflow.errors import InputError
 from spanflow.pipeline.dvc_cache import version_sources
 from spanflow.pipeline.executor import only_run
 from spanflow.progress import quietly
 from spanflow.settings.data import Dataset
 from spanflow.settings.loading import Configuration
+from spanflow.settings.params import Params
 from spanflow.settings.problems import require
 from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.layout import Workspace
+from spanflow.workspace.layout import SOURCES, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -38,35 +44,96 @@ def add(
     workspace: str | PathLike[str] | None = None,
     read: Reading = None,
     train_only: bool = False,
+    weak: bool = False,
+    by: str | None = None,
+    yes: bool | Confirm = False,
 ) -> Record:
-    """Add a labelled file or records to a dataset. A sentence that it already has gets the new labels.
+    """Add a labelled file, records or sentences to a dataset as one batch. A sentence that it has gets the new labels.
 
-    Suggested sentences go to train, as do all new ones with `train_only`. The result has the keys `file`, `added`,
-    `replaced`, `unchanged`, `left_out` and `next`.
+    Suggested sentences go to train, as do all new ones with `train_only`. Labels from a model or a list need `weak`,
+    and are then only trained on. `by` names who or what gave the labels. Rows that would undo later corrections are
+    shown in a warning, and left out if the data seems to be an old file, unless `yes`.
+
+    The result has the keys `file`, `added`, `replaced`, `unchanged`, `left_out` and `next`.
     """
+    root, params = _opened(workspace, dataset)
+    flags = settings_of(ReadOptions, read or {}, "read").model_dump(exclude_unset=True)
+    path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
+    options = ReadOptions(**_inherited(root, params.datasets[dataset], path, flags) | flags)
+    if path and path.is_file() and path.parent.suffix == ADDED_SUFFIX and _is_batch(path):
+        corpus = Corpus([each.sentence for each in load_additions(path, str(path))], [])
+    else:
+        corpus = corpus_of(data, "data", options)
+    if is_unmarked_output(corpus.has_scores, path, options):
+        corpus = replace(corpus, sentences=[each.with_provenance(weak=True) for each in corpus.sentences])
+    elif options.accept_unchanged:
+        corpus = replace(corpus, sentences=list(map(_accepted, corpus.sentences)))
+
+    def confirm(reversals: Sequence[Reversal], is_meant: bool) -> bool:
+        log.warning("%s", describe_reversals(reversals))
+        return bool(yes) or is_meant
+
+    with only_run(root):
+        added = add_corpus(
+            root,
+            params,
+            dataset,
+            corpus,
+            train_only=train_only,
+            weak=weak,
+            by=by,
+            skip_bad_rows=options.skip_bad_rows,
+            confirm=yes if callable(yes) else confirm,
+        )
+        if added.file:
+            version_sources(root, [SourceFile(split=ADDED, name=added.file, fingerprint="")])
+    return Record(asdict(added))
+
+
+def undo(
+    dataset: str, batch: str | PathLike[str] | int | None = None, *, workspace: str | PathLike[str] | None = None
+) -> Record:
+    """Take a batch out of a dataset: the latest, or the one with this number or file. Its file is kept.
+
+    The result has the keys `file`, `sentences` and `next`.
+    """
+    root, params = _opened(workspace, dataset)
+    with only_run(root):
+        return Record(asdict(undo_batch(root, params, dataset, None if batch is None else str(batch))))
+
+
+def forget(*sources: str | PathLike[str], workspace: str | PathLike[str] | None = None) -> list[str]:
+    """Confirm that these sources, or the missing files under these folders, are meant to be gone. Returns them."""
+    root = Workspace(workspaces.Workspace(workspace).root)
+    histories = [History.load(root, folder.stem) for folder in (root.root / SOURCES).glob(f"*{ADDED_SUFFIX}")]
+    batches = {f"{added_folder(each.dataset)}/{name}": each for each in histories for name in each.batches}
+    gone = forget_sources(root, list(map(str, sources)), batches)
+    for name in batches.keys() & gone:
+        batches[name].note(undo=Path(name).name)
+        batches[name].save()
+    return gone
+
+
+def _opened(workspace: str | PathLike[str] | None, dataset: str) -> tuple[Workspace, Params]:
     root = Workspace(workspaces.Workspace(workspace).root)
     configuration = Configuration.load(root.params)
     with configuration.explaining():
         require(dataset, configuration.params.datasets, "dataset")
-    flags = settings_of(ReadOptions, read or {}, "read").model_dump(exclude_unset=True)
-    path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
-    options = ReadOptions(**_inherited(root, configuration.params.datasets[dataset], path, flags) | flags)
-    corpus = corpus_of(data, "data", options)
-    if corpus.has_scores and not (options.accept_unchanged or "tag_column" in flags):
-        raise InputError(
-            "these are a model's spans, and nothing shows that a person has checked them. If you have checked them "
-            "all, pass --accept-unchanged; to check only some, get them from `spanflow suggest`",
-            Origin(str(path or "data")),
-        )
-    params, skip = configuration.params, options.skip_bad_rows
-    with only_run(root):
-        added = add_corpus(root, params, dataset, corpus, train_only=train_only, skip_bad_rows=skip)
-        version_sources(root, locate_added(root, dataset))
-    return Record(asdict(added))
+    return root, configuration.params
 
 
-def as_text(result: Record) -> str:
-    return str(Added(**result))
+def _accepted(sentence: Sentence) -> Sentence:
+    """A file's rows are accepted as they are read, but a tagger's sentences may be passed as they are."""
+    if not isinstance(sentence, Prediction):
+        return sentence
+    plain = Sentence(sentence.text, sentence.offsets, sentence.spans, sentence.provenance)
+    return plain.with_provenance(weak=False, labeller=None)
+
+
+def _is_batch(path: Path) -> bool:
+    with suppress(InputError):
+        return bool(load_additions(path, path.name))
+    return False
 
 
 def _inherited(workspace: Workspace, dataset: Dataset, path: Path | None, flags: dict[str, Any]) -> dict[str, Any]:

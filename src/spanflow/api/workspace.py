@@ -45,6 +45,7 @@ class Workspace:
         dev: AnyPath | None = None,
         test: AnyPath | None = None,
         *,
+        weak: AnyPath | None = None,
         name: str | None = None,
         encoder: str | None = None,
         read: Reading = None,
@@ -52,7 +53,8 @@ class Workspace:
         """What `spanflow init` makes. A workspace versions files, so `spanflow.write` records to one first."""
         from spanflow.workspace.create import create_workspace
 
-        given = {split: file for split, file in (("train", train), ("dev", dev), ("test", test)) if file is not None}
+        named = {"train": train, "dev": dev, "test": test, "weak": weak}
+        given = {split: file for split, file in named.items() if file is not None}
         for split, file in given.items():
             if not isinstance(file, str | PathLike):
                 raise InputError(f"{split} must be a file. For records, give spanflow.write(records, '{split}.jsonl')")

@@ -1,34 +1,68 @@
 """The commands that change a workspace's dataset."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from spanflow.cli.options import with_read_options
+from spanflow.errors import InputError
+from spanflow.pipeline.console import agreed
 from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from spanflow.dataset.adding import Reversal
+
+
+def _may_undo(reversals: "Sequence[Reversal]", is_meant: bool) -> bool:
+    from spanflow.dataset.adding import describe_reversals
+
+    print(describe_reversals(reversals), file=sys.stderr)
+    return agreed("Undo them?", default=is_meant)
 
 
 @with_read_options
 def add(
     dataset: Annotated[str, typer.Argument(metavar="DATASET")],
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Checked suggestions, or any labelled file.")],
-    options: ReadOptions,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="FILE", help="Checked suggestions, or any labelled file. With --undo, a batch."),
+    ] = None,
     train_only: Annotated[
         bool, typer.Option("--train-only", help="Keep new sentences out of dev and test, as suggested ones are.")
     ] = False,
+    weak: Annotated[
+        bool, typer.Option("--weak", help="The labels are from rules or a model, and are only trained on.")
+    ] = False,
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who or what gave the labels, if not you or whom FILE names.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Undo later corrections without asking.")] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take out the latest batch, or the one with FILE as its name or number.")
+    ] = False,
+    *,
+    options: ReadOptions,
 ) -> None:
-    """Add labelled or corrected sentences to a dataset."""
-    from spanflow.api.dataset import add, as_text
+    """Add labelled or corrected sentences to a dataset, or undo that."""
+    from spanflow.api import dataset as api
+    from spanflow.dataset.adding import Added, Undone
 
-    print(as_text(add(dataset, file, read=options, train_only=train_only)))
+    if undo:
+        print(Undone(**api.undo(dataset, file)))
+    elif file is None:
+        raise InputError("name the FILE to add, or pass --undo")
+    else:
+        added = api.add(dataset, file, read=options, train_only=train_only, weak=weak, by=by, yes=yes or _may_undo)
+        print(Added(**added))
 
 
 def forget(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Missing files, or their folders.")],
 ) -> None:
     """Confirm that sources are meant to be gone, so that runs go on without them."""
-    from spanflow.dataset.sources import forget
+    from spanflow.api.dataset import forget
 
-    print("\n".join(f"Forgot {name}" for name in forget(Workspace.find(), sources)))
+    print("\n".join(f"Forgot {name}" for name in forget(*sources)))

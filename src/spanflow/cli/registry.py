@@ -1,10 +1,10 @@
 """The commands that show and change registered versions."""
 
-import sys
 from typing import Annotated
 
 import typer
 
+from spanflow.pipeline.console import agreed
 from spanflow.workspace.layout import Workspace
 
 
@@ -52,14 +52,6 @@ def rollback(name: Annotated[str, typer.Argument(help="The registered model, nam
     print(rollback(Workspace.find().state, name))
 
 
-def _agreed() -> bool:
-    print("Delete them? [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    if not (answer and sys.stdin.isatty()):
-        print(file=sys.stderr)
-    return answer.strip().lower() in ("y", "yes")
-
-
 def prune(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[NAME...]", help="Only these models' versions, and no caches.")
@@ -79,4 +71,8 @@ def prune(
     cleanup = Cleanup.plan(Workspace.find(), names or [], rollbacks=rollbacks, cache_days=cache_days)
     print(cleanup, flush=True)
     if cleanup and not dry_run:
-        print(cleanup.carry_out() if yes or _agreed() else "Nothing was deleted. Use --yes to delete without asking.")
+        print(
+            cleanup.carry_out()
+            if yes or agreed("Delete them?")
+            else "Nothing was deleted. Use --yes to delete without asking."
+        )

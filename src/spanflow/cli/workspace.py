@@ -19,6 +19,7 @@ def init(
     train: Annotated[Path | None, typer.Option(help="Your labelled corpus. Without it, the bundled samples.")] = None,
     dev: Annotated[Path | None, typer.Option(help="Without it, a seeded part of train.")] = None,
     test: Annotated[Path | None, typer.Option(help="Without it, a seeded part of train.")] = None,
+    weak: Annotated[Path | None, typer.Option(help="Labels from rules or a model, only to train on.")] = None,
     name: Annotated[str | None, typer.Option(help="Of the dataset, experiment and model.", show_default="mine")] = None,
     encoder: Annotated[
         str | None, typer.Option(help="xlm-r, muril, minilm, or any Hugging Face name or folder.", show_default="xlm-r")
@@ -32,7 +33,8 @@ def init(
     """Make a new workspace."""
     from spanflow.workspace.create import create_workspace
 
-    files = {split: path for split, path in {"train": train, "dev": dev, "test": test}.items() if path is not None}
+    given = {"train": train, "dev": dev, "test": test, "weak": weak}
+    files = {split: path for split, path in given.items() if path is not None}
     create_workspace(folder, files, name=name, encoder=encoder, options=options, papers=papers)
     print(f"Made a workspace. Its settings are in params.yaml. Next:\n  cd {shlex.quote(str(folder))} && spanflow run")
 

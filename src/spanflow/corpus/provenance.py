@@ -1,7 +1,7 @@
 """What a file says of a sentence's id and of who labelled it. A model's labels are weak until a person checks them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from spanflow.corpus.normalise import labelling, sentence_key
 from spanflow.corpus.notes import quote
 from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.sentence import Provenance, Sentence
-from spanflow.errors import Origin, RowError
+from spanflow.errors import InputError, Origin, RowError
 from spanflow.files import digest, sha256_of, write_text
 from spanflow.migrations import Stored
 from spanflow.settings.reading import ReadOptions
@@ -127,6 +127,21 @@ def note_model_output(sha256: str) -> None:
         write_text(_note_of(sha256), "")
 
 
-def is_model_output(path: Path) -> bool:
-    """Whether this user's spanflow wrote the file so, and nobody has changed it since."""
-    return path.is_file() and _note_of(sha256_of(path)).is_file()
+def is_unmarked_output(has_scores: bool, path: Path | None, options: ReadOptions) -> bool:
+    """Whether a file holds a model's spans without saying so: it has scores, or is unchanged since it was noted."""
+    is_noted = path is not None and path.is_file() and _note_of(sha256_of(path)).is_file()
+    return not options.accept_unchanged and (is_noted or (has_scores and options.tag_column is None))
+
+
+def refuse_weak(sentences: Sequence[Sentence], as_weak: str) -> None:
+    """Only people make gold. `as_weak` says how to take the labels as they are."""
+    filled = list(filter(None, sentences))
+    if weak := list(filter(is_weak, filled)):
+        some = f"{len(weak):,} of {len(filled):,} sentences" if len(weak) < len(filled) else "these sentences"
+        skip = " `add --skip-bad-rows` leaves the unchecked ones out." * (len(weak) < len(filled))
+        raise InputError(
+            f"a model or a list labelled {some}, and nothing shows that a person has checked them. To train on them "
+            f"as they are, {as_weak}. To make them gold, correct each row or write yes in a column called {ACCEPT}; "
+            f"if you have checked them all, pass --accept-unchanged.{skip}",
+            weak[0].origin,
+        )

@@ -1,138 +1,250 @@
-"""Sentences that join a dataset later, or correct it. Each remembers its split, so that none ever moves."""
+"""The batches that `add` stores, and the log that says which of them belong to a dataset.
 
+Both lie in `sources/NAME.added/`. DVC versions the batches. Git versions the log, which holds no text and is only
+ever appended to, so that two people's logs merge by themselves.
+"""
+
+import getpass
+import json
+import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+import subprocess
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
-from spanflow.corpus.formats.json_values import read_values
-from spanflow.corpus.formats.jsons import write_objects
+from spanflow.corpus.formats.jsons import to_json
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.notes import Notes
-from spanflow.corpus.reading import Note, read_corpora, read_corpus
+from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.record import to_record
-from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.source import open_source
-from spanflow.corpus.splitting import complete_splits
-from spanflow.corpus.store import load_sentences
-from spanflow.corpus.writing import open_output
-from spanflow.dataset.sources import ADDED_SUFFIX, SourceFile, local_path, refuse_missing
-from spanflow.errors import InputError
-from spanflow.files import sha256_of
-from spanflow.settings.data import Split
-from spanflow.settings.loading import Configuration
-from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.layout import SOURCES, SPLITS, Workspace, is_corpus_name
+from spanflow.corpus.sentence import Provenance, Sentence
+from spanflow.dataset.sources import ADDED_SUFFIX, LOG, SourceFile, is_own, local_path, pointer_of, refuse_missing
+from spanflow.errors import InputError, Origin
+from spanflow.files import digest, sha256_of, write_text
+from spanflow.migrations import Stored
+from spanflow.settings.base import Settings
+from spanflow.workspace.layout import SOURCES, Workspace
 
-_KEY, _FORMAT = "spanflow_added", 1
+log = logging.getLogger(__name__)
+
 ADDED = "added"
-"""The `split` of such a file, each of whose sentences has its own."""
+"""The `split` of a batch, each of whose sentences has its own."""
+
+_KEY = "spanflow_added"
+_UNLISTED = re.compile(r"[0-9]+-.*-[0-9a-f]{12}\.jsonl")
+"""The name of a batch from before there was a log."""
+_FOR_GIT = {".gitignore": f"!.git*\n!{LOG}\n", ".gitattributes": f"{LOG} merge=union\n"}
 
 
 class Addition(NamedTuple):
+    """A sentence of a batch. It remembers its split, or that it is `weak`, so that it never moves."""
+
     sentence: Sentence
-    split: str | None
-    """None for the split that already has the sentence, or else train."""
+    split: str
 
 
-def save_additions(path: Path, additions: Iterable[Addition]) -> None:
-    """An ordinary corpus in JSON Lines, with one more key."""
+class Arrival(Settings):
+    """When a source file joined its dataset, and who brought it."""
 
-    def record(sentence: Sentence, split: str | None) -> dict[str, object]:
-        origin = sentence.origin and str(replace(sentence.origin, file=Path(sentence.origin.file).name))
-        own = to_record(replace(sentence, kept=None).with_spans(replace(span, score=None) for span in sentence.spans))
-        return {**own, _KEY: {"format": _FORMAT, "split": split, "from": origin}}
-
-    with open_output(path) as file:
-        write_objects((record(*each) for each in additions), file, as_list=False)
-
-
-def load_additions(path: Path, name: str) -> list[Addition]:
-    splits = []
-    with open_source(path, ReadOptions(), "gold", Notes(), name) as source:
-        for record, origin in read_values(source):
-            match record.get(_KEY) if isinstance(record, dict) else None:
-                case {"format": int() as version} if version > _FORMAT:
-                    raise InputError(f"format {version} is from a later release; upgrade spanflow to read it", origin)
-                case {"split": "train" | "dev" | "test" as split}:
-                    splits.append(split)
-                case _:
-                    raise InputError("`spanflow add` did not write this. Move it elsewhere, and add it", origin)
-    sentences = read_corpus(path, role="optional", name=name).sentences
-    return [Addition(*pair) for pair in zip(sentences, splits, strict=True)]
-
-
-def splits_with(
-    given: Mapping[str, Sequence[Sentence]], additions: Sequence[Addition], settings: Split
-) -> dict[str, list[Sentence]]:
-    """`complete_splits`, and then each addition in place of all earlier copies of its sentence.
-
-    An addition's split outranks a draw, but not a dev or test file that holds the sentence.
-    """
-    fair = [each for each in given["train"] if not each.picked] or given["train"]
-    if len(fair) < len(given["train"]):
-        additions = [*(Addition(each, None) for each in given["train"] if each.picked), *additions]
-    before = complete_splits({**given, "train": fair}, settings)
-    if not additions:
-        return before
-    latest = {sentence_key(each.sentence): each for each in additions}
-    fixed, placed = given.keys() - {"train"}, set()
-    splits: dict[str, list[Sentence]] = {name: [] for name in before}
-    for name, sentences in before.items():
-        for sentence in sentences:
-            newer, split = latest.get(key := sentence_key(sentence), (sentence, None))
-            splits[name if split is None or fixed & {name, split} else split].append(newer)
-            placed.add(key)
-    for key, (sentence, split) in latest.items():
-        if key not in placed:
-            splits[split or "train"].append(sentence)
-    return splits
+    time: str
+    by: str | None = None
 
 
 def added_folder(dataset: str) -> str:
     return f"{SOURCES}/{dataset}{ADDED_SUFFIX}"
 
 
-def number_of(name: str) -> int:
-    found = re.match(r"[0-9]+", Path(name).name)
+def load_additions(path: Path, name: str) -> list[Addition]:
+    """A batch of this or an earlier format. Messages call it `name`."""
+    stored = []
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        with suppress(ValueError, KeyError, TypeError):
+            stored.append(Stored.ADDITIONS.migrated(json.loads(line)[_KEY], Origin(name, number)))
+            continue
+        if line.strip():
+            raise InputError("`spanflow add` did not write this. Move it elsewhere, and add it", Origin(name, number))
+    sentences = read_corpus(path, role="optional", name=name).sentences if stored else []
+    # The first format does not say which sentences were picks, but those all went to train.
+    known = {"picked": all(each["split"] == "train" for each in stored)}
+    return [
+        Addition(sentence.with_provenance(**known | fields | {"origin": _origin(fields) or sentence.origin}), split)
+        for sentence, (split, fields) in zip(sentences, ((s["split"], s["provenance"]) for s in stored), strict=True)
+    ]
+
+
+def _origin(fields: dict[str, Any]) -> Origin | None:
+    return fields["origin"] and Origin(**fields["origin"])
+
+
+def _line(sentence: Sentence, split: str) -> str:
+    """A batch is an ordinary corpus in JSON Lines, with one more key."""
+    plain = Sentence(sentence.text, sentence.offsets, tuple(replace(span, score=None) for span in sentence.spans))
+    known = sentence.provenance or Provenance()
+    origin = known.origin and replace(known.origin, file=Path(known.origin.file).name)
+    stored = Stored.ADDITIONS.stamped({"split": split, "provenance": asdict(replace(known, origin=origin))})
+    return to_json({**to_record(replace(plain, provenance=known)), _KEY: stored}) + "\n"
+
+
+def _git(workspace: Workspace, *arguments: str) -> str:
+    done = subprocess.run(["git", *arguments], cwd=workspace.home, capture_output=True, text=True, check=False)
+    return done.stdout.strip()
+
+
+def user_name(workspace: Workspace) -> str | None:
+    """Who is at work: the name that git would put on a commit, or else the login."""
+    with suppress(OSError, KeyError):
+        return _git(workspace, "config", "user.name") or getpass.getuser()
+    return None
+
+
+def _read_log(path: Path) -> list[dict[str, Any]]:
+    """Git's conflict markers are passed over, since both sides of a merge are wanted."""
+    events = []
+    for number, line in enumerate(path.read_bytes().splitlines() if path.is_file() else (), 1):
+        if line.strip() and not line.startswith((b"<<<<<<<", b"=======", b"|||||||", b">>>>>>>")):
+            try:
+                events.append(Stored.DATASET_LOG.migrated(json.loads(line), Origin(str(path), number)))
+            except ValueError:
+                raise InputError("this line is damaged; restore it from git", Origin(str(path), number)) from None
+    return events
+
+
+def _append(path: Path, events: Iterable[dict[str, Any]]) -> None:
+    lines = path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
+    lines += [to_json(Stored.DATASET_LOG.stamped(event)) for event in events]
+    write_text(path, "".join(f"{line}\n" for line in lines))
+
+
+@dataclass
+class History:
+    """What has happened to a dataset. Each event has a `time`, and is a `source`, an `add`, an `undo` or an `erase`.
+
+    Erasures are also kept outside git, so that checking out an earlier commit does not take them back.
+    """
+
+    workspace: Workspace
+    dataset: str
+    events: list[dict[str, Any]]
+    unsaved: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, workspace: Workspace, dataset: str, sources: Sequence[SourceFile] = ()) -> Self:
+        """Any of the `sources` that the log lacks arrives now, which lasts only if the history is saved."""
+        history = cls(workspace, dataset, [])
+        history.events = _read_log(history._log) + _read_log(history._erasures)
+        listed = {event.get("add") for event in history.events}
+        for name in history._from_before_the_log():
+            if name not in listed:
+                history.note(time="", add=name)
+        arrived = history.arrivals
+        if new := [file.name for file in sources if is_own(file) and file.name not in arrived]:
+            time, by = history.now(), user_name(workspace)
+            for name in dict.fromkeys(new):
+                history.note(time=time, source=name, by=by)
+        return history
+
+    @property
+    def _log(self) -> Path:
+        return local_path(self.workspace, f"{added_folder(self.dataset)}/{LOG}")
+
+    @property
+    def _erasures(self) -> Path:
+        return self.workspace.state / "erased" / f"{self.dataset}.log"
+
+    def _stored(self) -> list[Path]:
+        return sorted(local_path(self.workspace, added_folder(self.dataset)).glob("[!.]*.jsonl*"))
+
+    def _from_before_the_log(self) -> list[str]:
+        """Such a batch counts if this commit has its pointer. Until there is a log, so does one that never had any."""
+
+        def counts(pointer: Path) -> bool:
+            if pointer.is_file() or self._log.is_file():
+                return pointer.is_file()
+            return not _git(self.workspace, "log", "--all", "-1", "--format=%h", "--", str(pointer))
+
+        paths = {path.with_name(path.name.removesuffix(".dvc")) for path in self._stored()}
+        return sorted(path.name for path in paths if _UNLISTED.fullmatch(path.name) and counts(pointer_of(path)))
+
+    def now(self) -> str:
+        """The time for a new event. It is later than all others, even if a colleague's clock runs fast."""
+        times = [datetime.fromisoformat(event["time"]) for event in self.events if event["time"]]
+        now = max([datetime.now(UTC), *(time + timedelta(milliseconds=1) for time in times)])
+        return now.isoformat(timespec="milliseconds")
+
+    def note(self, **event: Any) -> None:
+        """Add an event, which `save` stores."""
+        self.events.append(event := {"time": event["time"] if "time" in event else self.now(), **event})
+        self.unsaved.append(event)
+
+    def save(self) -> None:
+        if not self.unsaved:
+            return
+        for name, text in _FOR_GIT.items():
+            if not self._log.with_name(name).exists():
+                write_text(self._log.with_name(name), text)
+        if erasures := [event for event in self.unsaved if "erase" in event]:
+            _append(self._erasures, erasures)
+        _append(self._log, self.unsaved)
+        self.unsaved = []
+
+    def _in_order(self) -> list[dict[str, Any]]:
+        return sorted(self.events, key=lambda event: (event["time"], _number(name := event.get("add", "")), name))
+
+    @property
+    def batches(self) -> list[str]:
+        """The names of those that were not undone, oldest first."""
+        undone = {event.get("undo") for event in self.events}
+        added = dict.fromkeys(event["add"] for event in self._in_order() if "add" in event)
+        return [name for name in added if name not in undone]
+
+    @property
+    def arrivals(self) -> dict[str, Arrival]:
+        events = [event for event in reversed(self._in_order()) if "source" in event]
+        return {event["source"]: Arrival(time=event["time"], by=event["by"]) for event in events}
+
+    @property
+    def erased(self) -> list[str]:
+        """The hashes of the posts that may not come back."""
+        return sorted({key for event in self.events for key in event.get("erase", ())})
+
+    @property
+    def kept(self) -> dict[str, str]:
+        """The split of each sentence that would have moved when a near-copy of it went, by its key."""
+        return {key: split for event in self._in_order() for key, split in event.get("keep", {}).items()}
+
+    def batch_files(self) -> list[SourceFile]:
+        """The files of `batches`. One that is gone is an error, and any other file of the folder is not read."""
+        workspace, folder = self.workspace, added_folder(self.dataset)
+        names = [f"{folder}/{name}" for name in self.batches]
+        present = [name for name in names if local_path(workspace, name).is_file()]
+        refuse_missing(workspace, names if self._log.is_file() else [folder], [folder, *present], known=names)
+        listed = {event.get("add") for event in self.events}
+        for path in self._stored():
+            if path.suffix == ".jsonl" and path.name not in listed:
+                log.warning("%s/%s: not read, as %s does not list it. `spanflow add` takes it", folder, path.name, LOG)
+        return [
+            SourceFile(split=ADDED, name=name, fingerprint=sha256_of(local_path(workspace, name))) for name in names
+        ]
+
+    def add_batch(self, additions: Sequence[Addition]) -> str:
+        """Store the sentences as the latest batch, save the history, and return the batch's path in the workspace."""
+        time, origin = self.now(), additions[0].sentence.origin
+        text = "".join(_line(sentence.with_provenance(added=time), split) for sentence, split in additions)
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", Path(origin.file).stem if origin else "")[:40].strip("-") or "batch"
+        number = max((_number(event.get("add", "")) for event in self.events), default=0) + 1
+        name = f"{number:04d}-{stem}.{digest(text)[:8]}.jsonl"
+        write_text(self.workspace.root / added_folder(self.dataset) / name, text)
+        self.note(time=time, add=name, sentences=len(additions))
+        self.save()
+        return f"{added_folder(self.dataset)}/{name}"
+
+
+def _number(name: str) -> int:
+    found = re.match(r"[0-9]+", name)
     return int(found[0]) if found else 0
-
-
-def _names(workspace: Workspace, dataset: str) -> list[str]:
-    """Oldest first. Two people's files may share a number, and then their names decide."""
-    folder = added_folder(dataset)
-    names = [path.name for path in local_path(workspace, folder).glob("*.jsonl") if is_corpus_name(path.name)]
-    return [f"{folder}/{name}" for name in sorted(names, key=lambda name: (number_of(name), name))]
-
-
-def locate_added(workspace: Workspace, dataset: str) -> list[SourceFile]:
-    folder, names = added_folder(dataset), _names(workspace, dataset)
-    refuse_missing(workspace, [folder], [folder, *names])  # with the folder, the loss of the only file counts too
-    return [SourceFile(split=ADDED, name=name, fingerprint=sha256_of(local_path(workspace, name))) for name in names]
-
-
-def added_sentences(workspace: Workspace, dataset: str) -> list[Sentence]:
-    """All that was added, whether or not a run has read it."""
-    names = _names(workspace, dataset)
-    return [each.sentence for name in names for each in load_additions(local_path(workspace, name), name)]
-
-
-def read_splits(
-    files: Sequence[SourceFile], paths: Sequence[Path], read: ReadOptions, split: Split, bad_rows_folder: Path | None
-) -> tuple[dict[str, list[Sentence]], list[Note]]:
-    """A dataset's three splits, from its files and the paths of their copies."""
-    copies = list(zip(files, paths, strict=True))
-    listed = [(file, path) for file, path in copies if file.split != ADDED]
-    names = [file.name for file, _ in listed]
-    corpora = read_corpora([path for _, path in listed], read, names=names, bad_rows_folder=bad_rows_folder)
-    given: dict[str, list[Sentence]] = {"train": []}
-    for (file, _), corpus in zip(listed, corpora, strict=True):
-        given.setdefault(file.split, []).extend(corpus.sentences)
-    additions: list[Addition] = []
-    for file, path in copies:
-        additions += load_additions(path, file.name) if file.split == ADDED else []
-    return splits_with(given, additions, split), [note for corpus in corpora for note in corpus.notes]
 
 
 def _suggested(workspace: Workspace) -> Path:
@@ -149,19 +261,3 @@ def remember_suggestions(workspace: Workspace, sentences: Iterable[Sentence]) ->
 def suggested_keys(workspace: Workspace) -> set[str]:
     path = _suggested(workspace)
     return set(path.read_text(encoding="ascii").split()) if path.is_file() else set()
-
-
-def labelled_sentences(workspace: Workspace, model: str, folder: Path) -> Iterator[Sentence]:
-    """Those in the splits on this machine, and those added since.
-
-    They are of the experiment that the model is named after, or in whose folder it lies, or else of every experiment.
-    """
-    experiments = Configuration.load(workspace.params).params.experiments
-    named = re.findall(r"^(?:models:/)?([^/@]+)", model)
-    own = [name for name in experiments if folder.is_relative_to(workspace.run(name).path.resolve())]
-    names = own or [name for name in named if name in experiments] or list(experiments)
-    for path in (workspace.data(name).corpus(split) for name in names for split in SPLITS):
-        if path.is_file():
-            yield from load_sentences(path)
-    for dataset in {experiments[name].dataset for name in names}:
-        yield from added_sentences(workspace, dataset)

@@ -21,13 +21,15 @@ from spanflow.errors import InputError, Origin, UnavailableError
 from spanflow.files import read_json, sha256_of, staged, write_json
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Dataset, PinnedFile
-from spanflow.workspace.layout import SOURCES, SPLITS, DataFolder, Workspace, is_corpus_name, is_hidden
+from spanflow.workspace.layout import SOURCES, SPLITS, WEAK, DataFolder, Workspace, is_corpus_name, is_hidden
 
 log = logging.getLogger(__name__)
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 ADDED_SUFFIX = ".added"
 """Ends the name of a folder that `spanflow add` fills, and that is read without being listed."""
+LOG = "history.log"
+"""The file in it that lists the batches."""
 DOWNLOAD_TIMEOUT_SECONDS = 30
 _SAMPLE, _S3 = "sample:", "s3://"
 POINTER = ".dvc"
@@ -43,11 +45,16 @@ class SourceFile(Settings):
     url: str | None = None
 
 
+def is_own(file: SourceFile) -> bool:
+    """Whether it is the user's, and neither bundled nor public."""
+    return file.url is None and not file.name.startswith(_SAMPLE)
+
+
 def _listed(dataset: Dataset) -> list[tuple[str, str | PinnedFile]]:
     """Each source with its key in params.yaml. A file brings those that are read with it, such as brat's text."""
     from spanflow.corpus.reading import companions
 
-    listed = [(key, source) for key in (*SPLITS, "files") for source in getattr(dataset, key)]
+    listed = [(key, source) for key in (*SPLITS, "files", WEAK) for source in getattr(dataset, key)]
     return listed + [
         (key, name)
         for key, source in listed
@@ -71,7 +78,7 @@ def locate(workspace: Workspace, dataset: Dataset) -> list[SourceFile]:
         except UnavailableError as error:
             absent.append(error)
     own = [source for _, source in listed if isinstance(source, str) and not source.startswith(_SAMPLE)]
-    refuse_missing(workspace, own, [f.name for f in files if f.url is None and not f.name.startswith(_SAMPLE)])
+    refuse_missing(workspace, own, [f.name for f in files if is_own(f)])
     if absent:
         raise UnavailableError(f"{absent[0]} {dataset.how_to_get}".strip()) from absent[0]
     return files
@@ -165,7 +172,8 @@ def _corpus_files(source: str, names: list[str]) -> list[str]:
 
 def _was_added(name: str) -> bool:
     path = PurePosixPath(name)
-    return path.suffix == ".jsonl" and path.parent.suffix == ADDED_SUFFIX and path.parent.parent.name == SOURCES
+    is_kept = path.suffix == ".jsonl" or path.name == LOG
+    return is_kept and path.parent.suffix == ADDED_SUFFIX and path.parent.parent.name == SOURCES
 
 
 def _split_of(name: str) -> str:
@@ -214,14 +222,16 @@ def pointer_of(path: Path) -> Path:
     return path.with_name(path.name + POINTER)
 
 
-def refuse_missing(workspace: Workspace, sources: Sequence[str], present: Collection[str]) -> None:
-    """Stop if a file that was under one of `sources` is not among `present`.
+def refuse_missing(
+    workspace: Workspace, sources: Sequence[str], present: Collection[str], known: Collection[str] = ()
+) -> None:
+    """Stop if a file that was under one of `sources`, or is `known` to belong there, is not among `present`.
 
     With no file and no pointer at all, as in a clone of a workspace that never versioned them, the caller decides.
     """
     pointed = {name for source in sources for name in _pointed_at(workspace, source)}
     copies = {name: copy for name, copy in _ingested(workspace) if present and _is_under(name, sources)}
-    gone = sorted(name for name in {*pointed, *copies} - {*present} if not _path(workspace, name).exists())
+    gone = sorted(name for name in {*pointed, *copies, *known} - {*present} if not _path(workspace, name).exists())
     if not gone:
         return
     first = gone[0]
@@ -229,22 +239,22 @@ def refuse_missing(workspace: Workspace, sources: Sequence[str], present: Collec
         restore = f"A DVC experiment sees only what git knows, so `git add` {shlex.quote(first + POINTER)}"
     elif first in pointed:
         restore = f"Get it back with `dvc pull`, or in the workspace that had it `dvc checkout {shlex.quote(first)}`"
-    elif copies[first].is_dir():
+    elif first in copies and copies[first].is_dir():
         restore = f"Put it back; there is a copy in {copies[first].relative_to(workspace.root)}"
     else:
         restore = "Put it back"
     others = f", and so {'is 1 other' if len(gone) == 2 else f'are {len(gone) - 1} others'}" if len(gone) > 1 else ""
     named = gone if len(gone) <= _MOST_NAMED else [each for each in sources if any(_is_under(n, [each]) for n in gone)]
-    edit = "take it out of params.yaml and " if first in sources else ""
+    edit = "take it out of params.yaml and " if first in sources and first not in known else ""
     raise InputError(
         f"this source is gone{others}. {restore}. To go on without it, {edit}run: spanflow forget {shlex.join(named)}",
         Origin(first),
     )
 
 
-def forget(workspace: Workspace, names: Sequence[str]) -> list[str]:
+def forget(workspace: Workspace, names: Sequence[str], batches: Collection[str] = ()) -> list[str]:
     """Confirm that these sources, or the missing files under these folders, are meant to be gone. Returns them."""
-    ingested = {name for name, _ in _ingested(workspace)}
+    ingested = {*batches, *(name for name, _ in _ingested(workspace))}
     gone: set[str] = set()
     for given in names:
         known = {name for name in ingested if _means(workspace, given, name)}

@@ -24,12 +24,20 @@ def _origin_to_provenance(row: dict[str, Any]) -> dict[str, Any]:
     return row | {"provenance": origin and {"origin": {"file": origin[0], "line": origin[1]}}}
 
 
+def _from_to_provenance(added: dict[str, Any]) -> dict[str, Any]:
+    origin = added.pop("from")
+    file, _, line = origin.rpartition(":") if origin else ("", "", "")
+    place = {"file": file, "line": int(line)} if line.isdecimal() else {"file": origin}
+    return added | {"provenance": {"origin": origin and place}}
+
+
 class Stored(Enum):
     """Each format: what holds it, then its steps. Its version is one more than the number of steps."""
 
     PARAMS = "params.yaml"
     TEMPLATE = "template.lock"
-    ADDITIONS = "a record of the files that `add` writes"
+    ADDITIONS = "a record of the files that `add` writes", _from_to_provenance
+    DATASET_LOG = "a line of the log of a dataset's sources, batches and erasures"
     SENTENCES = "a line of the files that stages hand to each other", _origin_to_provenance
     SUGGESTION = "the mark on a suggested sentence"
     FINDINGS = "the findings of the data checks"

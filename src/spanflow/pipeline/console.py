@@ -24,6 +24,15 @@ class _Plain(logging.Formatter):
         return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
 
+def agreed(question: str, *, default: bool = False) -> bool:
+    """Ask on standard error. No answer, as in a script, means the `default`."""
+    print(f"{question} [{'Y/n' if default else 'y/N'}] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):
+        print(file=sys.stderr)
+    return answer.strip().lower() in ("y", "yes") if answer.strip() else default
+
+
 def log_to_stderr() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from spanflow.dataset.additions import added_folder, locate_added
+from spanflow.dataset.additions import History, added_folder
 from spanflow.dataset.sources import SourceFile, locate
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
@@ -96,6 +96,7 @@ class Planner:
 
     def __post_init__(self) -> None:
         self._files: dict[str, list[SourceFile]] = {}
+        self._histories: dict[str, History] = {}
         self._encoders: dict[str, str | None] = {}
         self._pins: dict[str, str | None] = {}
         self._teachers: dict[str, str] = {}
@@ -127,6 +128,8 @@ class Planner:
     def version_sources(self) -> None:
         from spanflow.pipeline.dvc_cache import version_sources
 
+        for history in self._histories.values():
+            history.save()
         version_sources(self.workspace, [file for files in self._files.values() for file in files])
 
     def _make(self, kind: type[Plan], subject: Subject) -> Plan:
@@ -145,9 +148,15 @@ class Planner:
             self._files[dataset] = locate(self.workspace, self.params.datasets[dataset])
         return self._files[dataset]
 
+    def history(self, dataset: str) -> History:
+        """Ask for the dataset's `files` first, so that new ones are noted as arriving."""
+        if dataset not in self._histories:
+            self._histories[dataset] = History.load(self.workspace, dataset, self._files.get(dataset, ()))
+        return self._histories[dataset]
+
     def added_files(self, dataset: str) -> list[SourceFile]:
         if (folder := added_folder(dataset)) not in self._files:
-            self._files[folder] = locate_added(self.workspace, dataset)
+            self._files[folder] = self.history(dataset).batch_files()
         return self._files[folder]
 
     def teacher_files(self, teacher: str) -> str:

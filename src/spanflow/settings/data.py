@@ -58,6 +58,8 @@ class Dataset(Settings):
     """Without it, a part of train."""
     files: Sources = ()
     """Sources whose file names say which split each belongs to."""
+    weak: Sources = ()
+    """Sources that rules or a model labelled. They are trained on, and never reach dev or test."""
     read: ReadOptions = ReadOptions()
     """The reading flags, with `_` for `-`."""
     split: Split = Split()
@@ -74,6 +76,6 @@ class Dataset(Settings):
 
     @model_validator(mode="after")
     def _has_files(self) -> Self:
-        if not self.train and not self.files:
+        if not self.train and not self.files and not self.weak:
             raise ValueError("needs `train` or `files`")
         return self

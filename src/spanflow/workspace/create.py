@@ -11,6 +11,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from spanflow.corpus.provenance import is_unmarked_output, refuse_weak
 from spanflow.corpus.reading import companions, read_corpora
 from spanflow.corpus.sentence import GROUP
 from spanflow.corpus.splitting import choose_shares
@@ -21,7 +22,7 @@ from spanflow.settings.built_in import TEMPLATE, on_own_experiment
 from spanflow.settings.params import Name
 from spanflow.settings.problems import SettingError, typed
 from spanflow.settings.reading import ReadOptions
-from spanflow.workspace.layout import SOURCES, Workspace, is_corpus_name
+from spanflow.workspace.layout import SOURCES, WEAK, Workspace, is_corpus_name
 from spanflow.workspace.template import KEEP_SOURCES, RECORD, current_files, link_command, record_files
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ def create_workspace(
     options: ReadOptions | None = None,
     papers: bool = True,
 ) -> Workspace:
-    """A workspace on `files`, by split, or on the bundled samples. Nothing is written unless the files read well.
+    """A workspace on `files`, by split or as `weak`, or on the samples. Nothing is written unless they read well.
 
     Without `papers`, params.yaml is short: it refers to the papers' recipes and sweeps instead of holding them.
     """
@@ -51,7 +52,7 @@ def create_workspace(
     for each in ("params.yaml", *template, _DVC_CONFIG, RECORD):
         if each not in (".gitignore", KEEP_SOURCES):
             _refuse_existing(workspace.root / each, folder / each)
-    if (files or name) and "train" not in files:
+    if (files or name) and not files.keys() & {"train", WEAK}:
         raise InputError("--dev, --test and --name go with --train FILE")
     if encoder is not None and Path(encoder).is_dir():
         encoder = str(Path(encoder).resolve())
@@ -88,7 +89,12 @@ def _checked_name(name: str) -> str:
 def _dataset(workspace: Workspace, name: str, files: Mapping[str, Path], options: ReadOptions) -> dict[str, Any]:
     read = read_corpora(list(files.values()), options, bad_rows_folder=Path())
     corpora = {split: corpus.sentences for split, corpus in zip(files, read, strict=True)}
-    spans = [span for sentence in corpora["train"] for span in sentence.spans]
+    for (split, path), corpus in zip(files.items(), read, strict=True):
+        is_unmarked = is_unmarked_output(corpus.has_scores, path, options)
+        marked = [each.with_provenance(weak=True) for each in corpus.sentences] if is_unmarked else corpus.sentences
+        refuse_weak([] if split == WEAK else marked, "give the file as --weak")
+    weak = corpora.pop(WEAK, [])
+    spans = [span for sentence in corpora.setdefault("train", []) or weak for span in sentence.spans]
     dataset: dict[str, Any] = {split: _bring_in(workspace, name, split, path) for split, path in files.items()}
     grouped = bool(spans) and all(span.label == GROUP and len(span) > 1 for span in spans)
     dataset["metric"] = "exact_match" if grouped else "span_f1"

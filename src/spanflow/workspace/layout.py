@@ -8,6 +8,8 @@ from spanflow.errors import InputError
 
 SPLITS = ("train", "dev", "test")
 SCORED = ("dev", "test")
+WEAK = "weak"
+"""Beside the splits: sentences that a model or a list labelled, which are only trained on."""
 SOURCES = "sources"
 
 
