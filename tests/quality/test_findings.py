@@ -26,7 +26,7 @@ def test_saved_findings_are_versioned_repeatable_and_load_as_they_were(tmp_path)
     assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
     assert json.loads((tmp_path / "a.json").read_bytes())["format"] == 1
     assert load_findings(tmp_path / "a.json") == findings
-    assert [each.grade for each in findings] == ["error", *["warning"] * 5, *["info"] * 3]
+    assert [each.grade for each in findings] == ["error", *["warning"] * 4, *["info"] * 3]
 
 
 def test_findings_from_a_later_release_are_refused(tmp_path):

@@ -22,7 +22,8 @@ def parted_near_copies(tables: Tables, settings: Validation) -> list[Finding]:
     """An exact copy is left to the check for leaks."""
     if settings.grades.near_copies == "off" or len(tables.splits) < 2:
         return []
-    index, rows, parted = NearCopies(), [row for row in tables.sentences if row.sentence is row.first], []
+    rows = [row for row in tables.sentences if row.sentence is row.first and row.split == row.first_split]
+    index, parted = NearCopies(), []
     for row in rows:
         parted += [(row, rows[other]) for other in index.add(row.sentence) if rows[other].split != row.split][:1]
     message = (
