@@ -30,6 +30,15 @@ def naming(target: Path | str, draft: Path | None = None) -> Iterator[None]:
         raise
 
 
+def _draft_prefix(target: Path) -> str:
+    return f".spanflow-{digest(target.name)[:8]}-"
+
+
+def drafts_of(path: Path) -> list[Path]:
+    """What `staged` is making for `path`, or was making in a process that was killed."""
+    return list(path.resolve().parent.glob(f"{_draft_prefix(path.resolve())}*"))
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a path beside `path` at which to make a file or folder; it replaces `path` only if the block ends well.
@@ -38,7 +47,7 @@ def staged(path: Path) -> Iterator[Path]:
     """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".spanflow-{uuid.uuid4().hex[:12]}{target.suffix}")
+    draft = target.with_name(f"{_draft_prefix(target)}{uuid.uuid4().hex[:12]}{target.suffix}")
     try:
         with naming(path, draft):
             yield draft

@@ -20,6 +20,7 @@ NO_CALLS_HOME = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "USE_HUB_KERNELS": "NO",  # on CUDA, transformers would fetch code from the Hub and run it
 }
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _WAITING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
@@ -36,6 +37,19 @@ def let_idle_threads_sleep() -> None:
     """
     for name, value in _WAITING.items():
         os.environ.setdefault(name, value)
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """For the libraries that are first imported in the block, and for the processes that it starts."""
+    before = {name: os.environ.get(name) for name in _THREAD_COUNTS}
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            del os.environ[name]
+            os.environ.update({} if value is None else {name: value})
 
 
 class NotInstalledError(SpanflowError, ImportError):

@@ -29,10 +29,11 @@ log = logging.getLogger(__name__)
 
 def model_folder(model: Path | str) -> Path:
     """The folder of a model, given by a folder, a registered name or a URI. A damaged version is refused."""
-    return _located(model).checked()
+    return located(model).checked()
 
 
-def _located(model: Path | str) -> ModelFolder:
+def located(model: Path | str) -> ModelFolder:
+    """As `model_folder`, with the check for damage still to be made."""
     with explaining_missing_libraries(f"{model} is not a model folder, and looking for it in a registry"):
         return locate_model(model, Workspace.nearest())
 
@@ -81,7 +82,7 @@ class Tagger(tagger.Tagger):
         cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
     ) -> Self:
         """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
-        with explaining_missing_libraries("a model that is not exported"), _located(model).checking() as folder:
+        with explaining_missing_libraries("a model that is not exported"), located(model).checking() as folder:
             loaded = cls(folder, decoder=decoder, device=device, cached_states=cached_states)
         loaded.loaded_as = str(model)
         return loaded

@@ -3,19 +3,21 @@
 import io
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from spanflow.cli.options import Device, Force, MinScore, Model, Output, with_read_options
+from spanflow.cli.options import Device, Force, MinScore, Model, Models, Output, with_read_options
+from spanflow.libraries import one_thread_each
 from spanflow.settings.model import Decoder
 from spanflow.settings.reading import ReadOptions
 
 
 @with_read_options
 def tag(
-    model: Model,
+    model: Models,
     options: ReadOptions,
     file: Annotated[
         str, typer.Argument(metavar="[FILE]", help="Plain text, a sentence a line, or any corpus file.")
@@ -25,33 +27,30 @@ def tag(
     decoder: Annotated[Decoder | None, typer.Option(help="Instead of the model's own decoder.")] = None,
     device: Device = "auto",
     min_score: MinScore = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Use N cores, with a process on each. By default one process uses all."),
+    ] = None,
     force: Force = False,
 ) -> None:
     """Tag text, from a file or standard input. The columns of a table and the keys of JSON are kept."""
-    from spanflow.api import Tagger
-    from spanflow.corpus.reading import stream_batches
-    from spanflow.corpus.span_tables import write_masked, write_spans
-    from spanflow.corpus.writing import check_output, open_output, write_corpus
-
-    check_output(out, inputs := [Path(file)], force=force)
-    tagger = Tagger.load(model, decoder=decoder, device=device)
-    batches = stream_batches(file, options, word_rules=tagger.word_rules)
-    tagged = (sentence for batch in batches for sentence in tagger.stream(batch, min_score=min_score))
-    flat = getattr(tagger, "flat", True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    if to == "html" or (to is None and out is not None and out.suffix.lower() in (".html", ".htm")):
-        from spanflow.report.highlight import write_tagged_html
+    with one_thread_each() if jobs else nullcontext():
+        from spanflow.api.tagging import tag_file
 
-        with open_output(out, inputs, force=force) as page:
-            lowest = tagger.threshold if min_score is None else min_score
-            write_tagged_html(tagged, page, model, calibrated=tagger.calibrated, threshold=lowest)
-    elif to == "spans":
-        write_spans(tagged, out, inputs=inputs, flat=flat, force=force)
-    elif to == "masked":
-        write_masked(tagged, out, inputs=inputs, force=force)
-    else:
-        write_corpus(tagged, out, to, inputs=inputs, labels=tagger.labels, flat=flat, force=force)
+        tag_file(
+            model,
+            file,
+            out,
+            read=options,
+            to=to,
+            decoder=decoder,
+            device=device,
+            min_score=min_score,
+            jobs=jobs,
+            force=force,
+        )
 
 
 @with_read_options

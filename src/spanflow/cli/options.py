@@ -24,6 +24,12 @@ Force = Annotated[
 Model = Annotated[
     str, typer.Option(metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion.")
 ]
+Models = Annotated[
+    list[str],
+    typer.Option(
+        metavar="M", help="A model folder, a models:/ URI, or a registered name for its champion. May be repeated."
+    ),
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option(

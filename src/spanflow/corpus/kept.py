@@ -8,7 +8,7 @@ TAG_COLUMNS = ("text", "words", "tags")
 GROUP_COLUMNS = ("Input Sentence", "Output Sentence")
 SPAN_COLUMNS = ("text", "row", "start", "end", "label", "span", "score")
 _LAYOUTS = (TAG_COLUMNS, (*TAG_COLUMNS, "spans"), GROUP_COLUMNS, SPAN_COLUMNS, (*SPAN_COLUMNS, "parts"))
-_AFTER = ("", "text_score", "flagged", "labelled_by", "accept")
+_AFTER = ("", "model", "text_score", "flagged", "labelled_by", "accept")
 """What spanflow, or a person who checks its rows, may put after its columns."""
 _ORIGINAL = "original_"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from spanflow.corpus.bad_rows import SKIPPED, BadRowsError, count_by_cause, one_per_row
 from spanflow.corpus.codec import OUTSIDE, with_label
@@ -32,7 +33,7 @@ def _finish(source: Source, count: int, with_spans: int) -> None:
         raise InputError("--repair would leave no span. For types without a prefix, pass --scheme io", broken.origin)
     if not with_spans and source.role == "gold":
         source.notes.add("no-spans", source.at(), "no sentence of this file has a span")
-    if rows:
+    if rows and not source.sets_rows_aside:
         message = f"{rows[0].message}. Left out with their sentences: {count_by_cause(rows)}"
         source.notes.add(SKIPPED, rows[0].origin, message, len(rows))
     source.notes.warn()
@@ -117,6 +118,8 @@ def _without_null_type(sentence: Sentence, source: Source) -> Sentence:
 def checked(sentences: Iterable[Sentence], source: Source) -> Iterator[Sentence]:
     for sentence in sentences:
         with source.row([sentence.text]):
+            cells = sentence.kept.cells.values() if sentence.kept else ()
+            source.check_bytes(chain([sentence.text], cells), sentence.origin)
             check_sentence_text(sentence.text, sentence.origin)
             _note_damage(sentence, source)
             yield _without_null_type(_without_blank_words(sentence, source), source)

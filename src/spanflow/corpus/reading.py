@@ -82,28 +82,39 @@ def stream_corpus(
 
 
 def stream_batches(
-    path: Path | str, options: ReadOptions = _DEFAULTS, *, name: str | None = None, word_rules: int = WORD_RULES
+    path: Path | str,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    name: str | None = None,
+    word_rules: int = WORD_RULES,
+    rejects: list[BadRow] | None = None,
 ) -> Generator[Iterable[Sentence], None, None]:
-    """Text to be tagged: from a pipe, what has come so far; from a file, all of it as one stream.
+    """Text to be tagged: from a file, all of it as one stream; from a pipe, what has come so far, and `[]` to wait.
 
-    Each row of a table and each JSON record gives one sentence, which keeps its columns.
+    Each row of a table and each JSON record gives one sentence, which keeps its columns. With `rejects`, bad rows are
+    passed over, and put there at the end.
     """
+    options = options if rejects is None else options.model_copy(update={"skip_bad_rows": True})
     with _opened(path, options, "text", name, word_rules, keep_rows=True) as (source, sentences):
-        if source.pipe is None:
-            yield sentences
-            return
-        batch, words = [], 0
-        try:
-            for sentence in sentences:
-                batch.append(sentence)
-                words += len(sentence) + 1
-                if words >= _BATCH_WORDS or source.is_waiting():
-                    yield batch
-                    batch, words = [], 0
-        except InputError:
-            yield batch
-            raise
+        source.sets_rows_aside = rejects is not None
+        yield from [sentences] if source.pipe is None else _as_they_come(source, sentences)
+        if rejects is not None:
+            rejects += source.bad_rows
+
+
+def _as_they_come(source: Source, sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    batch, words = [], 0
+    try:
+        for sentence in sentences:
+            batch.append(sentence)
+            words += len(sentence) + 1
+            if (is_waiting := source.is_waiting()) or words >= _BATCH_WORDS:
+                yield from (batch, []) if is_waiting else (batch,)
+                batch, words = [], 0
+    except InputError:
         yield batch
+        raise
+    yield batch
 
 
 def read_corpora(

@@ -25,13 +25,18 @@ class Record(dict[str, Any]):
 
 
 def span_record(sentence: Sentence, span: Span) -> Record:
-    """`start`, `end`, `label` and `text`, with `parts` if the span has a gap and `score` if a model gave it."""
+    """`start`, `end`, `label` and `text`, with `parts` if the span has a gap and `score` if a model gave it.
+
+    If several models tagged the sentence, `model` says which.
+    """
     start, end = sentence.extent(span)
     found = Record(start=start, end=end, label=span.label, text=sentence.text[start:end])
     if span.has_gap:
         found["parts"] = list(map(list, sentence.extents(span)))
     if span.score is not None:
         found["score"] = round(span.score, _DIGITS)
+    if span.model:
+        found["model"] = span.model
     return found
 
 

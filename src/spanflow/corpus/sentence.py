@@ -28,6 +28,8 @@ class Span:
     label: str
     score: float | None = field(default=None, compare=False)
     """A model's confidence in the span. Spans that differ only in this are equal."""
+    model: str = ""
+    """Which model gave it, if several tagged the sentence."""
 
     def __post_init__(self) -> None:
         if not (self.words and self.label and self.words[0] >= 0 and all(map(lt, self.words, self.words[1:]))):

@@ -35,6 +35,7 @@ BOM = "\ufeff"
 HEAD_LINES = 200
 PACKED = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": zipfile.ZipFile}
 _HEAD_SECONDS = 0.2
+_NO_TEXT = re.compile("[\0\udc80-\udcff]")
 
 Item = TypeVar("Item")
 
@@ -93,6 +94,9 @@ class Source:
         self.pipe = Pipe.of(binary, options.encoding) if role == "text" else None
         """Set for text that is to be answered as it comes."""
         self.bad_rows: list[BadRow] = []
+        self.sets_rows_aside = False
+        """Whether the caller reports the bad rows. A line with bytes that are no text is then one of them."""
+        self._has_broken_line = False
         self.has_scores = False
         self.plain_tags: set[str] = set()
         """The cells met so far that are tags just as they stand."""
@@ -110,8 +114,15 @@ class Source:
 
     def sentence(self, text: str, origin: Origin, *, already_split: bool = False) -> Sentence:
         """The file's raw text as an unlabelled sentence."""
+        self.check_bytes([text], origin)
         already_split = already_split or self.options.already_split
         return sentence_from_text(text, origin, already_split=already_split, rules=self.word_rules)
+
+    def check_bytes(self, cells: Iterable[object], origin: Origin | None) -> None:
+        """Refuse a row that holds what `sets_rows_aside` let through."""
+        if self._has_broken_line and any(_NO_TEXT.search(str(cell)) for cell in cells):
+            problem = f"this row has a NUL, or bytes that are not {self.options.encoding.upper()} text"
+            raise RowError(f"{problem}. Remove them, or name the file's --encoding", origin, "broken character")
 
     @contextmanager
     def row(self, text: Iterable[object] = ()) -> Iterator[None]:
@@ -227,6 +238,9 @@ class Source:
     def _read_line(self, number: int) -> str:
         try:
             line = (self.pipe or self.stream).readline(MAX_LINE_CHARACTERS + 3)
+            if self.sets_rows_aside and number > 1 and _NO_TEXT.search(line):  # in line 1 it shows another encoding
+                self._has_broken_line = True
+                return line
             line.encode()
         except UnicodeError:
             raise self._not_text("this is", number) from None

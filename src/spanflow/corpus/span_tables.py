@@ -41,11 +41,13 @@ def write_spans(
     *,
     inputs: Sequence[Path] = (),
     flat: bool = True,
+    with_model: bool = False,
     force: bool = False,
 ) -> None:
     """A row for each span, as CSV unless the extension names another table or JSON.
 
     The rows have `parts` if a span in a list of sentences has a gap, or if a stream of them is not `flat`.
+    `with_model` adds the column that tells several models' spans apart.
     """
     notes = Notes()
 
@@ -55,14 +57,14 @@ def write_spans(
             if "parts" in span and not has_parts:
                 notes.add("gap", sentence.origin, "this table has no column of parts, so a span covers its gap")
             own = [sentence.text, number, span.start, span.end, span.label, span.text, span.get("score")]
-            yield [*own, *[span.get("parts")] * has_parts, *marks]
+            yield [*own, *[span.get("parts")] * has_parts, *[span.get("model")] * with_model, *marks]
 
     with open_output(out, inputs, force=force) as file:
         seen, rest = foresee(sentences)
         has_parts = not flat or any(span.has_gap for sentence in seen for span in sentence.spans)
         has_mark = any(map(is_weak, seen))
         results = ((each.kept, list(rows(each, number)), each.origin) for number, each in enumerate(rest, 1))
-        columns = (*SPAN_COLUMNS, *["parts"] * has_parts, *[LABELLED_BY] * has_mark)
+        columns = (*SPAN_COLUMNS, *["parts"] * has_parts, *["model"] * with_model, *[LABELLED_BY] * has_mark)
         _write(columns, results, file, _format_with_columns(out) or "csv", notes)
     notes.warn()
 

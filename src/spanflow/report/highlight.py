@@ -44,7 +44,7 @@ def marks_of(sentence: Sentence, correct: Collection[Span] | None = None, fault:
     """The spans and stray tags. Where `correct` is given, the spans that are not in it get the style `fault`."""
     styles = ("span" if correct is None else "right" if span in correct else fault for span in sentence.spans)
     marks = [
-        Mark(sentence.extents(span), style, span.label, span.score)
+        Mark(sentence.extents(span), style, f"{span.label} ({span.model})" if span.model else span.label, span.score)
         for span, style in zip(sentence.spans, styles, strict=True)
     ]
     strays = strays_of(sentence).items()

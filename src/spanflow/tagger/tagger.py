@@ -1,7 +1,8 @@
 """A saved model, ready to tag."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
 from typing import Self, TypeVar
@@ -67,7 +68,7 @@ def _as_sentence(text: object, place: int, word_rules: int) -> Sentence:
     return Sentence.from_words(text)
 
 
-def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+def in_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
     """From a stream, batches that double from one sentence, so that the first result comes at once. Else full ones."""
     batch, words, wanted = [], 0, _WORDS_PER_BATCH if isinstance(sentences, Sequence) else 1
     for sentence in sentences:
@@ -78,6 +79,21 @@ def _batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
             batch, words, wanted = [], 0, min(2 * words, _WORDS_PER_BATCH)
     if batch:
         yield batch
+
+
+def encoder_key(folder: Path) -> str | None:
+    """A hash that models share if their encoders give the same states. None if training changed the encoder."""
+    manifest = Manifest.read(folder)
+    if not (manifest.pretrained and manifest.context):
+        return None
+    return digest([_weights_key(folder, manifest), manifest.context.layers])
+
+
+def _weights_key(folder: Path, manifest: Manifest) -> str:
+    assert manifest.pretrained
+    if manifest.runtime == "onnx":  # the graph holds every layer's scales, so it stands for their rounding too
+        return digest([manifest.pretrained, sha256_of(folder / ONNX_ENCODER)])
+    return manifest.pretrained
 
 
 class Tagger:
@@ -110,14 +126,11 @@ class Tagger:
             self._context = _from_weights(folder / CONTEXT_WEIGHTS, partial(ContextReadout, manifest.context))
         self._splitter = load_splitter(folder, normalise=manifest.normalise)
         load = partial(_load_encoder, self.folder, manifest, device)
-        self._encoder: Encoder
+        self.encoder: Encoder
         if cached_states and manifest.pretrained and manifest.context:
-            weights = manifest.pretrained
-            if manifest.runtime == "onnx":  # the graph holds every layer's scales, so it stands for their rounding too
-                weights = digest([weights, sha256_of(folder / ONNX_ENCODER)])
-            self._encoder = CachedEncoder(weights, manifest.context.layers or (), load)
+            self.encoder = CachedEncoder(_weights_key(folder, manifest), manifest.context.layers or (), load)
         else:
-            self._encoder = encoder or load()
+            self.encoder = encoder or load()
 
     @classmethod
     def load(
@@ -125,6 +138,16 @@ class Tagger:
     ) -> Self:
         """Load the folder of a trained or an exported model. Only the first imports torch."""
         return cls(Path(model), decoder=decoder, device=device, cached_states=cached_states)
+
+    @cached_property
+    def encoder_key(self) -> str | None:
+        return encoder_key(self.folder)
+
+    def with_encoder(self, encoder: Encoder) -> Self:
+        """A copy that takes its states from `encoder`, which must give what the model's own does."""
+        other = copy.copy(self)
+        other.encoder = encoder
+        return other
 
     @property
     def calibrated(self) -> bool:
@@ -156,7 +179,7 @@ class Tagger:
         lowest = self.threshold if min_score is None else min_score
         if not (isinstance(lowest, Real) and 0 <= float(lowest) <= 1):
             raise InputError(f"min_score is {lowest!r:.40}, but a score is a number from 0 to 1")
-        for batch in _batches(sentences):
+        for batch in in_batches(sentences):
             for sentence in self._decode(batch, self._score(batch)):
                 yield without_unsure_spans(sentence, lowest) if lowest else sentence
 
@@ -172,7 +195,7 @@ class Tagger:
         self, sentences: Iterable[Sentence]
     ) -> Iterator[tuple[Sentence, Floats, NDArray[np.floating]]]:
         """What `stream_with_logits` gives, with the encoder's state at each word's first piece."""
-        for batch in _batches(sentences):
+        for batch in in_batches(sentences):
             firsts: list[NDArray[np.floating]] = []
             scores = self._score(batch, firsts)
             cuts, states = starts_of(scores.lengths)[1:], np.concatenate(firsts or [np.empty((0, 0))])
@@ -198,7 +221,7 @@ class Tagger:
         cut = [frame.cut(*each, every_piece=every_piece) for each in zip(pieces, passages, strict=True)]
         windows = [window for each in cut for window in each]
         calls = (windows[start : start + _WINDOWS_PER_CALL] for start in range(0, len(windows), _WINDOWS_PER_CALL))
-        states = (found for call in calls for found in self._encoder.states(call))
+        states = (found for call in calls for found in self.encoder.states(call))
         if self._context is None:
             for found in states:
                 if firsts is not None:
