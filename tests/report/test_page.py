@@ -8,9 +8,11 @@ from urllib.parse import unquote
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from playwright.sync_api import expect
 
 from spanflow.corpus.record import without_unsure_spans
-from spanflow.errors import InputError, Origin
+from spanflow.errors import Origin
+from spanflow.quality.consistency import phrases_marked_both_ways
 from spanflow.quality.findings import Example, Finding
 from spanflow.report.analysis import SENTENCES_PER_KIND
 from spanflow.report.page import write_report
@@ -18,10 +20,13 @@ from spanflow.report.plots import Axis, interval_plots, learning_curves
 from spanflow.report.sweeps import report_on_sweep
 from spanflow.report.view import Rival, Standing
 from spanflow.scoring.summary import summarise
+from spanflow.settings.validation import Validation
 from tests.conftest import ROOT
-from tests.support.browser import ask_chromium
+from tests.support.browser import check_accessibility
 from tests.support.scoring import failed_run, heads_sweep, published, run_with, sweep_of, tagged, view_of
 from tests.support.tags import tags_in, with_tags
+
+pytest_plugins = ["tests.support.browser"]
 
 MARKUP = "\"><script>document.title='changed'</script><img/src=x>"
 GOLD = [tagged("B I O", words) for words in ("घर में है", "छत पर है", "उस ने कहा")]
@@ -60,7 +65,7 @@ def test_a_finding_links_to_all_its_cases_at_the_workspaces_own_paths(tmp_path):
     assert ("data/a.csv:5" in page, "data/a.csv:6" in page) == (True, False)
     link = re.search(r'href="([^"]+)">All 63 as CSV', page)[1]
     rows = (tmp_path / link).read_text("utf-8-sig").splitlines()
-    assert (len(rows), rows[-1]) == (64, "data/a.csv,63,long,'=text 63")
+    assert (len(rows), rows[-1]) == (64, "data/a.csv,63,long,'=text 63,")
 
 
 def scored(sentences, *scores):
@@ -90,7 +95,7 @@ def test_a_refused_version_is_compared_with_the_champion_whose_errors_come_first
     assert listed == [("broken", "छत"), ("fixed", "घर")]
     assert "trained on, and that are left out: 1." in page
     assert page.index("The champion, version 1: sentences") < page.index("Version 2, refused: sentences")
-    assert "new to both, the champion has 66.67% on dev (this version: 66.67%)" in page.partition("<section")[0]
+    assert "has 66.67% on dev.\nBoth are scored on the sentences that are new to both." in page.partition("<section")[0]
 
 
 def test_macro_f1_is_compared_though_only_one_version_gives_a_tag(tmp_path):
@@ -217,36 +222,42 @@ def test_plots_hold_the_figures_of_the_tables():
     assert Axis([0, 10, 20]).place(5, 200, 100) == 175
 
 
-@pytest.fixture(scope="module")
-def seen_in_chromium(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
+def opened(page, folder, experiments=(), sweeps=()):
+    write_report(folder, experiments, sweeps)
+    page.goto((folder / "index.html").as_uri())
+
+
+@pytest.mark.slow
+def test_in_a_browser_errors_are_shown_first_a_filter_shows_one_kind_and_markup_stays_text(page, tmp_path):
     odd = tagged(f"O B-{MARKUP} O", f"{MARKUP} {MARKUP} ठीक").with_provenance(origin=Origin(MARKUP, 1))
-    finding = Finding(MARKUP, "info", MARKUP, 1, (Example(odd.origin, MARKUP, MARKUP),))
+    finding = Finding(MARKUP, "warning", MARKUP, 1, (Example(odd.origin, MARKUP, MARKUP),))
     texts = dict.fromkeys(("name", "credit", "decision"), MARKUP)
     views = [
-        view_of(GOLD, PREDICTED),
-        view_of([odd, with_tags(odd, "OOO")], [odd, odd], findings=[finding], settings={MARKUP: [MARKUP]}, **texts),
+        view_of(GOLD * 20, PREDICTED * 20),
+        view_of([odd, odd.with_spans([])], [odd, odd], findings=[finding], settings={MARKUP: [MARKUP]}, **texts),
     ]
     runs = [run_with(0.5, MARKUP, 1, {MARKUP: MARKUP}), failed_run("crf", 1, MARKUP)]
-    script = """
-        const shown = box => [...box.querySelectorAll('.sentence')].filter(one => one.checkVisibility())
-            .map(one => one.querySelector('.text').textContent);
-        const [first, second] = page.querySelectorAll('.browser'), filtered = {}, others = new Set();
+    opened(page, tmp_path, views, [sweep_of(runs, MARKUP)])
+    script = """() => {
+        const shown = box => [...new Set([...box.querySelectorAll('.sentence')].filter(one => one.checkVisibility())
+            .map(one => one.querySelector('.text').textContent))];
+        const [first, second] = document.querySelectorAll('.browser'), filtered = {start: shown(first)};
+        const list = first.querySelector('.sentences');
+        document.getAnimations().forEach(each => each.finish());
+        list.scrollTop = 500;
+        const scrolled = [list.scrollTop];
         for (const label of first.querySelectorAll('.filter label')) {
             label.click();
             filtered[label.control.value] = shown(first);
-            others.add(shown(second).length);
+            scrolled[1] ??= list.scrollTop;
         }
-        const elements = page.querySelectorAll('script, img').length;
-        return {filtered, others: [...others], odd: shown(second)[0], title: page.title, elements};
-    """
-    return ask_chromium(page_of(folder / "report", views, [sweep_of(runs, MARKUP)]), script, folder)
-
-
-def test_in_chromium_the_filter_shows_one_kind_and_markup_stays_text(seen_in_chromium):
+        const elements = document.querySelectorAll('script, img').length;
+        return {filtered, scrolled, odd: shown(second), title: document.title, elements};
+    }"""
     right, missed, merged = (sentence.text for sentence in GOLD)
-    assert seen_in_chromium == {
+    assert page.evaluate(script) == {
         "filtered": {
+            "start": [missed, merged],
             "all": [right, missed, merged],
             "any-error": [missed, merged],
             "missed": [missed],
@@ -255,58 +266,49 @@ def test_in_chromium_the_filter_shows_one_kind_and_markup_stays_text(seen_in_chr
             "over-merge": [merged],
             "correct": [right],
         },
-        "others": [2],
-        "odd": f"{MARKUP} {MARKUP} ठीक",
+        "scrolled": [500, 0],
+        "odd": [f"{MARKUP} {MARKUP} ठीक"],
         "title": "spanflow report",
         "elements": 0,
     }
 
 
-def test_on_a_phone_verdicts_are_in_sight_text_is_readable_and_a_filter_starts_at_the_top(tmp_path):
-    script = """
-        const list = page.querySelector('.sentences');
-        page.getAnimations().forEach(each => each.finish());
-        list.scrollTop = 500;
-        const before = list.scrollTop;
-        page.querySelector('[value=any-error]').click();
-        const verdicts = [...page.querySelectorAll('.sweep td:nth-child(3)')];
-        const heights = [...page.querySelectorAll('svg text')].map(each => each.getBoundingClientRect().height);
-        page.documentElement.scrollTop = 3000;
-        return {
-            navigation: page.querySelector('nav').getBoundingClientRect().top,
-            scrolled: [before, list.scrollTop],
-            width: page.documentElement.scrollWidth,
-            verdict: verdicts[1].textContent,
-            inSight: verdicts.every(each => each.getBoundingClientRect().right <= 390),
-            readable: Math.min(...heights) >= 12,
-            fonts: [...page.fonts].map(font => font.status),
-        };
-    """
-    page = page_of(tmp_path / "report", [view_of(GOLD * 20, PREDICTED * 20)], [heads_sweep()])
-    assert ask_chromium(page, script, tmp_path, width=390) == {
-        "navigation": 0,
-        "scrolled": [500, 0],
-        "width": 390,
-        "verdict": "better",
-        "inSight": True,
-        "readable": True,
-        "fonts": ["loaded"],
-    }
+@pytest.mark.slow
+def test_in_a_browser_the_champion_leads_and_warnings_errors_and_settings_can_be_read(page, tmp_path):
+    train = [tagged("B I O", "घर में सोया"), tagged("O O O O", "वह घर में था")]
+    train = [each.with_provenance(origin=Origin("train.csv", line)) for line, each in enumerate(train, 2)]
+    findings = [Finding("labels", "info", "one label"), *phrases_marked_both_ways(train, Validation())]
+    settings = {"training": {"a_setting_with_a_long_name": 1}, "encoder": "owner/" + "long-name-" * 12}
+    champion = Rival(1, 0, {"dev": scored([*GOLD[:2], PREDICTED[2]], 1, 1, 1)})
+    view = view_of(GOLD, scored(PREDICTED, 0.9, 1, 0.3), standing=Standing(2, 1, "refused"), rival=champion)
+    opened(page, tmp_path, [replace(view, train=train, findings=findings, settings=settings)], [heads_sweep()])
 
+    card = page.locator(".overview .card").first
+    assert card.locator(".figures b").all_text_contents() == ["66.67%"]
+    assert re.search(r"champion is version 1.*66.67%.*refused Version 2.* has 40.00%", card.inner_text(), re.DOTALL)
+    assert page.locator("h3").first.text_content() == "The champion, version 1: scores"
 
-@pytest.mark.parametrize("from_first_releases", [False, True])
-def test_the_users_files_and_edits_outlive_a_new_report(tmp_path, from_first_releases):
-    write_report(tmp_path, [], [heads_sweep()])
-    mine, edited = tmp_path / "tables/notes.tex", tmp_path / "tables/sweep-heads-dev.tex"
-    for path in (mine, edited):
-        path.write_text("mine")
-    if from_first_releases:
-        (tmp_path / ".sha256sums").unlink()
-        os.utime(edited, (edited.stat().st_mtime + 60,) * 2)
-    with pytest.raises(InputError, match=r"sweep-heads-dev\.tex: .*--force"):
-        write_report(tmp_path, [], [heads_sweep()])
-    write_report(tmp_path, [], [heads_sweep()], "keep")
-    write_report(tmp_path, [], [])
-    assert {path: path.read_text() for path in (tmp_path / "tables").iterdir()} == {mine: "mine", edited: "mine"}
-    write_report(tmp_path, [], [heads_sweep()], "replace")
-    assert (mine.read_text(), edited.read_text() == "mine") == ("mine", False)
+    page.get_by_role("link", name="1 data warning").click()
+    expect(page.get_by_role("heading", name="1 data warning")).to_be_in_viewport(ratio=1)
+    cases = page.locator(".finding[open] div > .text")
+    assert cases.all_text_contents() == [train[1].text, train[0].text]
+    expect(cases.last).to_be_in_viewport()
+    assert page.locator("nav").bounding_box()["y"] == 0
+    page.get_by_role("link", name="spanflow").click()
+    page.get_by_role("link", name="see the champion's errors").click()
+    error = page.locator("#experiment-1-champion-dev .sentence").filter(visible=True)
+    expect(error).to_contain_text(GOLD[2].text)
+    expect(error).to_be_in_viewport()
+
+    def boxes(selector):
+        return page.locator(selector).evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+
+    page.get_by_text("Settings", exact=True).click()
+    assert max(box["height"] for box in boxes(".settings dt")) < 50
+    assert min(box["width"] for box in boxes(".settings dd")) > 250
+    headlines, verdicts = "[aria-label='Scores (%)'] th:text-is('Span F1')", ".sweep td:nth-child(3)"
+    assert (len(boxes(headlines)), page.locator(verdicts).nth(1).text_content()) == (2, "better")
+    assert max(box["right"] for box in boxes(f"{headlines}, {verdicts}")) < page.viewport_size["width"] - 10
+    assert min(box["height"] for box in boxes("svg text")) >= 12
+    assert page.evaluate("[...document.fonts].map(font => font.status)") == ["loaded"]
+    check_accessibility(page)

@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import regex
 
 from spanflow.files import as_text_cell
 from spanflow.quality.findings import Finding
+from spanflow.report.view import ExperimentView
 
 Cell = str | int | float | None
 
@@ -101,10 +102,11 @@ def to_latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def cases_of(finding: Finding, copies: Mapping[str, str]) -> Table:
-    """`copies` has the workspace's path for each source that lies elsewhere."""
+def cases_of(finding: Finding, view: ExperimentView) -> Table:
+    """Every case of a finding, for a file."""
     rows: list[list[Cell]] = []
     for case in finding.examples:
         file, line = (case.origin.file, case.origin.line) if case.origin else ("", None)
-        rows.append([copies.get(file, file), line, case.cause, case.text])
-    return Table(finding.message, ["File", "Line", "Cause", "Text"], rows)
+        sentence = next((each.text for each in view.sentences_of(case)), None)
+        rows.append([view.copies.get(file, file), line, case.cause, case.text, sentence])
+    return Table(finding.message, ["File", "Line", "Cause", "Text", "Sentence"], rows)

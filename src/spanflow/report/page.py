@@ -58,6 +58,7 @@ def write_report(
             learning_curves=learning_curves,
             percent=percent,
             verdict_first=verdict_first,
+            headline_first=_headline_first,
             file_stem=_file_stem,
         )
     )
@@ -96,7 +97,7 @@ def _export_experiment(folder: Path, report: ExperimentReport) -> None:
     for number, finding in enumerate(view.findings, 1):
         if len(finding.examples) > view.cases_shown:
             # The byte-order mark makes Excel read the file as UTF-8.
-            text = "\ufeff" + to_csv(cases_of(finding, view.copies))
+            text = "\ufeff" + to_csv(cases_of(finding, view))
             write_text(folder / f"{_file_stem(f'experiment-{view.name}.finding-{number}')}.csv", text)
 
 
@@ -108,6 +109,14 @@ def _tables_of(report: ExperimentReport) -> dict[str, Table]:
 def _export(folder: Path, name: str, table: Table, numbers: Table) -> None:
     for suffix, text in (("md", to_markdown(table)), ("tex", to_latex(table)), ("csv", to_csv(numbers))):
         write_text(folder / f"{_file_stem(name)}.{suffix}", text)
+
+
+def _headline_first(table: Table, metric: str) -> Table:
+    """With the metric beside the rows' names, where a phone shows it without scrolling."""
+    columns = range(len(table.header))
+    order = sorted(columns, key=lambda at: at >= table.labels and table.header[at] != TITLES[metric])
+    header, *rows = ([row[at] for at in order] for row in (table.header, *table.rows))
+    return replace(table, header=list(map(str, header)), rows=rows)
 
 
 def _file_stem(name: str) -> str:

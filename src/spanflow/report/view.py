@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from spanflow.corpus.sentence import Sentence
-from spanflow.quality.findings import Finding
+from spanflow.errors import Origin
+from spanflow.quality.findings import Example, Finding
 from spanflow.settings.base import Metric
 
 
@@ -70,3 +72,23 @@ class ExperimentView:
     rival: Rival | None = None
     cases_shown: int = 5
     """Of each finding. A file has all of them."""
+
+    @cached_property
+    def _by_origin(self) -> dict[Origin | None, list[Sentence]]:
+        found: dict[Origin | None, list[Sentence]] = {}
+        for sentences in (self.train, *(gold for gold, _ in self.splits.values())):
+            for sentence in sentences:
+                found.setdefault(sentence.origin, []).append(sentence)
+        return found
+
+    def sentences_of(self, case: Example) -> list[Sentence]:
+        """The sentence that a finding's case is about, and then the one that it disagrees with, if any.
+
+        A place that holds several sentences, such as a JSON file of one line, gives none.
+        """
+        sentences = []
+        for origin in (case.origin, case.data.get("other") and Origin(**case.data["other"])):
+            if not origin or len(there := self._by_origin.get(origin, [])) != 1:
+                break
+            sentences += there
+        return sentences
