@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
-from itertools import cycle, takewhile
+from itertools import cycle, islice, takewhile
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -25,7 +25,7 @@ from spanflow.registry.promotion import promote, rollback
 from spanflow.registry.register import Candidate, register
 from spanflow.registry.store import open_store
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER
+from spanflow.registry.versions import CHAMPION, EXPORTED, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
 from spanflow.settings.promotion import Promotion
 from spanflow.tagger.folder import HEAD_WEIGHTS, copy_model
 from spanflow.tagger.tagger import Tagger
@@ -147,6 +147,15 @@ def _speeds(theirs: Server, ours: Server, texts: Sequence[str], runs: int) -> li
     ]
 
 
+def _beside_large(server: Server, texts: Sequence[str]) -> dict[str, float]:
+    """Two requests of the largest size: one of many texts, and one of the longest."""
+    whole = " ".join(islice(cycle(texts), MAX_CHARACTERS))[:MAX_CHARACTERS]
+    sizes = MAX_CHARACTERS // MAX_TEXTS, MAX_TEXT_CHARACTERS
+    large = [[whole[start : start + size] for start in range(0, len(whole), size)] for size in sizes]
+    answers = asyncio.run(traffic.beside(server.url, large, texts))
+    return {"median": milliseconds(answers, 50), "slowest": milliseconds(answers, 100), **faults_in(answers)}
+
+
 async def _overloaded(server: Server, texts: Sequence[str], rate: float, expected: Expected) -> dict[str, Any]:
     sending, peak = asyncio.create_task(at_rate(server.url, cycle(texts), rate, _OVERLOAD_SECONDS)), 0.0
     while not sending.done():
@@ -254,6 +263,11 @@ def _rows(found: Mapping[str, Any]) -> list[dict[str, str]]:
             "Answers in those runs",
             [each for runs in found["speeds"].values() for run in runs for each in run.values()],
         ),
+        _row(
+            "One client beside two of the largest requests: its median and longest wait",
+            "{median:.0f} ms, {slowest:.0f} ms".format(**found["beside"]),
+        ),
+        _fault_row("Its answers", [found["beside"]]),
         _fault_row("Through ten moves, a corrupt version and a stopped registry", [moved]),
         _row(
             "Memory after the first move, and at the end",
@@ -293,6 +307,7 @@ def against_mlflow(bench: Bench) -> Table:
             held = median(run["spanflow"]["rate"] for run in found["speeds"]["Short texts"])
             found["overload"] = asyncio.run(_overloaded(ours, short, _OVERLOAD * held, expected))
             found["recovered"] = _timed(ours, short * _REPEATS, _CLIENTS)
+            found["beside"] = _beside_large(ours, short)
         with spanflow_serve(_NAME, logs / "disturbed.log", _EMBEDDED | {TRACKING_URI: registry.url}) as ours:
             ours.wait()
             found["disturbed"] = asyncio.run(_disturbed(ours, registry, workspace, short, expected))

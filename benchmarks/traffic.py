@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle, takewhile
 from typing import Any
 
 import aiohttp
@@ -58,6 +59,20 @@ async def at_rate(url: str, texts: Iterator[str], rate: float, seconds: float) -
             sent.append(asyncio.create_task(_ask(client, next(texts))))
         reached = len(sent) / (time.perf_counter() - start)
         return await asyncio.gather(*sent), reached
+
+
+async def beside(url: str, large: Sequence[Sequence[str]], texts: Iterable[str]) -> list[Answer]:
+    """One client's answers, for as long as a request for each of the `large` lists of texts is open."""
+
+    async def ask_for(many: Sequence[str]) -> None:
+        async with client.post("/tag", json={"texts": many}, raise_for_status=True) as response:
+            await response.read()
+
+    async with session(url) as client:
+        working = asyncio.gather(*map(ask_for, large))
+        answers = await in_turn(url, takewhile(lambda _: not working.done(), cycle(texts)), 1)
+        await working
+    return answers
 
 
 def milliseconds(answers: Sequence[Answer], percentile: int) -> float:

@@ -19,6 +19,7 @@ from typing import Any
 from spanflow.corpus.splitting import splits_named
 from spanflow.errors import InputError, Origin, UnavailableError
 from spanflow.files import read_json, sha256_of, staged, write_json
+from spanflow.redaction import unless_secret
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Dataset, PinnedFile
 from spanflow.workspace.layout import SOURCES, SPLITS, WEAK, DataFolder, Workspace, is_corpus_name, is_hidden
@@ -204,7 +205,7 @@ def _pinned(workspace: Workspace, file: SourceFile, url: str, mirror: str) -> Pa
                 raise UnavailableError(
                     f"{file.name}: could not download {url} ({getattr(error, 'reason', error)}). "
                     f"Put the file in {mirrored.parent}, or set SPANFLOW_MIRROR to a folder that holds {file.name}."
-                ) from error
+                ) from unless_secret(error)
             _check_hash(draft, file, url)
     return downloaded
 
