@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -13,12 +14,13 @@ from hypothesis import strategies as st
 from spanflow.corpus.codec import label_set
 from spanflow.corpus.kept import Kept
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.suggestions import write_suggestions
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import CHECKED, edit_sheet, lines, show, spans
+from tests.support.scoring import tangled
 from tests.support.tags import with_tags
 
 LABELS = ["B-INF", "I-INF", "B-<R&D>", "I-<R&D>", "O"]
@@ -203,3 +205,23 @@ def test_what_real_tools_return(name, left_out):
         ],
         left_out,
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "to"), [("a.xlsx", None), ("a.jsonl", None), ("a.jsonl", "doccano"), ("a.json", None)]
+)
+def test_nested_and_gapped_suggestions_come_back_unchanged(tmp_path, name, to):
+    dice, corpus = random.Random(0), []
+    for number in range(60):
+        words = [*dice.choices(["क", "ख", "ग", "घ", "😂", "|", ",", "..."][: dice.choice([5, 8])], k=7), f"n{number}"]
+        by_ends = {(span.start, span.end): Span(span.words, "INF") for span in tangled(dice).spans}
+        corpus.append(sentence_from_text(" ".join(words)).with_spans(by_ends.values()))
+    assert read_corpus(written(tmp_path, name, to, corpus), role="predicted").sentences == corpus
+
+
+def test_doccano_gets_and_gives_offsets_in_utf_16(tmp_path):
+    path = written(tmp_path, "a.jsonl", "doccano", [tagged("😂😂 a b c d", "O O B-INF O O O")])
+    record = json.loads(path.read_text("utf-8"))
+    assert record["label"] == [[5, 6, "INF"]]
+    path.write_text(lines({"id": 1, **record, "label": [[7, 8, "INF"]]}), "utf-8")
+    assert read(path) == (["😂 😂 a b/B-INF c d"], {})

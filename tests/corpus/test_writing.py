@@ -1,17 +1,24 @@
 import os
+import random
 import threading
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from spanflow.corpus.codec import is_flat
+from spanflow.corpus.formats.catalogue import FORMATS, WRITTEN
+from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.provenance import is_weak
 from spanflow.corpus.reading import read_corpus
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, Span
+from spanflow.corpus.span_tables import write_masked, write_spans
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import TEXTS, sentences, spans
+from tests.support.scoring import tangled
 from tests.support.tags import from_tags, with_tags
 
 quick = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
@@ -120,3 +127,46 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
 
     write_corpus(corpus(), out)
     assert out.stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.parametrize("format", WRITTEN)
+def test_a_format_returns_any_set_of_spans_or_reports_its_loss(tmp_path, log, format):
+    dice, losses = random.Random(0), 0
+    for _ in range(25):
+        corpus = [tangled(dice, most=3) for _ in range(dice.randint(1, 2))]
+        log.clear()
+        write_corpus(corpus, tmp_path / "a", format)
+        reported = bool(log.records)
+        found = read_corpus(tmp_path / "a", ReadOptions(format=format, already_split=True), "optional").sentences
+        assert (found != corpus) == reported
+        losses += reported
+    assert not (losses and format in ("cupt", "csv", "tsv", "xlsx", "json", "jsonl"))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.jsonl"])
+def test_a_models_stream_of_any_spans_comes_back_from_its_tables_as_a_models(tmp_path, name):
+    dice = random.Random(0)
+    corpus = [each for each in (tangled(dice) for _ in range(30)) if each.spans]
+    corpus = [Sentence.from_words([f"w{n}x{at}" for at in range(7)], each.spans) for n, each in enumerate(corpus)]
+    assert not all(is_flat(each.spans) for each in corpus)
+    for write, options in ((write_spans, {}), (write_corpus, {"labels": ["B-A", "O"]})):
+        write((Prediction.of(each, each.spans) for each in corpus), tmp_path / name, flat=False, **options)
+        found = read_corpus(tmp_path / name).sentences
+        assert found == corpus
+        assert all(map(is_weak, found))
+
+
+@pytest.mark.parametrize("format", [name for name in WRITTEN if FORMATS[name].marks])
+def test_a_format_keeps_ids_and_says_that_a_model_labelled_it(tmp_path, format):
+    corpus = [Prediction.of(TYPED, TYPED.spans).with_provenance(id="007"), TYPED]
+    write_corpus(corpus, tmp_path / "a", format)
+    found = read_corpus(tmp_path / "a", ReadOptions(format=format)).sentences
+    assert [(is_weak(each), each.provenance.id) for each in found] == [
+        (True, None if format == "conll" else "007"),
+        (False, None),
+    ]
+
+
+def test_masked_text_hides_every_part_and_no_gap(capsys):
+    write_masked([Sentence.from_words(["हाथ", "भी", "बँटाया"], [Span((0, 2), "X")])], None)
+    assert capsys.readouterr().out == "*** भी ******\n"

@@ -52,6 +52,11 @@ class Files:
         self.notes = {note.rule: note.count for note in self.corpus.notes}
         return [show(sentence) for sentence in self.corpus.sentences]
 
+    def spans(self, name, content, **options):
+        """The label and the phrase of every span in the file."""
+        self.read(name, content, **options)
+        return [f"{span.label} {each.phrase(span)}" for each in self.corpus.sentences for span in each.spans]
+
     def refused(self, name, content, line, cause, role="gold", **options):
         with pytest.raises(InputError) as caught:
             self.read(name, content, role, **options)

@@ -120,11 +120,14 @@ def test_the_command_replaces_only_an_earlier_export(cli, softmax, tmp_path):
         assert (outcome.status, said in outcome.err) == (0, True)
     assert "exported from a folder, which records no scores" in (tmp_path / "README.md").read_text(encoding="utf-8")
     assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
-    (tmp_path / "mine.txt").touch()
-    for target in (tmp_path, tmp_path / "mine.txt", softmax):
+    for name in ("mine.txt", "README.md"):
+        (tmp_path / name).write_text("mine")
+    for target, cause in ((tmp_path, "--force"), (tmp_path / "mine.txt", "a file"), (softmax, "a spanflow model")):
         outcome = cli("export", "--model", softmax, target, "--to", "hf")
-        assert (outcome.status, "something other than an export" in outcome.err) == (2, True)
-    assert (tmp_path / "mine.txt").exists()
+        assert (outcome.status, cause in outcome.err) == (2, True)
+    assert (tmp_path / "README.md").read_text() == "mine"
+    assert cli("export", "--model", softmax, tmp_path, "--to", "hf", "--force").status == 0
+    assert [(tmp_path / name).read_text("utf-8") == "mine" for name in ("mine.txt", "README.md")] == [True, False]
 
 
 def test_what_cannot_be_exported_writes_nothing(tmp_path):

@@ -49,11 +49,9 @@ def test_nonsense_is_refused(tagger, texts):
         tagger.tag(texts)
 
 
-def test_a_column_is_tagged_but_not_a_whole_frame(tagger):
-    frame = pd.DataFrame({"sentence": ["आज राम ने", "घर"]})
-    assert [record.text for record in tagger.tag(frame["sentence"])] == ["आज राम ने", "घर"]
-    with pytest.raises(InputError, match="texts is a table"):
-        tagger.tag(frame)
+def test_a_column_is_tagged(tagger):
+    column = pd.Series(["आज राम ने", "घर"])
+    assert [record.text for record in tagger.tag(column)] == ["आज राम ने", "घर"]
 
 
 def test_a_sentence_far_past_the_window_is_tagged_to_its_end(tagger):

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from spanflow.api.inputs import Labelled, Reading, Texts, items_of, sentences_of, texts_of
+from spanflow.api.inputs import Labelled, Reading, Texts, is_pandas, items_of, sentences_of, texts_of
 from spanflow.api.notebook import Records
 from spanflow.corpus.codec import IOB2
 from spanflow.corpus.normalise import sentence_key
@@ -91,14 +91,17 @@ class Tagger(tagger.Tagger):
         """A record for each string, list of words or record, or for each row of the file at a `Path`.
 
         A string alone is one text. Records and rows keep their other keys, and `read` has their reading options.
+        A DataFrame, a Series or a Hugging Face `Dataset` gives a record for each row; see `Records.to_pandas`.
         """
         given: Any = [texts] if isinstance(texts, Record | Sentence | PathLike) else texts
         if isinstance(given, Iterable) and not isinstance(given, str | bytes | set | Mapping):
             given = items_of(given, "texts")
         if not (isinstance(given, list) and any(isinstance(each, Mapping | Sentence | PathLike) for each in given)):
-            return Records(super().tag(given, min_score=min_score))
-        sentences = list(texts_of(given, "texts", read, self.word_rules))
-        return Records(map(to_record, self.stream(sentences, min_score=min_score)))
+            records = Records(super().tag(given, min_score=min_score))
+        else:
+            sentences = list(texts_of(given, "texts", read, self.word_rules))
+            records = Records(map(to_record, self.stream(sentences, min_score=min_score)))
+        return records.with_index(texts.index) if is_pandas(texts) else records  # type: ignore[union-attr]
 
     @explaining_missing_libraries("evaluating")
     def evaluate(

@@ -22,10 +22,12 @@ def export(
     max_loss: float = 1.0,
     device: str = "auto",
     read: Reading = None,
+    force: bool = False,
 ) -> str:
     """Write `model` to a new folder, or over an earlier export, and say what came of it.
 
-    `onnx` is the int8 model for CPUs, which may cost `max_loss` points on `dev`. `hf` is a folder for transformers.
+    `onnx` is the int8 model for CPUs, which may cost `max_loss` points on `dev`. `hf` is a folder for transformers;
+    `force` lets it replace a file there that spanflow did not write or that has been edited, such as the model card.
     """
     require_full_install("exporting")
     if to not in ("onnx", "hf"):
@@ -39,7 +41,7 @@ def export(
         model = model.folder
     source, target = model_folder(model), Path(folder).expanduser()
     if to == "hf":
-        return _to_hugging_face(str(model), source, target)
+        return _to_hugging_face(str(model), source, target, force)
     rules = Manifest.read(source).word_rules
     sentences = dev_split_of(name) if dev is None else sentences_of(dev, "dev", read, rules)
     from spanflow.tagger.export import run
@@ -47,11 +49,12 @@ def export(
     return str(run.export(source, target, sentences, max_loss=max_loss, device=device))
 
 
-def _to_hugging_face(model: str, source: Path, target: Path) -> str:
+def _to_hugging_face(model: str, source: Path, target: Path, force: bool) -> str:
     from spanflow.registry.card import stored_card
     from spanflow.tagger.huggingface.folder import export_to_hugging_face
 
     workspace = Workspace.nearest()
-    stock = export_to_hugging_face(source, target, stored_card(model, source, workspace.state if workspace else None))
+    card = stored_card(model, source, workspace.state if workspace else None)
+    stock = export_to_hugging_face(source, target, card, force=force)
     kind = "a stock token-classification model" if stock else "a model that loads with trust_remote_code=True"
     return f"{kind}; its README.md shows how to get the spans of `spanflow tag`"

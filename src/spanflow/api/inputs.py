@@ -8,7 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from spanflow.corpus.kept import is_null
+from spanflow.corpus.formats.fields import listing
+from spanflow.corpus.formats.parquet import with_class_names
+from spanflow.corpus.groups import JOIN
+from spanflow.corpus.kept import distinct_names, is_null
 from spanflow.corpus.reading import Corpus, Role, read_corpora, read_corpus, stream_batches
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import WORD_RULES
@@ -19,7 +22,10 @@ from spanflow.settings.problems import SettingError, typed
 from spanflow.settings.reading import ReadOptions
 
 Labelled = str | PathLike[str] | Iterable[str | PathLike[str]] | Iterable[Mapping[str, Any]] | Iterable[Sentence]
-"""A corpus file, several of them, records with the keys that a line of JSON Lines may have, or sentences."""
+"""A corpus file, several of them, records with the keys that a line of JSON Lines may have, or sentences.
+
+A pandas DataFrame or Series, or a Hugging Face `Dataset`, stands for its rows, here and in `Texts`.
+"""
 Reading = ReadOptions | Mapping[str, Any] | None
 S = TypeVar("S", bound=Settings)
 Texts = str | PathLike[str] | Iterable[str | PathLike[str] | Sequence[str] | Mapping[str, Any] | Sentence]
@@ -43,10 +49,32 @@ def default_fit(settings: Mapping[str, Any]) -> Fit:
     return settings_of(Fit, merge({key: default[key] for key in default.keys() & Fit.model_fields}, nest(settings)))
 
 
+def is_pandas(data: object) -> bool:
+    """Whether it is a DataFrame or a Series. pandas is not imported to see."""
+    return hasattr(data, "iloc")
+
+
+def _rows_of(data: Any, name: str) -> Any:
+    """A DataFrame or a Hugging Face dataset as records, and a Series as its values. Anything else is left as it is."""
+    if is_pandas(data):
+        plain = data.astype(object).where(data.notna(), None)
+        if data.ndim == 1:
+            return ["" if value is None else value for value in plain]
+        names = distinct_names(list(map(str, data.columns)), data.shape[1])
+        return [dict(zip(names, row, strict=True)) for row in plain.itertuples(index=False, name=None)]
+    if isinstance(data, Mapping) and hasattr(data, "with_format"):
+        raise InputError(f"{name} has the splits {listing(list(map(str, data)))}; give one of them")
+    if hasattr(data, "with_format") and getattr(data, "features", None):
+        features = data.features.to_dict()
+        return (with_class_names(row, features) for row in data.with_format(None))
+    if hasattr(data, "columns"):
+        raise InputError(f"{name} is a table of another kind than pandas'; give its rows as a list of dicts")
+    return data
+
+
 def items_of(data: Any, name: str) -> list[Any]:
     """A file or a record alone is one item."""
-    if hasattr(data, "columns"):
-        raise InputError(f'{name} is a table; give its rows, as with {name}.to_dict("records")')
+    data = _rows_of(data, name)
     return list(data) if isinstance(data, Iterable) and not isinstance(data, str | Mapping) else [data]
 
 
@@ -61,6 +89,9 @@ def corpus_of(data: Labelled, name: str, read: Reading, word_rules: int = WORD_R
     options, items = settings_of(ReadOptions, read or {}, "read"), items_of(data, name)
     if not items:
         raise InputError(f"{name} is empty")
+    if is_pandas(data) and all(isinstance(each, str) for each in items):  # as a table of one column is read
+        key = "grouped" if any(JOIN in each for each in items) else "text"
+        items = [{key: each} for each in items]
     if all(isinstance(each, Sentence) for each in items):
         placed = [
             each if each.origin else each.with_provenance(origin=Origin(name, n)) for n, each in enumerate(items, 1)
@@ -95,8 +126,7 @@ def _plain(value: Any) -> Any:
 def texts_of(data: Texts, name: str, read: Reading, word_rules: int = WORD_RULES) -> Iterator[Sentence]:
     """A sentence for each text, as it is read. Rows and records keep their keys. Messages call the texts `name`."""
     options = settings_of(ReadOptions, read or {}, "read")
-    if hasattr(data, "columns"):
-        raise InputError(f'{name} is a table; give one of its columns, or its rows with {name}.to_dict("records")')
+    data = _rows_of(data, name)
     if isinstance(data, bytes) or not isinstance(data, Iterable | PathLike):
         raise InputError(f"{name} is of type {type(data).__name__}; give a file, or a list of strings or records")
     source = Path(data) if isinstance(data, str) else data

@@ -94,11 +94,12 @@ def export(
     ] = 1.0,
     device: Device = "auto",
     to: Annotated[Literal["onnx", "hf"], typer.Option(help="hf writes a folder for transformers instead.")] = "onnx",
+    force: Force = False,
 ) -> None:
     """Write a fast int8 model for CPUs, which `tag --model DIR` loads."""
     from spanflow.api.exporting import export
 
-    outcome = export(model, folder, to=to, dev=dev, max_loss=max_loss, device=device, read=options)
+    outcome = export(model, folder, to=to, dev=dev, max_loss=max_loss, device=device, read=options, force=force)
     print(f"Wrote {folder}: {outcome}.", file=sys.stderr)
 
 

@@ -132,8 +132,8 @@ def write_corpus(
             chosen.write_rows(group_rows(sentences, notes) if grouped else tag_rows(sentences, notes, flat=flat), file)
         elif chosen.write:
             chosen.write(sentences, file, notes)
-    if by_model and (format in ("grouped", "cupt") or (grouped and (chosen.write_rows or not format))):
-        note_model_output(hashed.sha256.hexdigest())  # grouped text and submissions have no room for a mark
+    if by_model and (not chosen.marks or format == "cupt" or (grouped and chosen.write_rows)):
+        note_model_output(hashed.sha256.hexdigest())  # a shared task's submission has no room for a mark
     notes.warn()
 
 

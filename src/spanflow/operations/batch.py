@@ -121,7 +121,7 @@ class Batch:
                     output,
                     self.settings.to,
                     labels=tagger.labels,
-                    flat=getattr(tagger, "flat", True),
+                    flat=tagger.flat,
                 )
             except InputError as error:
                 self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))

@@ -1,6 +1,6 @@
 import pytest
 
-from spanflow.corpus.reading import read_corpora
+from spanflow.corpus.reading import read_corpora, read_corpus
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
 from tests.support.corpora import show
@@ -46,3 +46,15 @@ def test_copies_are_paired_by_their_names_and_the_text_is_an_input(files):
     assert (list(map(show, corpus.sentences)), text.sentences) == (EXPECTED, [])
     with pytest.raises(InputError, match="also an input"):
         write_corpus(corpus.sentences, paths[1], inputs=[paths[1].with_suffix(".ann")])
+
+
+def test_a_folder_is_read_whole_and_its_faults_are_named_by_file(files):
+    (files.folder / "sub").mkdir()
+    for name, text, spans in (("a", "x y", "T1\tX 2 3\ty\n"), ("b", "", ""), ("sub/c", "z", ""), ("d", "w", None)):
+        files.write(f"{name}.txt", text)
+        if spans is not None:
+            files.write(f"{name}.ann", spans)
+    assert list(map(show, read_corpus(files.folder).sentences)) == ["x y/B-X", "z"]
+    files.write("sub/c.ann", "T1\tX 0 9\tz\n")
+    with pytest.raises(InputError, match=r"sub/c\.ann:1: "):
+        read_corpus(files.folder)

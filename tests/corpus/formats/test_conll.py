@@ -18,6 +18,9 @@ EXPECTED = ["चल/B-X हट/I-X", "ठीक"]
         "-DOCSTART- -X- O\nचल -X- _ B-X\nहट -X- _ I-X\n\nठीक -X- _ O\n",
         "# id 7f\tdomain=hi\nचल _ _ B-X\nहट _ _ I-X\n\n# a remark\n# text = I am O\nठीक _ _ O\n",
         "1\tचल\tB-X\n2\tहट\tI-X\n\n1\tठीक\tO\n",
+        "#\thttp://a.in/b\t[2009-10-17]\t\n1\tचल\tB-X\tO\n2\tहट\tI-X\tO\n\n#\tB\n1\tठीक\tO\tO\n",
+        "चल|V|B-X हट|V|I-X\nठीक|J|O\n",
+        "-DOCSTART-/O\n\nचल/B-X हट/I-X\n\nठीक/O\n",
         "sent_id\tword\ttag\n1\tचल\tB-X\n1\tहट\tI-X\n2\tठीक\tO\n",
         "# exported today\nid\tword\ttag\n1\tचल\tB-X\n1\tहट\tI-X\n2\tठीक\tO\n",
     ],
@@ -74,3 +77,16 @@ def test_all_columns_can_be_read_with_their_lines(files):
         [(['"', "SYM", "", "B-NP"], 1)],
         [(["b", "N", "x", "O"], 3)],
     ]
+
+
+@pytest.mark.parametrize("name", ["a.conll", "a.txt"])
+@pytest.mark.parametrize("empty", [" O", "  O"])
+def test_a_type_may_have_spaces_and_an_empty_word_is_left_out(files, name, empty):
+    content = f"a B-Very Mild Slang\nb I-Very Mild Slang\n{empty}\nc O\nd O\n"
+    assert files.spans(name, content) == ["Very Mild Slang a b"]
+    assert files.corpus.sentences[0].words == tuple("abcd")
+
+
+def test_a_word_on_a_line_of_tagged_words_may_hold_their_separator(files):
+    assert files.read("a.txt", "1/2/O //O a/B-X b/O c/O\n") == ["1/2 / a/B-X b c"]
+    files.refused("a.txt", "a|O b|O c|O d|O e|O\nf|O g\n", 2, "no tag")

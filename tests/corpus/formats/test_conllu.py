@@ -1,6 +1,9 @@
 import pytest
 
+from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.sentence import Span
+from spanflow.corpus.writing import write_corpus
 
 
 def rows(*lines):
@@ -66,3 +69,18 @@ def test_expressions_may_share_a_word_and_have_gaps(files):
 )
 def test_broken_files_are_refused(files, content, line, cause):
     files.refused("a.cupt", content, line, cause)
+
+
+@pytest.mark.parametrize("misc", ["SpaceAfter=No ner=B-Mild Slang", "ner=B-Mild Slang  Lang=hi|Gloss=a b"])
+def test_a_space_may_part_the_fields_of_misc(files, misc):
+    assert files.spans("a.conllu", rows("1 a M").replace("M", misc)) == ["Mild Slang a"]
+
+
+def test_tagging_a_blind_cupt_file_changes_only_its_last_column(files):
+    header = "# global.columns = ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC PARSEME:MWE\n"
+    body = rows("1 a SpaceAfter=No {}", "2-3 bc _ {}", "2 b _ {}", "3 c _ {}", "3.1 e _ {}", "4 # _ {}")
+    file = f"{header}# newdoc\n# source_sent_id = . . 1\n# text = abc #\n{body}\n".replace("a\t_", "a\tlemma")
+    (batch,) = map(list, stream_batches(files.write("blind.cupt", file.format(*"______"))))
+    predicted = [Prediction.of(batch[0], [Span((0, 2), "VID"), Span((2, 3), "LVC.full")])]
+    write_corpus(iter(predicted), out := files.folder / "out.cupt", labels=["B-VID"])
+    assert out.read_text() == file.format("1:VID", "*", "*", "1;2:LVC.full", "*", "2")

@@ -126,3 +126,73 @@ def test_spacy_span_groups_must_be_named(files):
 def test_tokens_of_white_space_are_no_words(files, name, content):
     assert files.read(name, content) == ["a/B-X b/I-X"]
     assert set(files.notes) == {"blank-word"}
+
+
+X = {"start": 0, "end": 2, "label": "X"}
+ARGILLA = {
+    "flat": lambda values, status: {
+        "text": TEXT,
+        "mood.responses": ["calm"],
+        "ner.responses": values or None,
+        "ner.responses.status": [status] * len(values),
+        "ner.suggestion": [X | {"end": 5}],
+    },
+    "nested": lambda values, status: {
+        "fields": {"text": TEXT},
+        "suggestions": {"ner": {"value": [X | {"end": 5}]}},
+        "responses": {"ner": [{"value": value, "status": status} for value in values]} if values else {},
+    },
+    "feedback": lambda values, status: {
+        "text": TEXT,
+        "ner": [{"value": {key: [s[key] for s in value] for key in X}, "status": status} for value in values],
+        "ner-suggestion": None,
+    },
+}
+
+
+@pytest.mark.parametrize("form", ARGILLA)
+def test_only_what_was_submitted_in_argilla_is_gold(files, form):
+    answers = [([], ""), ([[]], "submitted"), ([[X]], "discarded"), ([[X]], "draft"), ([[X], [], [X]], "submitted")]
+    content = lines(*(ARGILLA[form](*each) for each in answers))
+    assert files.read("a.jsonl", content) == [TEXT, "aa/B-X bb cc"]
+    assert files.notes["not-annotated"] == 3
+    assert files.read("a.jsonl", content, "text") == [TEXT] * 5
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": TEXT, "spans": {"starts": [0, 0], "ends": [2, 5], "labels": ["X", "Y"]}},
+        {"text": TEXT, "start": [0, 0], "end": [2, 5], "label": ["X", "Y"]},
+        {"text": TEXT, "spans": [[0, 2], [0, 5]], "labels": ["X", "Y"]},
+        {"text": TEXT, "annotation": [["X", 0, 2], ["Y", 0, 5]], "annotation_agent": "a", "prediction": None},
+        {"tokenized_text": TEXT.split(), "ner": [[0, 0, "X"], [0, 1, "Y"]], "negatives": ["Z"]},
+    ],
+)
+def test_other_forms_of_nested_spans(files, record):
+    assert files.spans("a.jsonl", lines(record, None)) == ["X aa", "Y aa bb"]
+
+
+def test_a_gliner_record_may_have_no_span(files):
+    assert files.read("a.json", json.dumps([{"tokenized_text": ["a", "b"], "ner": []}] * 2)) == ["a b"] * 2
+
+
+def test_the_same_words_may_have_two_labels(files):
+    assert files.spans("a.jsonl", lines({"text": TEXT, "label": [A | {"labels": ["X", "Y"]}]})) == ["X aa", "Y aa"]
+    assert files.spans("a.csv", f"text,phrase,type\n{TEXT},aa,X\n{TEXT},aa,Z\n") == ["X aa", "Z aa"]
+    assert len(files.corpus.sentences) == 1
+
+
+def test_the_pieces_of_a_pipeline_without_aggregation_make_whole_spans(files):
+    pieces = [(0, 1, "B-X"), (1, 2, "B-X"), (2, 5, "I-X"), (6, 8, "B-X"), (9, 11, "O"), (12, 14, "E-MAIL")]
+    entities = [{"entity": label, "start": start, "end": end, "word": "▁"} for start, end, label in pieces]
+    found = files.spans("a.jsonl", lines({"text": f"{TEXT} dd ee", "entities": entities}))
+    assert found == ["X aa bb", "X cc", "E-MAIL ee"]
+
+
+@pytest.mark.parametrize("address", ["/data/local-files/?d=a.txt", "s3://b/a", "https://a.in/b.txt?key=1"])
+def test_the_address_of_a_text_is_no_sentence(files, address):
+    task = {"data": {"text": address}, "annotations": [{"result": [{"type": "labels", "value": A}]}]}
+    for role in ("gold", "text"):
+        files.refused("a.json", json.dumps([task]), 1, "address of its text", role)
+    files.refused(*as_csv([{"text": address, "label": [A], "annotation_id": 1}]), 2, "address of its text")

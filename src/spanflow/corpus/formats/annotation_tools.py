@@ -1,5 +1,6 @@
 """Spans as annotation tools export them: Argilla, doccano, Label Studio, Prodigy and spaCy."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -37,7 +38,8 @@ def read_label(label: Any, origin: Origin, source: Source) -> str:
     if isinstance(label, int) and not isinstance(label, bool):
         label = named_tag(label, source, origin)
     if label is not None and not isinstance(label, str):
-        raise RowError(f"{quote(label)} is no name of a span type", origin, "bad type")
+        advice = ". Note that pandas.read_csv makes a number of INF, unless it gets dtype=str" * (label == math.inf)
+        raise RowError(f"{quote(label)} is no name of a span type{advice}", origin, "bad type")
     check_sentence_text(label or "", origin)
     return source.span_type(label, origin) if label and label.strip() else UNTYPED
 
@@ -130,6 +132,7 @@ def _responses(record: Json) -> dict[str, list[tuple[Any, Any]]]:
     """For each of Argilla's questions, each user's answer and its status. Empty for another tool's record."""
     found: dict[str, list[tuple[Any, Any]]] = {}
     if isinstance(record.get("fields"), dict) and isinstance(nested := record.get("responses"), dict):
+        nested = nested or {"": []}
         return {
             name: [(each.get("value"), each.get("status")) for each in _objects(own)] for name, own in nested.items()
         }

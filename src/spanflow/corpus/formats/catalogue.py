@@ -37,17 +37,21 @@ class FileFormat:
     """Whether the first lines are unmistakably of this format, in a file whose extension says little."""
     companion: str | None = None
     """The extension of a file of the same name that is read with this one."""
+    marks: bool = False
+    """Whether it holds `provenance.marks_of` each sentence. If not, a model's output is remembered by its hash."""
 
 
 FORMATS = {
-    "conll": FileFormat(".conll .bio .iob .iob1 .iob2 .bioes .bilou", conll.read_conll, conll.write_conll),
-    "conllu": FileFormat(".conllu .conllup", conllu.read_conllu, conllu.write_conllu, recognise=conllu.is_conllu),
-    "cupt": FileFormat(".cupt", conllu.read_conllu, conllu.write_cupt),
-    "csv": FileFormat(".csv", delimited.read_delimited, write_rows=delimited.write_csv),
-    "tsv": FileFormat(".tsv .tab", delimited.read_delimited, write_rows=delimited.write_tsv),
-    "xlsx": FileFormat(".xlsx .xlsm", workbooks.read_workbook, write_rows=workbooks.write_workbook),
-    "json": FileFormat(".json", jsons.read_json, jsons.write_json),
-    "jsonl": FileFormat(".jsonl .ndjson", jsons.read_json, jsons.write_jsonl),
+    "conll": FileFormat(".conll .bio .iob .iob1 .iob2 .bioes .bilou", conll.read_conll, conll.write_conll, marks=True),
+    "conllu": FileFormat(
+        ".conllu .conllup", conllu.read_conllu, conllu.write_conllu, recognise=conllu.is_conllu, marks=True
+    ),
+    "cupt": FileFormat(".cupt", conllu.read_conllu, conllu.write_cupt, marks=True),
+    "csv": FileFormat(".csv", delimited.read_delimited, write_rows=delimited.write_csv, marks=True),
+    "tsv": FileFormat(".tsv .tab", delimited.read_delimited, write_rows=delimited.write_tsv, marks=True),
+    "xlsx": FileFormat(".xlsx .xlsm", workbooks.read_workbook, write_rows=workbooks.write_workbook, marks=True),
+    "json": FileFormat(".json", jsons.read_json, jsons.write_json, marks=True),
+    "jsonl": FileFormat(".jsonl .ndjson", jsons.read_json, jsons.write_jsonl, marks=True),
     "grouped": FileFormat(".grouped", lines.read_grouped, lines.write_grouped),
     "text": FileFormat("", lines.read_text, lines.write_text),
     "inline": FileFormat("", conll.read_inline, recognise=conll.is_inline),

@@ -159,9 +159,25 @@ def _entries(values: Values, source: Source) -> Iterator[Entry]:
             yield entry
 
 
+def _is_empty_row(entry: Entry) -> bool:
+    """pandas keeps an empty row of a table as a record of nulls."""
+    return bool(entry.given) and all(map(is_null, entry.given.values()))
+
+
 def _as_cells(entry: Entry) -> Entry:
-    cells = {field: "" if value is None else str(value) for field, value in entry.values.items()}
-    return entry._replace(values=cells | {"layers": [str(value or "") for value in entry.values.get("layers", ())]})
+    def cell(value: Any) -> str:
+        return "" if value is None else str(value)
+
+    cells: dict[str, Any] = {field: cell(value) for field, value in entry.values.items()}
+    cells["layers"] = list(map(cell, entry.values.get("layers", ())))
+    return entry._replace(values={"empty": True} if _is_empty_row(entry) else cells)
+
+
+def _without_empty_rows(entries: Iterable[Entry], source: Source) -> Iterator[Entry]:
+    """The shared task's scorer counts an empty row, so among word groups it is a sentence."""
+    for entry in entries:
+        if source.role == "text" or "grouped" in entry.values or not _is_empty_row(entry):
+            yield entry
 
 
 def read_json(source: Source) -> Iterator[Sentence | Tagged]:
@@ -176,7 +192,7 @@ def read_records(values: Values, source: Source) -> Iterator[Sentence | Tagged]:
         head += [] if source.is_waiting() else source.ahead(entries)
         if has_a_word_per_row(cells := list(map(_as_cells, head))):
             return read_word_rows(cells, map(_as_cells, entries), source)
-    return read_entries(chain(head, entries), source)
+    return read_entries(_without_empty_rows(chain(head, entries), source), source)
 
 
 def to_json(value: Any) -> str:

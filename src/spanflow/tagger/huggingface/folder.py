@@ -14,7 +14,8 @@ from transformers import MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING
 
 from spanflow.corpus.sentence import GROUP
 from spanflow.errors import InputError, Origin
-from spanflow.files import read_json, staged, write_json, write_text
+from spanflow.files import read_json, write_json, write_text
+from spanflow.receipts import RECEIPT, ChangedFileError, replacing_in
 from spanflow.settings.model import HEADS
 from spanflow.tagger import heads
 from spanflow.tagger.encoder.pretrained import TorchEncoder, quietly
@@ -25,14 +26,13 @@ from spanflow.tagger.folder import (
     CONTEXT_WEIGHTS,
     HEAD_WEIGHTS,
     MANIFEST,
-    PROFILE,
     TOKENIZER,
     TRAINED_ON,
     Manifest,
 )
 from spanflow.tagger.huggingface import modeling
 from spanflow.tagger.huggingface.card import TASK, readme
-from spanflow.tagger.huggingface.modules import CODE_FILES, copy_code, flat_name
+from spanflow.tagger.huggingface.modules import copy_code, flat_name
 from spanflow.tagger.profile.summary import passages_of
 from spanflow.tagger.tagger import Tagger
 
@@ -47,25 +47,24 @@ _RESTATED = (*_ENCODER, MANIFEST, CALIBRATION, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
 """The files of a spanflow model whose contents move into the configuration and the weights."""
 _LEFT_BEHIND = (*_RESTATED, TRAINED_ON)
 """Other files are copied. With those hashes, anyone could tell if a text was in a published model's corpus."""
-_REPLACEABLE = (*_ENCODER, _TOKENIZER_CONFIG, _README, _REQUIREMENTS, CODE_FILES, PROFILE)
 _LIBRARIES = ("pydantic>=2.12,<3", "torch>=2.13", "transformers>=5.27,<6")
 _ENTRY = flat_name(modeling.__name__)
 _AUTO_CLASS = "AutoModelForTokenClassification"
 
 
-def export_to_hugging_face(model: Path, target: Path, card: str | None = None) -> bool:
+def export_to_hugging_face(model: Path, target: Path, card: str | None = None, *, force: bool = False) -> bool:
     """Whether `target` became a stock token classifier. Else only the code that is written beside it can load it."""
     manifest = Manifest.read(model)
     if manifest.runtime == "onnx":
         raise InputError(f"{model} is already an exported model; give the model that it was made from")
     copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _LEFT_BEHIND)]
-    _require_replaceable(target, [*_REPLACEABLE, *(path.name for path in copied)])
+    _check_target(target, force=force)
     encoder = TorchEncoder(model)
     Tagger(model, encoder=encoder)  # refuses damaged files
     stock = _stock_model(model, manifest, encoder.model)
     built = stock or _own_model(model, manifest, encoder.model)
     _describe(built.config, model, manifest, stock=stock is not None)
-    with staged(target) as draft:
+    with replacing_in(target, "replace" if force else "refuse") as draft:
         with quietly():
             built.save_pretrained(draft)
         for path in copied:
@@ -83,13 +82,11 @@ def _matches(path: Path, patterns: Collection[str]) -> bool:
     return any(fnmatch(path.name, pattern) for pattern in patterns)
 
 
-def _require_replaceable(target: Path, own: Collection[str]) -> None:
-    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
-        return
-    if not ((target / f"{_ENTRY}.py").is_file() and all(_matches(path, own) for path in target.iterdir())):
-        raise InputError(
-            "this holds something other than an export for transformers. Name a new folder", Origin(str(target))
-        )
+def _check_target(target: Path, *, force: bool) -> None:
+    if (target / MANIFEST).exists():
+        raise InputError("this holds a spanflow model, which would be lost. Name a new folder", Origin(str(target)))
+    if not force and target.is_dir() and not (target / RECEIPT).exists() and any(target.glob("[!.]*")):
+        raise ChangedFileError(target)
 
 
 def _stock_model(model: Path, manifest: Manifest, encoder: Any) -> Any:

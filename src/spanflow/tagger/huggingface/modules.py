@@ -8,8 +8,6 @@ from pathlib import Path
 
 from spanflow.version import __version__
 
-CODE_FILES = "spanflow_*.py"
-
 
 def flat_name(module: str) -> str:
     return module.replace(".", "_")
