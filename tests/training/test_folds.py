@@ -1,6 +1,7 @@
 import pytest
 
 from spanflow.corpus.sentence import Span
+from spanflow.files import read_json
 from spanflow.scoring.metrics import score
 from spanflow.tagger.emissions import decode_saved
 from spanflow.training.folds import Heads, lightened
@@ -37,3 +38,18 @@ def test_a_head_with_no_span_to_learn_from_finds_none(tiny_encoder):
 def test_lightened_heads_read_many_sentences_fewer_times(sentences, epochs):
     fit = lightened(tiny_fit("any", frozen={}, epochs=8, keep_last=5), sentences)
     assert (fit.frozen.members, fit.training.epochs) == (1, epochs)
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_folds_give_weight_to_weak_labels_only_if_they_help(tiny_encoder, tmp_path, right):
+    splits = toy_splits("slang", train=130, test=0)
+    gold, weak = splits["train"][:24], splits["train"][24:]
+    weak = weak if right else [each.with_spans([Span((0,), "INF")]) for each in weak]
+    settings = {"frozen": {}, "epochs": 2 if right else 5, "learning_rate": 2e-2}
+    model = train_tiny_model(tmp_path, tiny_encoder, {"train": gold, "dev": splits["dev"], "weak": weak}, **settings)
+    history, learnt = read_json(model.parent / "history.json"), read_json(model / "trained_on.json")
+    scores = history["weak_scores"]
+    assert scores[str(history["weak_weight"])] == max(scores.values())
+    assert (history["weak_weight"] >= 0.3) == (scores["1.0"] > scores["0.0"]) == right
+    assert (history["epochs"][-1]["dev_span_f1"] > scores["0.0"] + 0.2) or not right
+    assert (len(learnt["keys"]), len(learnt["weak"])) == (24, 106)

@@ -152,3 +152,9 @@ def leaders(sentences: Sequence[Sentence], times: Sequence[str] = ()) -> list[Se
     for number, place in enumerate(order):
         found[place] = sentences[order[groups.leader(number)]]
     return found
+
+
+def apart_from(held_out: Iterable[Sentence], sentences: Sequence[Sentence]) -> list[Sentence]:
+    """The sentences that are neither a copy nor a near-copy of one that is held out."""
+    index = NearCopies(held_out if sentences else ())
+    return [each for each in sentences if not index.find(each)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from spanflow.corpus.near_copies import FEWEST_WORDS, NearCopies, gist_of, leaders
+from spanflow.corpus.near_copies import FEWEST_WORDS, apart_from, gist_of, leaders
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.provenance import derived_id, is_weak
 from spanflow.corpus.reading import Note, read_corpora
@@ -113,7 +113,7 @@ class Examples:
         known = {span.label for each in gold["train"] for span in each.spans}
         if known and (others := {span.label: each for each in weak for span in each.spans if span.label not in known}):
             label, sentence = next(iter(others.items()))
-            log.warning("%s: no person's label has the type %s. `relabel` renames it", sentence.origin, label)
+            log.warning("%s: no gold has the type %s, so it is not learnt; see `relabel`", sentence.origin, label)
         return gold | {WEAK: weak}
 
 
@@ -176,8 +176,8 @@ def usable_weak(weak: Sequence[Sentence], gold: Mapping[str, Sequence[Sentence]]
     if not weak:
         return []
     labelled = {sentence_key(each) for split in SPLITS for each in gold.get(split, ())}
-    held_out = NearCopies(each for split in SCORED for each in gold.get(split, ()))
-    return [each for each in weak if sentence_key(each) not in labelled and not held_out.find(each)]
+    held_out = (each for split in SCORED for each in gold.get(split, ()))
+    return apart_from(held_out, [each for each in weak if sentence_key(each) not in labelled])
 
 
 def splits_to_keep(before: Splits, after: Splits) -> dict[str, str]:

@@ -40,7 +40,7 @@ class Candidate:
     git_commit: str | None = None
     git_dirty: bool = False
     data_hashes: Mapping[str, str] = field(default_factory=dict)
-    """The SHA-256 of each split or file."""
+    """The hash that names the dataset, and that of each split and file."""
     datasets: Sequence[Credit] = ()
     skipped_rows: int = 0
     """How many bad rows of the corpus were left out."""

@@ -45,7 +45,7 @@ def model_card(candidate: Candidate, fingerprint: str) -> str:
         "\n".join(f"- {limit}" for limit in _limits(candidate)),
         "## Data and licences",
         _table(("Dataset", "Credit", "Licence"), credits),
-        _table(("Data", "SHA-256"), candidate.data_hashes.items()),
+        _table(("Data", "Hash"), candidate.data_hashes.items()),
         "## Settings",
         _table(("Key", "Value"), flatten(candidate.settings)),
     ]

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
@@ -14,8 +14,8 @@ from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest, read_versioned, write_versioned
 from spanflow.registry.models import fetch
-from spanflow.registry.store import Store, open_reader, open_store
-from spanflow.registry.versions import TRAINED_ON, Version
+from spanflow.registry.store import Reader, Store, catalogues_of, open_reader, open_store
+from spanflow.registry.versions import TAGGER, TRAINED_ON, Version
 from spanflow.report.view import Rival
 from spanflow.tagger.fingerprint import DamagedModelError
 from spanflow.version import __version__
@@ -32,6 +32,26 @@ def trained_on(store: Store, version: Version) -> set[str]:
         raise DamagedModelError(f"{TRAINED_ON} of {version} is missing from {version.source}")
     with tempfile.TemporaryDirectory() as folder:
         return set(read_versioned(Path(artifacts.download_artifacts(TRAINED_ON, folder)))["keys"])
+
+
+def versions_trained_on(state: Path, keys: Set[str]) -> list[Version]:
+    """The versions, of any model, that have weights and learnt from one of these sentences, as gold or as weak."""
+    with open_reader(state) as reader:
+        versions = [version for each in catalogues_of(reader, None) for version in each.versions.values()]
+        return [each for each in versions if each.fingerprint and not each.pruned and keys & _all_keys(reader, each)]
+
+
+def _all_keys(reader: Reader, version: Version) -> set[str]:
+    keys = set()
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ("", TAGGER):
+            path = Path(version.local or folder, part, TRAINED_ON)
+            if not version.local and isinstance(reader, Store):
+                artifacts, name = reader.artifacts(version.source), f"{part}/{TRAINED_ON}".lstrip("/")
+                if any(file.path == name for file in artifacts.list_artifacts(part)):
+                    path = Path(artifacts.download_artifacts(name, folder))
+            keys |= {key for own in read_versioned(path).values() for key in own} if path.is_file() else set()
+    return keys
 
 
 def rival(state: Path, name: str, number: int, splits: Splits) -> Rival | None:

@@ -136,10 +136,11 @@ def _log_dataset(store: Store, run: "Run", dataset: str, data_hashes: Mapping[st
 
     inputs = [
         DatasetInput(
-            Dataset(f"{dataset} {split}", content[:32], "meta", json.dumps({"sha256": content})),
+            Dataset(f"{dataset} {split}", content[:32], "meta", json.dumps({"fingerprint": content})),
             [InputTag("mlflow.data.context", split)],
         )
         for split, content in data_hashes.items()
+        if split != "dataset"
     ]
     if inputs:
         store.client.log_inputs(run.info.run_id, inputs)

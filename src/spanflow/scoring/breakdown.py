@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import asdict
 
+from spanflow.corpus.normalise import fingerprint
 from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.scoring.metrics import Hits, Pair, Tally, pairs_of, plain_words, score
@@ -106,4 +107,5 @@ def scorecard(
     tables = {"types": by_type(pairs), "shapes": by_shape(pairs), "parseme": parseme_scores(pairs)}
     if train is not None:
         tables["novelty"] = by_novelty(pairs, {phrase for each in train for phrase in phrases_of(each).values()})
-    return Record(score(gold, predicted), **{name: _records(classes) for name, classes in tables.items()})
+    by_class = {name: _records(classes) for name, classes in tables.items()}
+    return Record(score(gold, predicted), **by_class, dataset=fingerprint(gold))

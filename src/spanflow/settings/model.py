@@ -174,6 +174,8 @@ class Training(Settings):
     """The decoder for that score."""
     first_phase_epochs: Positive = 1
     """Epochs on augmented or distilled sentences."""
+    weak_weight: Share | None = None
+    """What a weak sentence counts for beside a gold one: the share of them in each epoch. By default folds choose."""
     embeddings: Literal["used", "dense", "frozen"] = "used"
     """Which embedding rows are trained."""
     frozen_layers: Count = 0

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from spanflow.corpus.near_copies import apart_from
+from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import into_folds
-from spanflow.settings.model import Decoder, Fit
+from spanflow.scoring.metrics import score
+from spanflow.settings.model import Decoder, Fit, Frozen, Training
 from spanflow.tagger.decoders import TagSet, decode
 from spanflow.tagger.encoder.inspection import open_encoder
 from spanflow.tagger.encoder.subwords import Floats, Pieces, starts_of
@@ -18,6 +21,8 @@ from spanflow.training.prepare import Prepared
 
 _SENTENCES_READ, _FEWEST_EPOCHS = 4000, 2
 """A lightened head reads about so many sentences over all its epochs."""
+WEAK_WEIGHTS = (0.0, 0.1, 0.3, 1.0)
+_WEAK_FOLDS, _FEWEST_GOLD = 3, 15
 _opened = lru_cache(1)(open_encoder)
 
 
@@ -52,10 +57,14 @@ class Heads:
     so the sentences that are asked about choose nothing.
     """
 
-    def __init__(self, fit: Fit, decoder: Decoder | None = None) -> None:
-        """`fit.frozen` must be set. The decoder is by default the one that training scores dev with."""
+    def __init__(self, fit: Fit, decoder: Decoder | None = None, weak: Sequence[Sentence] = ()) -> None:
+        """`fit.frozen` must be set. The decoder is by default the one that training scores dev with.
+
+        Every head also learns from `weak`, at `training.weak_weight`, less the near-copies of what it is asked about.
+        """
         assert fit.frozen
         self._fit, self._decoder = fit, decoder or fit.training.select_decoder
+        self._weak = weak if fit.training.weak_weight != 0 else ()
         self._splitter, self._frame = _opened(fit.encoder, fit.subwords)
 
     def answers_with_logits(
@@ -65,7 +74,7 @@ class Heads:
         grammar = TagSet.of(train)
         held = {
             name: (list(sentences), [self._splitter.split(each.words) for each in sentences])
-            for name, sentences in (("train", train), ("dev", asked))
+            for name, sentences in (("train", train), ("dev", asked), ("weak", apart_from(asked, self._weak)))
         }
         data = _InMemory(Path(), list(held), grammar, self._frame, self._fit.subwords.normalise, held=held)
         loop = Loop(data, self._fit)
@@ -88,3 +97,25 @@ class Heads:
             others = [each for other in dealt if other is not fold for each in other]
             found.update(zip(fold, self.answers([*beside, *others], fold), strict=True))
         return [found[each] for each in asked]
+
+
+def with_weak_weight(fit: Fit, weight: float) -> Fit:
+    return fit.model_copy(update={"training": fit.training.model_copy(update={"weak_weight": weight})})
+
+
+def score_weak_weights(fit: Fit, gold: Sequence[Sentence], weak: Sequence[Sentence]) -> dict[float, float]:
+    """For each of `WEAK_WEIGHTS`, the out-of-fold score on the gold of heads that also learn from `weak`.
+
+    It is empty if there is too little gold to tell. A recipe that only fine-tunes is stood in for by frozen heads.
+    """
+    if len({sentence_key(each) for each in gold if each}) < _FEWEST_GOLD:
+        return {}
+    metric, scores = fit.training.select_metric, {}
+    if not fit.frozen:
+        training = Training(epochs=8, learning_rate=2e-3, device=fit.training.device)
+        subwords = fit.subwords.model_copy(update={"labels": "first"})
+        fit = fit.model_copy(update={"frozen": Frozen(), "training": training, "subwords": subwords})
+    for weight in WEAK_WEIGHTS:
+        heads = Heads(with_weak_weight(lightened(fit, len(gold)), weight), weak=weak)
+        scores[weight] = round(score(gold, heads.out_of_fold(gold, _WEAK_FOLDS))[metric], 6)
+    return scores

@@ -37,6 +37,10 @@ class History(BaseModel):
     """The epochs on cached states, if `epochs` are those of fine-tuning afterwards."""
     device: str = ""
     """With the precision."""
+    weak_weight: float | None = None
+    """The weight of the weak sentences, if there were any."""
+    weak_scores: dict[float, float] = Field(default_factory=dict)
+    """The score in folds of each weight that was tried."""
 
     @property
     def done(self) -> int:

@@ -53,11 +53,13 @@ class Loop:
         self.examples: dict[str, list[Example]] = {"first_phase": []}
         self._labels = {"first_phase": prepared.first_labels or self.grammar.labels, "train": self.grammar.labels}
         used = [np.array([*prepared.frame.prefix, *prepared.frame.suffix], dtype=np.int64)]
-        loaded = {split: prepared.load(split) for split in prepared.splits if not (above and split == "first_phase")}
+        weak_weight = 1.0 if self.training.weak_weight is None else self.training.weak_weight
+        unused = {"first_phase": above is not None, "weak": not weak_weight}
+        loaded = {split: prepared.load(split) for split in prepared.splits if not unused.get(split)}
         self.passages = Passages.like(loaded["train"][0]) if "train" in loaded else Passages()
         self.fit = fit = with_head(fit, loaded["train"][0] if "train" in loaded else ())
         for split, (sentences, pieces) in loaded.items():
-            learned = split in _PHASES
+            learned = split in (*_PHASES, "weak")
             every_piece = learned and fit.subwords.labels == "all"
             labels = self._labels.get(split, self.grammar.labels)
             context, passages = fit.frozen is not None, None if learned else self.passages
@@ -68,6 +70,7 @@ class Loop:
             used += [each.ids for each in pieces]
             if split == "dev":
                 self._dev = sentences
+        self._weak_per_epoch = math.ceil(weak_weight * len(self.examples.get("weak", ())))
         device, ids = pick_device(self.training.device), np.concatenate(used)
         if ids.max() >= (vocabulary_size(folder) or math.inf):
             raise InputError(
@@ -91,7 +94,9 @@ class Loop:
         return self.training.first_phase_epochs if self.examples[phase] else 0
 
     def _steps(self, phase: str) -> int:
-        return math.ceil(len(self.examples[phase]) / self.training.batch_size)
+        return math.ceil(
+            (len(self.examples[phase]) + self._weak_per_epoch * (phase == "train")) / self.training.batch_size
+        )
 
     def run(self, checkpoints: Checkpoints, on_epoch: EpochHook | None = None) -> None:
         """Train until the epochs or the patience run out, and leave the network with the weights to keep."""
@@ -158,7 +163,11 @@ class Loop:
         if not self._goes_on:  # else the head's schedule has run its course
             self.network.head.start_epoch(index if phase == "train" else 0, self.training.epochs)
         by_length = self.training.batching != "padded" and self.network.pads
-        return shuffled(self.examples[phase], self.training.batch_size, random, by_length=by_length)
+        examples = self.examples[phase]
+        if phase == "train" and self._weak_per_epoch:  # drawn afresh, which on average is a weight in the loss
+            weak = self.examples["weak"]
+            examples = examples + [weak[place] for place in random.choice(len(weak), self._weak_per_epoch, False)]
+        return shuffled(examples, self.training.batch_size, random, by_length=by_length)
 
     def learn(self, batches: Iterable[list[Example]], phase: str, index: int) -> float:
         """Take a step on each batch, and give the mean loss. On a GPU only a CRF waits for a result before the end."""

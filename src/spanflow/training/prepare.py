@@ -1,12 +1,14 @@
 """Checks the tokenizer and splits every word into pieces, once for all the runs that share them."""
 
 import logging
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save
+from tokenizers import Tokenizer
 
 from spanflow.corpus.codec import label_set, tags_of
 from spanflow.corpus.normalise import sentence_key
@@ -14,9 +16,10 @@ from spanflow.corpus.posts import new_to
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError
-from spanflow.files import read_versioned, staged, write_versioned
+from spanflow.files import read_versioned, sha256_of, staged, write_versioned
 from spanflow.settings.model import Subwords
 from spanflow.tagger.decoders import TagSet
+from spanflow.tagger.encoder.cached import files_holding
 from spanflow.tagger.encoder.inspection import TokenizerFindings, examine, open_encoder
 from spanflow.tagger.encoder.subwords import Pieces, Splitter
 from spanflow.tagger.encoder.windows import Frame
@@ -64,15 +67,19 @@ def prepare(
     other_task: bool = False,
     teacher_saw: Set[str] = frozenset(),
 ) -> None:
-    """`splits` has train and dev, and may have test and first_phase: sentences to learn from before train.
+    """`splits` has train and dev, and may have test, weak and first_phase: sentences to learn from before train.
 
     With `other_task`, the first phase has labels of its own, which the model will not give. `teacher_saw` has the keys
     of the sentences that a teacher learnt from. They count as the student's own, and are left out of dev and test.
     """
-    splits = {name: sentences for name, sentences in splits.items() if name != "first_phase" or any(sentences)}
+    splits = {
+        name: sentences for name, sentences in splits.items() if name not in ("first_phase", "weak") or any(sentences)
+    }
     unseen = {name: _new_to_teacher(name, splits[name], teacher_saw) for name in ("dev", "test") if name in splits}
     left_out = {name: count for name in unseen if (count := len(splits[name]) - len(unseen[name]))}
     learnt = {sentence_key(each) for name in ("first_phase", "train") for each in splits.get(name, ())}
+    # A model that has seen only weak labels of a sentence may still be scored on its gold.
+    weak = {"weak": sorted(set(map(sentence_key, splits["weak"])))} if "weak" in splits else {}
     splits |= unseen
     apart = {"first_labels": label_set(splits["first_phase"])} if other_task else {}
     grammar = _grammar(splits | {"first_phase": ()} if other_task else splits)
@@ -86,7 +93,21 @@ def prepare(
             _save_pieces(draft / f"{name}.safetensors", sentences, splitter)
         summary = {"grammar": grammar.model_dump(), "frame": frame.model_dump(), "normalise": subwords.normalise}
         write_versioned(draft / _SUMMARY, {"splits": sorted(splits), **summary, **apart, "left_out": left_out})
-        write_versioned(draft / TRAINED_ON, {"keys": sorted(learnt | teacher_saw)})
+        write_versioned(draft / TRAINED_ON, {"keys": sorted(learnt | teacher_saw), **weak})
+
+
+def cached_states_of(sentences: Sequence[Sentence], folders: Iterable[Path]) -> list[Path]:
+    """The files of the user's cache that hold these sentences' states, as any of these prepared folders cuts them."""
+    windows, seen = [], set()
+    for folder in folders:
+        with suppress(OSError, InputError):
+            prepared = Prepared.read(folder)
+            if (kind := (sha256_of(folder / TOKENIZER), prepared.frame, prepared.normalise)) not in seen:
+                seen.add(kind)
+                splitter = Splitter(Tokenizer.from_file(str(folder / TOKENIZER)), normalise=prepared.normalise)
+                pieces = [splitter.split(sentence.words) for sentence in sentences]
+                windows += [window for each in pieces for window in prepared.frame.cut(each, every_piece=True)]
+    return files_holding(windows)
 
 
 def _new_to_teacher(name: str, sentences: Sequence[Sentence], seen: Set[str]) -> Sequence[Sentence]:

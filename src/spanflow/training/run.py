@@ -1,14 +1,17 @@
 """One training run, from prepared data to a model folder."""
 
+import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from spanflow.corpus.prediction import logits_of
 from spanflow.corpus.store import load_sentences
 from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import SpanflowError
 from spanflow.files import digest, sha256_of, staged
+from spanflow.progress import reporting
 from spanflow.settings.model import Fit
 from spanflow.tagger.calibrating import calibrate
 from spanflow.tagger.devices import gpu_is_full
@@ -18,6 +21,7 @@ from spanflow.tagger.folder import TOKENIZER, TRAINED_ON, Manifest, write_calibr
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
 from spanflow.training.first_phase import train_encoder_first, trains_encoder_first
+from spanflow.training.folds import score_weak_weights, with_weak_weight
 from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuning, with_layers
 from spanflow.training.head_choice import report_head, with_head
 from spanflow.training.history import EpochHook
@@ -25,6 +29,8 @@ from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
 from spanflow.training.profile import text_profile
 from spanflow.version import __version__
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -52,6 +58,8 @@ def train(
         check_fine_tuning(further, start)
     saved = Checkpoints(checkpoints, key)
     with _naming_memory_settings(fit), staged(out) as draft:
+        fit, weak_scores = _choose_weak_weight(data, fit)
+        further = fine_tuning(fit)
         if trains_encoder_first(data, fit):
             fit, taught = with_layers(fit, start), saved.folder / "encoder"
             data, start, further = train_encoder_first(data, fit, start, taught), taught, fine_tuning(fit)
@@ -61,6 +69,8 @@ def train(
             before, loop = loop.state.history, Loop(data, further, start, loop.network)
             loop.run(Checkpoints(saved.folder / "fine-tuning", key), on_epoch)
             loop.state.history.first_phase, loop.state.history.frozen = before.first_phase, before.epochs
+        if "weak" in data.splits:
+            loop.state.history.weak_weight, loop.state.history.weak_scores = fit.training.weak_weight, weak_scores
         loop.state.history.write(draft / "history.json")
         held_out: list[str] = [split for split in ("dev", "test") if split in loop.examples]
         scores = {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}
@@ -81,6 +91,21 @@ def _choose_head(data: Prepared, fit: Fit) -> Fit:
     chosen = with_head(fit, splits["train"])
     report_head(fit.head, chosen.head, splits)
     return chosen
+
+
+def _choose_weak_weight(data: Prepared, fit: Fit) -> tuple[Fit, dict[float, float]]:
+    """Folds of the gold in train choose, so dev stays unused. Of two weights that score alike, the lower wins."""
+    if "weak" not in data.splits or fit.training.weak_weight is not None:
+        return fit, {}
+    gold, weak = (load_sentences(data.folder / f"{split}.jsonl") for split in ("train", "weak"))
+    with reporting(lambda: "Choosing the weight of the weak labels in folds"):
+        scores = score_weak_weights(fit, [each for each in gold if not logits_of(each)], weak)
+    weight = max(scores, key=scores.__getitem__, default=1.0)
+    tried = ", ".join(f"{score:.1%} at {each:g}" for each, score in scores.items())
+    log.info(
+        "Weak labels get the weight %g (%s)", weight, f"in folds: {tried}" if scores else "too little gold to choose"
+    )
+    return with_weak_weight(fit, weight), scores
 
 
 def _as_frozen(hook: EpochHook) -> EpochHook:

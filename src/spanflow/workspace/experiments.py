@@ -3,16 +3,17 @@
 from dataclasses import asdict, dataclass
 from typing import Self
 
+from spanflow.corpus.normalise import fingerprints
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import into_folds
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
-from spanflow.files import read_versioned, write_versioned
+from spanflow.files import read_json, read_versioned, write_versioned
 from spanflow.settings.base import Metric
 from spanflow.settings.data import Fold
 from spanflow.settings.loading import Configuration
 from spanflow.settings.promotion import Promotion
-from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
+from spanflow.workspace.layout import SPLITS, WEAK, DataFolder, RunFolder, Workspace
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Outcome:
     decision: str
     details: str
     """A hash of the findings and predictions, so that the report follows them."""
+    dataset: str | None = None
+    """The hash of the dataset that the scores are on."""
 
     def save(self, workspace: Workspace) -> None:
         write_versioned(workspace.outcome(self.name), asdict(self))
@@ -38,6 +41,23 @@ class Outcome:
 
 def load_splits(data: DataFolder) -> dict[str, list[Sentence]]:
     return {split: load_sentences(data.corpus(split)) for split in SPLITS}
+
+
+def load_weak(data: DataFolder) -> list[Sentence]:
+    """An earlier release's ingest wrote no such file."""
+    return load_sentences(data.corpus(WEAK)) if data.corpus(WEAK).is_file() else []
+
+
+def dataset_hashes(data: DataFolder) -> dict[str, str]:
+    """The hash that names the ingested dataset, and that of each split."""
+    return fingerprints(load_splits(data) | {WEAK: load_weak(data)})
+
+
+def load_metrics(folder: RunFolder) -> tuple[dict[str, dict[str, float]], str | None]:
+    """Each split's scores, and the hash of their dataset if the release that wrote them recorded it."""
+    scores = read_json(folder.metrics)
+    hashes = {each.pop("dataset", None) for each in scores.values()}
+    return scores, hashes.pop()
 
 
 def load_scored(data: DataFolder, split: str) -> list[Sentence]:

@@ -11,7 +11,7 @@ from spanflow.files import read_versioned, write_json
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.settings.base import Metric
 from spanflow.settings.model import Decoder
-from spanflow.workspace.experiments import load_scored
+from spanflow.workspace.experiments import dataset_hashes, load_scored
 from spanflow.workspace.layout import SCORED, DataFolder, Workspace
 
 UNFILTERED = "unfiltered"
@@ -68,9 +68,11 @@ def run(workspace: Workspace, name: str) -> None:
             scores[split]["threshold"] = threshold
     for split, count in Prepared.read(workspace.data(name).prepared).left_out.items():
         scores[split]["left_out"] = count
-    write_json(folder.metrics, scores)
+    dataset = {"dataset": dataset_hashes(workspace.data(name))["dataset"]}
+    write_json(folder.metrics, {split: own | dataset for split, own in scores.items()})
     shown = dict.fromkeys([plan.metric, "span_f1"])
-    write_json(folder.headline, {split: {key: round(scores[split][key], 4) for key in shown} for split in SCORED})
+    headline = {split: {key: round(scores[split][key], 4) for key in shown} for split in SCORED}
+    write_json(folder.headline, headline | dataset)
 
     epochs = read_versioned(folder.history)["epochs"]
     write_json(folder.plots / "loss.json", epochs)

@@ -4,6 +4,7 @@ import logging
 import shutil
 from typing import Self
 
+from spanflow.corpus.near_copies import apart_from
 from spanflow.corpus.splitting import sample
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
@@ -11,8 +12,8 @@ from spanflow.pipeline.plan import Planner, QuickPlan, Subject, planned_encoder
 from spanflow.pipeline.teachers import planned_teacher
 from spanflow.settings.data import Fold
 from spanflow.settings.model import Subwords
-from spanflow.workspace.experiments import load_fold, load_splits
-from spanflow.workspace.layout import Workspace
+from spanflow.workspace.experiments import load_fold, load_splits, load_weak
+from spanflow.workspace.layout import WEAK, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,8 @@ def run(workspace: Workspace, name: str) -> None:
     data = workspace.data(name)
     plan = PreparePlan.load(data)
     splits = load_fold(data, plan.fold) if plan.fold else load_splits(data)
+    weak = apart_from(splits["dev"], load_weak(data)) if plan.fold else load_weak(data)
+    splits |= {WEAK: weak} if any(splits["train"]) else {"train": weak}
     gold, rules = sample(splits["train"], plan.train_sentences), load_sentences(data.augmented)
     taught = {
         "none": {"train": gold},

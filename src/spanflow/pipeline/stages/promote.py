@@ -5,11 +5,11 @@ import os
 from typing import Self
 
 from spanflow.corpus.store import load_sentences
-from spanflow.files import digest, read_json, read_versioned, sha256_of, write_text
+from spanflow.files import digest, read_versioned, sha256_of, write_text
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
-from spanflow.workspace.experiments import Outcome
+from spanflow.workspace.experiments import Outcome, load_metrics
 from spanflow.workspace.layout import SCORED, Workspace
 
 log = logging.getLogger(__name__)
@@ -43,10 +43,12 @@ def run(workspace: Workspace, name: str) -> None:
     # The reason why it won says more than "already champion", and keeping it leaves the report up to date.
     unchanged = earlier and decision.outcome == "already champion" and earlier.version == earlier.champion == version
     shown = [data.findings, folder.history, *map(folder.predictions, SCORED)]
+    scores, dataset = load_metrics(folder)
     Outcome(
         name=name,
         metric=plan.metric,
-        scores=read_json(folder.metrics),
+        scores=scores,
+        dataset=dataset,
         version=version,
         champion=decision.champion,
         decision=earlier.decision if earlier and unchanged else str(decision),

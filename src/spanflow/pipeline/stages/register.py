@@ -4,14 +4,15 @@ import subprocess
 from pathlib import Path
 from typing import Any, Self
 
-from spanflow.files import read_json, read_versioned, sha256_of, write_versioned
+from spanflow.files import read_versioned, write_versioned
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.pipeline.stages.export import Exported
 from spanflow.pipeline.stages.ingest import IngestPlan
 from spanflow.quality.findings import load_findings, skipped_rows
 from spanflow.settings.base import Metric
 from spanflow.settings.model import Decoder
-from spanflow.workspace.layout import SPLITS, DataFolder, Workspace
+from spanflow.workspace.experiments import dataset_hashes, load_metrics
+from spanflow.workspace.layout import Workspace
 
 
 class RegisterPlan(Plan):
@@ -34,10 +35,6 @@ class RegisterPlan(Plan):
         )
 
 
-def split_hashes(data: DataFolder) -> dict[str, str]:
-    return {split: sha256_of(data.corpus(split)) for split in SPLITS}
-
-
 def _git(root: Path, *arguments: str) -> str | None:
     done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, check=False)
     return done.stdout.strip() if done.returncode == 0 else None
@@ -51,7 +48,7 @@ def run(workspace: Workspace, name: str) -> None:
     plan = RegisterPlan.load(folder)
     exported = Exported.load(folder, plan.decoder)
     changed = _git(workspace.root, "status", "--porcelain", "--", ".", ":!data", ":!runs", ":!results", ":!dvc.lock")
-    metrics = read_json(folder.metrics)
+    metrics, _ = load_metrics(folder)
     candidate = Candidate(
         name=name,
         model=folder.trained / "model",
@@ -64,7 +61,7 @@ def run(workspace: Workspace, name: str) -> None:
         metrics=metrics,
         git_commit=_git(workspace.root, "rev-parse", "--verify", "HEAD"),
         git_dirty=bool(changed),
-        data_hashes=split_hashes(data)
+        data_hashes=dataset_hashes(data)
         | {f"source {file.name}": file.fingerprint for file in IngestPlan.load(data).files},
         datasets=[Credit(**credit) for credit in plan.credits],
         artifacts=[folder.metrics, folder.history],

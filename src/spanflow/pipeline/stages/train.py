@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Self
 from spanflow.pipeline.job import TrainingJob
 from spanflow.pipeline.plan import Plan, Planner, Subject, planned_encoder
 from spanflow.pipeline.processes import uninterrupted
-from spanflow.pipeline.stages.register import RegisterPlan, split_hashes
+from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.pipeline.teachers import planned_teacher
 from spanflow.settings.model import Fit
+from spanflow.workspace.experiments import dataset_hashes
 from spanflow.workspace.layout import Workspace
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def run(workspace: Workspace, name: str) -> None:
         settings=settings,
         device=describe_device(plan.fit.training),
         dataset=settings["dataset"],
-        data_hashes=split_hashes(workspace.data(plan.data)),
+        data_hashes=dataset_hashes(workspace.data(plan.data)),
         history=folder.history,
     ) as log_epoch:
 

@@ -6,12 +6,13 @@ from typing import Self
 from pydantic import TypeAdapter
 
 from spanflow.corpus.reading import Note
+from spanflow.errors import InputError
 from spanflow.files import read_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.quality.findings import raise_on_errors, save_findings
 from spanflow.settings.model import Subwords
 from spanflow.settings.validation import Validation
-from spanflow.workspace.experiments import load_splits
+from spanflow.workspace.experiments import load_splits, load_weak
 from spanflow.workspace.layout import Workspace
 
 SLOW_IMPORTS = ("spanflow.quality.validate",)
@@ -36,6 +37,13 @@ def run(workspace: Workspace, name: str) -> None:
     notes = TypeAdapter(list[Note]).validate_python(read_versioned(data.notes)["notes"])
     plan = ValidatePlan.load(data)
     every_case = plan.validation.model_copy(update={"examples": sys.maxsize})
-    findings = validate(load_splits(data), every_case, notes, subwords=Subwords(max_length=plan.max_length))
+    splits, weak = load_splits(data), load_weak(data)
+    if weak and not any(splits["dev"]):
+        raise InputError(
+            f"{name} has weak labels but no sentence in dev, and only people's labels can score a model. "
+            "Label some posts and `spanflow add` them"
+        )
+    splits["train"] = splits["train"] if any(splits["train"]) or not weak else weak
+    findings = validate(splits, every_case, notes, subwords=Subwords(max_length=plan.max_length))
     raise_on_errors(findings)
     save_findings(data.findings, findings)

@@ -181,6 +181,15 @@ def _runs(keys: Sequence[bytes], windows: Mapping[bytes, Window], pieces: int) -
     return runs
 
 
+def files_holding(windows: Sequence[Window]) -> list[Path]:
+    """Those of any encoder that have the states of one of these windows."""
+    keys, found = set(map(_key, windows)), []
+    for path in states_folder().glob(f"*/*{_SUFFIX}") if keys else ():
+        with suppress(OSError, ValueError, IndexError, EOFError), path.open("rb") as file:
+            found += [path] * (not keys.isdisjoint(np.lib.format.read_array(file)["key"].tolist()))
+    return found
+
+
 def trim(limit: int) -> None:
     """Delete the least recently used states beyond `limit` bytes, and the drafts of writers that were killed."""
     files = []
