@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from ruamel.yaml import YAML
 
@@ -5,6 +7,7 @@ from spanflow.workspace.create import create_workspace
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.merging import ConflictError, merge
 from spanflow.workspace.template import current_files, record_files, recorded_files
+from tests.conftest import ROOT
 
 OWN_STAGE = "\n  # Tells the team.\n  notify:\n    cmd: echo done\n    deps:\n      - report\n"
 
@@ -44,7 +47,7 @@ def test_the_users_stage_flow_and_patterns_are_kept(old, cli):
     found, new = contents(old), current_files()
     assert OWN_STAGE in found["dvc.yaml"]
     assert found["dvc.yaml"].replace(OWN_STAGE, "") == new["dvc.yaml"]
-    assert found[".gitignore"].split() == ["*.log", *new[".gitignore"].split(), "!/report"]
+    assert found[".gitignore"].split() == [*new[".gitignore"].split(), "*.log", "!/report"]
     assert found["flows/mine.py"] == "MINE = 1\n"
 
 
@@ -100,3 +103,47 @@ def test_edits_inside_a_stage_merge_unless_they_meet():
     assert merge("dvc.yaml", written, edited, new) == edited.replace("one", "uno")
     with pytest.raises(ConflictError, match="changes a too"):
         merge("dvc.yaml", written, written.replace("one", "eins"), new)
+
+
+TEXT = [
+    *("posts.csv", "picks.xlsx", "tagged.jsonl", "out/posts.json", "notes.txt", "look.ipynb", "sample/requests.jsonl"),
+    *("results/tagged.json", "data/mine/findings.json", "runs/mine/tagged.json", "sources/a/train.yaml", ".env"),
+]
+SAFE = [
+    *("clean.py", "scripts/fetch.sh", "dvc.lock", "sources/a/train.conll.dvc", "data/_sweeps/1/plan/ingest.json"),
+    *("runs/mine/dvc.yaml", "runs/mine/metrics.json", "results/sweeps/heads.json", "README.md"),
+]
+
+
+def git(root, *arguments):
+    return subprocess.check_output(["git", *arguments], cwd=root, text=True).split()
+
+
+def added_by_git(root):
+    for name in (*TEXT, *SAFE):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    git(root, "add", "-A")
+    return set(git(root, "ls-files"))
+
+
+def test_a_new_workspaces_git_takes_no_file_that_may_hold_text(tmp_path):
+    (tmp_path / ".gitignore").write_text("private/\n")
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private/keys.py").touch()
+    create_workspace(tmp_path, {})
+    assert added_by_git(tmp_path) == {*SAFE, *current_files(), "params.yaml", "template.lock", ".dvc/config"}
+
+
+def test_an_upgrade_brings_that_to_an_old_workspace_and_names_what_git_took_before(old, cli):
+    (old / "earlier.csv").touch()
+    git(old, "init", "--quiet")
+    git(old, "add", "-A")
+    assert "may hold corpus text: earlier.csv. " in cli("upgrade").err
+    assert added_by_git(old) & {*TEXT, *SAFE} == set(SAFE)
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a clone")
+def test_this_repository_ignores_none_of_its_own_files_but_a_users_text():
+    assert git(ROOT, "ls-files", "--cached", "--ignored", "--exclude-standard") == []
+    assert git(ROOT, "check-ignore", "--no-index", *TEXT[:7]) == TEXT[:7]

@@ -16,10 +16,9 @@ from typing import Any
 from urllib.parse import quote
 
 from spanflow.errors import InputError, Origin, SpanflowError
-from spanflow.files import sha256_of
 from spanflow.pipeline.processes import Child, collect_seldom, stop
-from spanflow.settings.built_in import TEMPLATE
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.template import recorded_files, upgrade_first_release
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,6 @@ _SERVER_DEFAULTS = {
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
     "PREFECT_UI_ENABLED": "false",
 }
-_EARLIER_PIPELINE_FLOWS = {"c65c4afcce3e8aeb810f8d4db63f410dd752e3a69c89e9c1cc0c1f9090192bdd"}
 
 
 def _setting(path: Path, *keys: str) -> Any:
@@ -124,12 +122,13 @@ def _serve(listener_fd: int, log_file: Path) -> None:
 
 def is_supplied_pipeline(workspace: Workspace) -> bool:
     """Whether flows/pipeline.py is as a release made it, and so does nothing but run the stages."""
-    own, supplied = (folder / "flows" / "pipeline.py" for folder in (workspace.root, TEMPLATE))
-    return own.is_file() and sha256_of(own) in {sha256_of(supplied), *_EARLIER_PIPELINE_FLOWS}
+    own = workspace.root / "flows" / "pipeline.py"
+    return own.is_file() and own.read_bytes() == recorded_files(workspace)["flows/pipeline.py"].encode()
 
 
 def load_flows(workspace: Workspace, name: str) -> ModuleType:
     """Import flows/NAME.py. Unless the user has chosen a Prefect server, a temporary one starts meanwhile."""
+    upgrade_first_release(workspace)
     if not (workspace.root / "flows" / f"{name}.py").is_file():
         raise InputError(f"{workspace.root} has no flows/{name}.py; `spanflow upgrade` brings it back")
     temporary = None if chosen_server(workspace) else TemporaryServer(workspace)

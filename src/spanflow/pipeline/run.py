@@ -19,6 +19,7 @@ from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Params
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
+from spanflow.workspace.template import upgrade_first_release
 
 log = logging.getLogger(__name__)
 
@@ -121,6 +122,7 @@ def run_pipeline(
     chosen = choose_experiments(configuration, names)
     with only_run(workspace, {} if promote else {NO_PROMOTE_VARIABLE: "1"}):
         import_ahead(workspace, [])
+        upgrade_first_release(workspace)
         changed = changed_plans(workspace, configuration, chosen)
         run = PipelineRun.plan(workspace, chosen, overrides)
         due = pending(workspace, run.stages, changed)

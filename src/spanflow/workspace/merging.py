@@ -39,11 +39,10 @@ def _merge_lines(written: str, edited: str, new: str) -> str:
 
 
 def _merge_patterns(written: str, edited: str, new: str) -> str:
-    """The user's own lines stay on their side of spanflow's, since in an ignore file the last match wins."""
+    """The user's own lines go after spanflow's, since in an ignore file the last match wins."""
     old, own, fresh = written.splitlines(), edited.splitlines(), new.splitlines()
-    start = next((index for index, line in enumerate(own) if line and line in (*old, *fresh)), len(own))
     kept = [line for line in fresh if not line or line in own or line not in old]
-    lines = [*own[:start], *kept, *(line for line in own[start:] if line not in (*old, *fresh))]
+    lines = [*kept, *(line for line in own if line not in (*old, *fresh))]
     return "\n".join(lines).strip("\n") + "\n"
 
 

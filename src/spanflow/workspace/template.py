@@ -2,26 +2,32 @@
 
 import difflib
 import itertools
+import logging
 import shutil
+import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from spanflow import migrations
 from spanflow.errors import InputError, Origin, SpanflowError
-from spanflow.files import read_versioned, write_text, write_versioned
+from spanflow.files import read_versioned, staged, write_versioned
 from spanflow.migrations import Stored
 from spanflow.settings.built_in import TEMPLATE
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.merging import ConflictError, merge
 
+log = logging.getLogger(__name__)
+
 RECORD = "template.lock"
 """Kept by git, so that any clone can be upgraded."""
 KEEP_SOURCES = "sources/.gitkeep"
 """dvc.yaml depends on that folder, so every clone must have it."""
-_FIRST_RECORD = Path(__file__).with_name("template-0.1.lock")
+_FIRST_RECORD = Path(migrations.__file__).with_name("template-0.1.lock")
 """What the first release wrote. It left no record of its own."""
-_WORKSPACE_IGNORES = "# The workspace's"
-"""Where, in .gitignore, the lines that every workspace needs begin."""
+_REPOSITORY_IGNORES = "\n# The lines from here on are for spanflow's own repository"
+"""Where, in .gitignore, the lines that every workspace needs end."""
 
 
 def is_checkout(workspace: Workspace) -> bool:
@@ -35,14 +41,13 @@ def current_files() -> dict[str, str]:
     names = ["dvc.yaml", *flows, ".gitignore", ".dvcignore", ".dvc/.gitignore"]
     files = {name: (TEMPLATE / name).read_text(encoding="utf-8") for name in names}
     ignores = files[".gitignore"]
-    return files | {
-        ".gitignore": "\n__pycache__/\n.env\n" + ignores[ignores.index(_WORKSPACE_IGNORES) :],
-        KEEP_SOURCES: "",
-    }
+    return files | {".gitignore": ignores[: ignores.index(_REPOSITORY_IGNORES)], KEEP_SOURCES: ""}
 
 
 def recorded_files(workspace: Workspace) -> dict[str, str]:
     """The same, as the release that made or last upgraded the workspace wrote them."""
+    if is_checkout(workspace):
+        return current_files()
     own = workspace.root / RECORD
     lines = read_versioned(own if own.is_file() else _FIRST_RECORD, Stored.TEMPLATE)["files"]
     return {name: "".join(each) for name, each in lines.items()}
@@ -95,15 +100,36 @@ def upgrade(workspace: Workspace, *, overwrite: bool = False) -> list[Change]:
             changes.append(change)
     if conflicts and not overwrite:
         raise SpanflowError(
-            "\n".join(conflicts) + "\nNothing was changed, and the workspace runs as it is. "
+            "\n".join(conflicts) + "\nNothing was changed. "
             "To upgrade, run `spanflow upgrade --overwrite`, which keeps each such file as FILE.orig, "
             "and then make these edits again."
         )
-    for change in changes:
-        _apply(workspace.root / change.name, change)
+    _apply(workspace, changes)
     record_files(workspace, new)
     link_command(workspace)
+    _name_tracked_text(workspace)
     return changes
+
+
+def upgrade_first_release(workspace: Workspace) -> None:
+    """The first release's flows import modules that have moved, so its workspace is upgraded before they are run."""
+    tasks = _read(workspace, "flows/tasks.py")
+    if tasks and "spanflow.api.flows" not in tasks and not (workspace.root / RECORD).is_file():
+        log.info("This workspace has the flows of the first release, which must be upgraded before they can run")
+        for change in upgrade(workspace):
+            log.info("  %s", change)
+
+
+def _name_tracked_text(workspace: Workspace) -> None:
+    """Git goes on tracking a file that it took under an earlier .gitignore."""
+    command = ["git", "-c", "core.quotePath=false", "ls-files", "--cached", "--ignored", "--exclude-standard"]
+    found = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True, errors="replace", check=False)
+    if names := found.stdout.splitlines():
+        others = f" and {len(names) - 10} more" if len(names) > 10 else ""
+        log.warning(
+            "git already tracks files that may hold corpus text: %s%s. To stop tracking one, run: git rm --cached FILE",
+            *(", ".join(names[:10]), others),
+        )
 
 
 def _read(workspace: Workspace, name: str) -> str | None:
@@ -138,10 +164,15 @@ def _free_name(path: Path) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _apply(path: Path, change: Change) -> None:
-    if change.backup:
-        shutil.copyfile(path, change.backup)
-    if change.text is None:
-        path.unlink()
-    else:
-        write_text(path, change.text)
+def _apply(workspace: Workspace, changes: list[Change]) -> None:
+    """Every file is written in full before any is replaced, so a full disk changes nothing."""
+    with ExitStack() as drafts:
+        for change in changes:
+            path = workspace.root / change.name
+            if change.text is not None:
+                drafts.enter_context(staged(path)).write_text(change.text, encoding="utf-8", newline="")
+            if change.backup:
+                shutil.copyfile(path, drafts.enter_context(staged(change.backup)))
+    for change in changes:
+        if change.text is None:
+            (workspace.root / change.name).unlink()
