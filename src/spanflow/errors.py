@@ -50,5 +50,11 @@ class UnavailableError(InputError):
     """A source or an encoder is neither on this machine nor at its address."""
 
 
+class DiskFullError(SpanflowError):
+    """A write failed for want of room."""
+
+    ADVICE = "Free some room, for example with `spanflow prune`, and repeat the command"
+
+
 class ServiceError(SpanflowError):
     """A server is down or busy. Trying again may help."""

@@ -12,6 +12,7 @@ from spanflow.pipeline.executor import only_run
 from spanflow.registry.register import register
 from spanflow.tagger.encoder.cached import states_folder
 from spanflow.tagger.export.encoder import encoders_folder
+from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
 from tests.support.encoders import make_encoder
 from tests.support.models import SMALL_CONTEXT
@@ -133,8 +134,14 @@ def test_versions_of_a_frozen_encoder_cost_little_disk_until_they_are_pruned(cli
     assert aliases(workspace.state, "mine") == {"challenger": 3}
     assert "would do nothing" in cli("status").out
 
-    assert cli("promote", "mine", 2, "--force").status == cli("report").status == 0
-    assert "The champion is version 2." in (workspace.report / "index.html").read_text().partition("<section")[0]
+    def reported_champion():
+        page = (workspace.report / "index.html").read_text().partition("<section")[0]
+        return int(re.search(r"The champion is version (\d)", page)[1]), Outcome.load(workspace, "mine").champion
+
+    assert "mine version 1, because it is held" in cli("prune", "--dry-run").out
+    assert "spanflow promote mine 1" in cli("status").out
+    assert (cli("promote", "mine", 2, "--force").status, reported_champion()) == (0, (2, 2))
+    assert "spanflow promote mine 1" not in cli("status").out
 
     old, *recent = states_folder().glob("*/*.states")
     encoders = list(encoders_folder().iterdir())
@@ -149,4 +156,5 @@ def test_versions_of_a_frozen_encoder_cost_little_disk_until_they_are_pruned(cli
     edit_params(workspace, {"experiments.mine.seed": 1})
     assert "mine: train, evaluate, export, register, promote" in cli("status").out
     run(1)
-    assert cli("promote", "mine", 1, "--force").status == 0
+    assert (cli("promote", "mine", 1, "--force").status, reported_champion()) == (0, (1, 1))
+    assert (cli("rollback", "mine").status, reported_champion()) == (0, (2, 2))

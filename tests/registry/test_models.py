@@ -1,6 +1,8 @@
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import asdict
 
 import mlflow
@@ -135,3 +137,28 @@ def test_missing_files_are_reported(three):
     shutil.rmtree(resolve_model("models:/toy/1", three))
     with pytest.raises(SpanflowError, match="files of toy version 1 are missing"):
         resolve_model("models:/toy/1", three)
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_a_registry_is_backed_up_before_a_migration_and_one_too_new_is_explained(three, monkeypatch, exported):
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+
+    def revision(path, change=""):
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript(change)
+            return connection.execute("SELECT version_num FROM alembic_version").fetchone()
+
+    embedded = EmbeddedStore.chosen(three)
+    newest = revision(embedded.database)
+    command.downgrade(_get_alembic_config(embedded.uri), "-1")
+    earlier = revision(embedded.database)
+    if exported:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", embedded.uri)
+    assert sorted(client_of(None if exported else three).get_registered_model("toy").aliases) == ["challenger"]
+    (backup,) = embedded.folder.glob("*.backup")
+    assert revision(backup) == earlier != newest == revision(embedded.database)
+
+    revision(embedded.database, "UPDATE alembic_version SET version_num = 'later'")
+    with pytest.raises(SpanflowError, match=rf"a newer MLflow has migrated .* copy {backup.name} over it"):
+        client_of(None if exported else three)

@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from spanflow import cache
-from spanflow.errors import SpanflowError
+from spanflow.errors import DiskFullError, SpanflowError
 from spanflow.registry.models import resolve_model
 from spanflow.registry.overview import list_models, standing
 from spanflow.registry.promotion import rollback
@@ -17,6 +17,7 @@ from spanflow.registry.pruning import plan_pruning, prune
 from spanflow.registry.register import register
 from tests.conftest import ROOT
 from tests.support.registry import ask, candidate, client_of, disk, whole_versions
+from tests.support.workspaces import room_for
 
 pytestmark = pytest.mark.slow
 
@@ -155,3 +156,14 @@ def test_pruning_leaves_a_version_that_mlflow_copied_to_another_name(three):
     client_of(three).copy_model_version("models:/toy/1", "production")
     assert [str(version) for version in plan_pruning(three).versions] == ["toy version 2"]
     assert not plan_pruning(three, ["production"]).versions
+
+
+def test_a_full_disk_is_named_and_pruning_frees_it_without_writing_first(three):
+    plan = plan_pruning(three)
+    with pytest.raises(DiskFullError, match="disk is full"), room_for(0):
+        ask(three, 3)
+    with pytest.raises(DiskFullError), room_for(0):  # this limit, unlike a disk, stays when files are deleted
+        prune(three, plan)
+    assert [(version.local / "tagger").exists() for version in plan.versions] == [False, False]
+    prune(three, plan_pruning(three))
+    assert [version.pruned for version in list_models(three)[0].versions] == [True, True, False]

@@ -3,10 +3,11 @@
 import importlib
 import io
 import os
+import resource
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -104,3 +105,14 @@ def run_in_process(workspace, stages):
     """Do the stages' work without DVC, which saves each its imports."""
     for stage in stages:
         importlib.import_module(f"spanflow.pipeline.stages.{stage.kind}").run(workspace, *filter(None, [stage.item]))
+
+
+@contextmanager
+def room_for(size):
+    """As on a full disk, the system refuses a write that would take any file past `size` bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -14,7 +14,7 @@ from spanflow.pipeline.processes import Child
 from spanflow.pipeline.run import Summary, run_pipeline
 from spanflow.settings.reading import ReadOptions
 from spanflow.workspace import layout
-from spanflow.workspace.models import find_model
+from spanflow.workspace.models import locate_model
 
 AnyPath = str | PathLike[str]
 
@@ -90,4 +90,5 @@ class Workspace:
     @explaining_missing_libraries("loading this model")
     def load(self, model: str, *, decoder: str | None = None, device: str = "auto") -> Tagger:
         """A model of this workspace's registry, by its name for the champion or by a `models:/` URI."""
-        return Tagger(find_model(model, layout.Workspace(self.root), self.root), decoder=decoder, device=device)
+        with locate_model(model, layout.Workspace(self.root), self.root).checking() as folder:
+            return Tagger(folder, decoder=decoder, device=device)

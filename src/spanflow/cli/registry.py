@@ -30,6 +30,7 @@ def promote(
 ) -> None:
     """Make a version champion if it clears the floors and beats the champion on dev."""
     from spanflow.errors import SpanflowError
+    from spanflow.pipeline.stages import report
     from spanflow.registry.promotion import promote
     from spanflow.workspace.experiments import promotion_inputs
     from spanflow.workspace.layout import Workspace
@@ -39,17 +40,23 @@ def promote(
     decision = promote(
         workspace.state, name, version, dev=dev, metric=metric, settings=settings, force=force, reinstate=True
     )
+    if not decision.refused:
+        print(decision, flush=True)
+    report.follow(workspace, decision)
     if decision.refused:
         raise SpanflowError(str(decision))
-    print(decision)
 
 
 def rollback(name: Annotated[str, typer.Argument(help="The registered model, named after its experiment.")]) -> None:
     """Restore the previous champion. Run it again to go further back."""
+    from spanflow.pipeline.stages import report
     from spanflow.registry.promotion import rollback
     from spanflow.workspace.layout import Workspace
 
-    print(rollback(Workspace.find().state, name))
+    workspace = Workspace.find()
+    decision = rollback(workspace.state, name)
+    print(decision, flush=True)
+    report.follow(workspace, decision)
 
 
 def prune(

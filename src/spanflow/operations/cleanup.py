@@ -72,12 +72,12 @@ class Cleanup:
     def carry_out(self) -> str:
         """Delete what was shown, less what has come into use since."""
         with only_run(self.workspace):
-            freed = prune(self.workspace.state, self.registry)
             outputs = self.outputs.keys() & old_outputs(self.workspace) if self.outputs else set()
             for path in (*outputs, *self.states):
                 path.unlink(missing_ok=True)
             for folder in self.encoders:
                 shutil.rmtree(folder, ignore_errors=True)
+            freed = prune(self.workspace.state, self.registry)  # last, since it writes, and the disk may be full
         spared = [str(version) for version in self.registry.versions if version not in freed]
         return f"Deleted, but for what is needed now: {', '.join(spared)}." if spared else "Deleted."
 

@@ -1,5 +1,6 @@
 """How the command and its child processes write to the terminal, and how Ctrl-C ends them."""
 
+import errno
 import io
 import logging
 import os
@@ -11,7 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from spanflow.errors import InputError, SpanflowError
+from spanflow.errors import DiskFullError, InputError, SpanflowError
 
 _BAD_PATH = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -45,8 +46,10 @@ def log_to_stderr() -> None:
 
 
 def explain(error: OSError) -> SpanflowError:
-    kind = InputError if isinstance(error, _BAD_PATH) else SpanflowError
-    return kind(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFullError(f"{message}. {DiskFullError.ADVICE}")
+    return (InputError if isinstance(error, _BAD_PATH) else SpanflowError)(message)
 
 
 @contextmanager

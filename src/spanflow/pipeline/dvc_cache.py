@@ -1,8 +1,13 @@
 """What DVC stores for a workspace: versions of its sources, outputs of earlier runs, and their remote copies."""
 
 import hashlib
+import json
 import logging
-from collections.abc import Sequence
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +15,14 @@ from ruamel.yaml import YAML, YAMLError
 
 from spanflow.dataset.sources import SourceFile, local_path, pointer_of
 from spanflow.errors import InputError, ServiceError, SpanflowError
-from spanflow.files import read_json
+from spanflow.files import naming, read_json
 from spanflow.redaction import unless_secret
 from spanflow.workspace.layout import SOURCES, Workspace
 
 log = logging.getLogger(__name__)
 _REMADE = ("runs/*/*", "runs/*/*/*", "data/*/prepared", "data/*/*/prepared", "report")
 """Outputs that the pipeline can make again. Unlike `dvc gc`, this never takes an earlier version of a source."""
+_PREDICTIONS = re.compile(r"(\w+/)?(dev|test)\.jsonl")
 
 
 def version_sources(workspace: Workspace, files: Sequence[SourceFile]) -> None:
@@ -35,6 +41,26 @@ def version_sources(workspace: Workspace, files: Sequence[SourceFile]) -> None:
         _add(workspace, stale)
     except DvcException as error:
         raise SpanflowError(f"DVC could not version the files in {folder}: {error}") from error
+
+
+@contextmanager
+def restored_on_failure(path: Path) -> Iterator[None]:
+    """For a file that DVC writes in place. Putting the spare copy back takes no room, so it works on a full disk."""
+    spare, existed = path.with_name(f".spanflow-{path.name}.spare"), path.is_file()
+    try:
+        with naming(path, spare):
+            if existed:
+                shutil.copy(path, spare)
+            try:
+                yield
+            except BaseException:
+                if existed:
+                    spare.replace(path)
+                else:
+                    path.unlink(missing_ok=True)
+                raise
+    finally:
+        spare.unlink(missing_ok=True)
 
 
 def _is_recorded(path: Path) -> bool:
@@ -65,11 +91,16 @@ def _add(workspace: Workspace, paths: Sequence[Path]) -> None:
             )
             stage.outs[0].save()
             stage.outs[0].commit(relink=False)
-            stage.dump()
+            with restored_on_failure(pointer):
+                stage.dump()
 
 
 def old_outputs(workspace: Workspace) -> list[Path]:
-    """Those that neither the workspace nor the tip of a branch, a tag or a DVC experiment uses."""
+    """Those that nothing needs here.
+
+    The workspace, and the tips of branches, tags and DVC experiments, keep their files. An earlier commit keeps those
+    that no remote has.
+    """
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
@@ -78,7 +109,7 @@ def old_outputs(workspace: Workspace) -> list[Path]:
             objects, runs = Path(repo.cache.local.path), Path(repo.stage_cache.cache_dir)
             if not objects.resolve().is_relative_to(workspace.root.resolve()):
                 return []  # other projects may use a cache that lies elsewhere
-            if not (made := _with_contents(objects, _recorded_outputs(runs))):
+            if not (made := _with_contents(objects, _recorded_outputs(runs) | _predictions(objects))):
                 return []
             committed = not repo.scm.no_commits
             used = repo.used_objs(
@@ -87,10 +118,48 @@ def old_outputs(workspace: Workspace) -> list[Path]:
                 all_experiments=committed,
                 revs=["HEAD"] if committed else None,
             )
+            made -= _with_contents(objects, {each.value for hashes in used.values() for each in hashes})
+            only_here = made & _with_contents(objects, _committed_outputs(workspace))
+            for remote in repo.config["remote"] if only_here else ():
+                only_here -= _on_remote(repo, remote, only_here)
     except DvcException as error:
         raise SpanflowError(f"DVC cannot tell which of its files are in use: {error}") from error
-    needed = _with_contents(objects, {each.value for hashes in used.values() for each in hashes})
-    return sorted(made - needed)
+    return sorted(made - only_here)
+
+
+def _committed_outputs(workspace: Workspace) -> set[str]:
+    """Every hash that a dvc.lock has had in any commit."""
+    options = ["--all", "--full-history", "-m", "--patch", "--unified=0", "--format=", "--no-color", "--no-ext-diff"]
+    command = ["git", "log", *options, "--", ":(glob)**/dvc.lock"]
+    done = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode:
+        raise SpanflowError(f"git cannot tell which of DVC's files earlier commits use: {done.stderr.strip()}")
+    return set(re.findall(r"md5: ([0-9a-f]{32}(?:\.dir)?)", done.stdout))
+
+
+def _on_remote(repo: Any, remote: str, files: set[Path]) -> set[Path]:
+    by_hash = {path.parent.name + path.name: path for path in files}
+    try:
+        _probe(repo.config.read().get("remote", {}).get(remote, {}))
+        return {by_hash[found] for found in repo.cloud.get_remote_odb(remote).oids_exist(list(by_hash))}
+    except Exception as error:  # each kind of remote raises its own
+        cause = type(error).__name__
+        log.warning("the DVC remote %r can't be asked (%s), so earlier commits keep their files", remote, cause)
+        return set()
+
+
+def _predictions(objects: Path) -> set[str]:
+    """The run cache has no record of the stage that writes them, so their folders are known by what they hold."""
+    found = set()
+    for listing in objects.glob("*/*.dir"):
+        with suppress(OSError, ValueError, IndexError):
+            entries = read_json(listing)
+            if all(_PREDICTIONS.fullmatch(entry["relpath"]) for entry in entries):
+                with (objects / entries[0]["md5"][:2] / entries[0]["md5"][2:]).open(encoding="utf-8") as file:
+                    row = json.loads(file.readline())
+                if isinstance(row, dict) and row.keys() >= {"text", "words", "spans", "offsets"}:
+                    found.add(listing.parent.name + listing.name)
+    return found
 
 
 def _recorded_outputs(run_cache: Path) -> set[str]:

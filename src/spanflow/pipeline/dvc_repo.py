@@ -20,6 +20,7 @@ from spanflow.errors import SpanflowError
 from spanflow.files import read_json, write_json
 from spanflow.pipeline import stages
 from spanflow.pipeline.console import explain
+from spanflow.pipeline.dvc_cache import restored_on_failure
 from spanflow.pipeline.graph import Stage, address_of, in_order, reading_errors
 from spanflow.pipeline.processes import error_as_json, error_from, uninterrupted
 from spanflow.workspace.layout import Workspace
@@ -142,7 +143,7 @@ class Repository:
         return True
 
     def _record(self, stage: Any) -> None:
-        with uninterrupted:  # DVC writes dvc.lock in place
+        with uninterrupted, restored_on_failure(Path(stage.path).with_suffix(".lock")):  # DVC writes it in place
             stage.dump(update_pipeline=False)
         stage.cmd_changed = False
 

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from spanflow.errors import SpanflowError
-from spanflow.registry.promotion.decisions import Decision, latest_decision
+from spanflow.registry.promotion.decisions import Decision, awaits_promotion, latest_decision
 from spanflow.registry.promotion.ledger import rollback_targets
 from spanflow.registry.store import Reader, catalogues_of, open_reader
 from spanflow.registry.versions import CHAMPION, Catalogue, Version
@@ -87,13 +87,16 @@ def _describe(reader: Reader, catalogue: Catalogue, version: Version) -> Version
         split, _, name = key.partition("_")
         if split in ("dev", "test"):
             scores.setdefault(split, {})[name] = value
+    decision = latest_decision(version)
+    if decision and decision.outcome == "held" and not awaits_promotion(version, catalogue.aliases.get(CHAMPION)):
+        decision = replace(decision, reason="it passed the gate, but a later version has become champion since")
     return VersionOverview(
         number=version.number,
         created=datetime.fromtimestamp(version.created / 1000, UTC),
         aliases=catalogue.aliases_of(version.number),
         metric=version.tags.get("spanflow.metric"),
         scores=dict(sorted(scores.items())),
-        decision=latest_decision(version),
+        decision=decision,
         pruned=version.pruned,
         scored_on={split: version.tags[tag] for split in scores if (tag := f"spanflow.data.{split}") in version.tags},
     )

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from spanflow.errors import InputError
+from spanflow.errors import DiskFullError, InputError
 from spanflow.registry.models import cached_folder, numbered
+from spanflow.registry.promotion.decisions import awaits_promotion
 from spanflow.registry.promotion.ledger import read_history, rollback_targets
 from spanflow.registry.store import Reader, Store, catalogues_of, local_lock, open_reader, open_store, overwrite
+from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.registry.store.shared import shared_folder
-from spanflow.registry.versions import EXPORTED, TAGGER, Catalogue, Version
+from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER, Catalogue, Version
 
 ROLLBACK = "a rollback would restore it"
 
@@ -62,7 +64,7 @@ def plan_pruning(
                 elif (version.name, number) in copied or sources[version.source] > 1:
                     kept[str(version)] = "another model uses it"
                 elif version.local:
-                    versions += [version] if (version.local / TAGGER).exists() else []
+                    versions += [version] if (version.local / TAGGER).exists() or not version.pruned else []
                 elif isinstance(reader, Store):
                     artifacts = reader.artifacts(version.source)
                     stored = [file for part in _parts(version) for file in artifacts.list_artifacts(part)]
@@ -77,16 +79,37 @@ def plan_pruning(
 
 def prune(state: Path, plan: PruningPlan) -> list[Version]:
     """Free what was planned, but for a version that has become needed since. Returns the versions that were freed."""
-    freed = []
-    if plan.versions:
-        with open_store(state) as store:
-            freed = [version for version in plan.versions if _free(state, store, version, plan.rollbacks)]
+    _drop_shared_files(state, plan)
+    try:
+        freed = _free_all(state, plan)
+    except (DiskFullError, OSError):
+        if (embedded := EmbeddedStore.chosen(state)) is None:
+            raise
+        # Marking a version as pruned takes room too. Nothing can be promoted meanwhile, for the same reason.
+        for version in plan.versions:
+            needed = _needed(embedded, embedded.catalogue(version.name), plan.rollbacks)
+            if version.local and version.number not in needed:
+                for part in _parts(version):
+                    shutil.rmtree(version.local / part, ignore_errors=True)
+        _drop_shared_files(state, plan)
+        freed = _free_all(state, plan)
     spared = {each for version in plan.versions if version not in freed for each in _downloads(state, version)}
     for folder in set(plan.downloads) - spared:
         shutil.rmtree(folder, ignore_errors=True)
+    _drop_shared_files(state, plan)
+    return freed
+
+
+def _free_all(state: Path, plan: PruningPlan) -> list[Version]:
+    if not plan.versions:
+        return []
+    with open_store(state) as store:
+        return [version for version in plan.versions if _free(state, store, version, plan.rollbacks)]
+
+
+def _drop_shared_files(state: Path, plan: PruningPlan) -> None:
     for path in set(_unused_shared_files(state, [])).intersection(plan.shared):
         path.unlink(missing_ok=True)
-    return freed
 
 
 def _parts(version: Version) -> list[str]:
@@ -101,6 +124,9 @@ def _downloads(state: Path, version: Version) -> list[Path]:
 
 def _needed(reader: Reader, catalogue: Catalogue, rollbacks: int | None) -> dict[int, str]:
     needed = dict.fromkeys(rollback_targets(reader, catalogue)[:rollbacks], ROLLBACK)
+    for number, version in catalogue.versions.items():
+        if not version.pruned and awaits_promotion(version, catalogue.aliases.get(CHAMPION)):
+            needed.setdefault(number, "it is held for `spanflow promote`")
     history = read_history(reader, catalogue)
     if history.champion is not None and history.champion not in catalogue.aliases.values():
         needed.setdefault(history.champion, "it was promoted last")

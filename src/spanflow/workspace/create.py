@@ -1,11 +1,13 @@
 """Makes a new workspace from the files of the checkout, which a wheel carries as well."""
 
+import codecs
 import io
 import logging
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from spanflow.corpus.reading import companions, read_corpora
 from spanflow.corpus.sentence import GROUP
 from spanflow.corpus.splitting import choose_shares
 from spanflow.errors import InputError, Origin
-from spanflow.files import write_text
+from spanflow.files import staged, write_text
 from spanflow.settings.base import Settings
 from spanflow.settings.built_in import TEMPLATE, on_own_experiment
 from spanflow.settings.params import Name
@@ -56,22 +58,40 @@ def create_workspace(
         raise InputError("--dev, --test and --name go with --train FILE")
     if encoder is not None and Path(encoder).is_dir():
         encoder = str(Path(encoder).resolve())
-    datasets = {}
-    if files:
-        name = _checked_name(name or "mine")
-        datasets[name] = _dataset(workspace, name, files, options or ReadOptions())
-
-    for each, text in template.items():
-        (workspace.root / each).parent.mkdir(parents=True, exist_ok=True)
-        with (workspace.root / each).open("a", encoding="utf-8") as file:  # the folder may have a .gitignore
-            file.write(text)
-    shutil.copyfile(TEMPLATE / _DVC_CONFIG, workspace.root / _DVC_CONFIG)
-    record_files(workspace, template)
-    write_text(workspace.params, first_params(datasets, encoder, papers=papers))
-    if not (workspace.root / ".git").exists():
-        subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=workspace.root, check=True)
+    with _undone_on_failure(workspace, ["params.yaml", *template, _DVC_CONFIG, RECORD]):
+        datasets = {}
+        if files:
+            name = _checked_name(name or "mine")
+            datasets[name] = _dataset(workspace, name, files, options or ReadOptions())
+        record_files(workspace, template)
+        ignores, own_ignores = template.pop(".gitignore"), workspace.root / ".gitignore"
+        template[_DVC_CONFIG] = (TEMPLATE / _DVC_CONFIG).read_text(encoding="utf-8")
+        for each, text in (template | {"params.yaml": first_params(datasets, encoder, papers=papers)}).items():
+            write_text(workspace.root / each, text)
+        if not (workspace.root / ".git").exists():
+            subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=workspace.root, check=True)
+        with staged(own_ignores) as draft:  # the lines that the folder had come last, and so still win
+            earlier = own_ignores.read_bytes().removeprefix(codecs.BOM_UTF8) if own_ignores.is_file() else b""
+            draft.write_bytes(ignores.encode() + earlier)
     link_command(workspace)
     return workspace
+
+
+@contextmanager
+def _undone_on_failure(workspace: Workspace, names: Sequence[str]) -> Iterator[None]:
+    """Remove the files that the block has added, as on a full disk, so that the same command can be given again."""
+
+    def present() -> set[Path]:
+        paths = [*(workspace.root / name for name in names), *(workspace.root / SOURCES).rglob("*")]
+        return set(filter(Path.is_file, paths))
+
+    before = present()
+    try:
+        yield
+    except BaseException:
+        for path in present() - before:
+            path.unlink()
+        raise
 
 
 def _refuse_existing(path: Path, shown: Path) -> None:
@@ -113,9 +133,9 @@ def _bring_in(workspace: Workspace, name: str, split: str, path: Path) -> str:
     if not inside.is_relative_to(workspace.root):
         inside = sources / name / split / path.name
         _refuse_existing(inside, inside)
-        inside.parent.mkdir(parents=True, exist_ok=True)
         for each in (path, *companions(path)):
-            shutil.copyfile(each, inside.with_name(each.name))
+            with staged(inside.with_name(each.name)) as draft:
+                shutil.copyfile(each, draft)
         log.info("copied %s to %s; later changes go there", path, inside)
     is_alone = sources in inside.parent.parents and set(inside.parent.iterdir()) == {inside, *companions(inside)}
     source = inside.parent if is_alone and is_corpus_name(inside.name) else inside

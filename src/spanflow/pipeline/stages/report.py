@@ -1,11 +1,12 @@
 """One page on every experiment and sweep that has run."""
 
 import logging
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from spanflow.corpus.store import load_sentences
-from spanflow.errors import InputError
+from spanflow.errors import InputError, SpanflowError
 from spanflow.files import read_json, read_versioned
 from spanflow.pipeline.stages.evaluate import UNFILTERED, learnt_from
 from spanflow.pipeline.stages.ingest import IngestPlan
@@ -17,6 +18,7 @@ from spanflow.workspace.experiments import Outcome, load_scored, load_splits
 from spanflow.workspace.layout import SCORED, Workspace
 
 if TYPE_CHECKING:
+    from spanflow.registry.promotion.decisions import Decision
     from spanflow.report.view import ExperimentView
 
 log = logging.getLogger(__name__)
@@ -91,3 +93,17 @@ def run(workspace: Workspace, changed: Changed = "keep") -> None:
     if not views and not sweeps:
         raise InputError("there is nothing to report yet; first use `spanflow run` or `spanflow sweep NAME`")
     write_report(workspace.report, views, sweeps, changed)
+
+
+def follow(workspace: Workspace, decision: "Decision") -> None:
+    """Bring results/ and the report up to a decision made outside a run. The decision stands even if that fails."""
+    if decision.outcome == "already champion" or not workspace.outcome(decision.name).is_file():
+        return
+    try:
+        outcome = Outcome.load(workspace, decision.name)
+        if decision.moved or decision.version == outcome.version:
+            replace(outcome, champion=decision.champion, decision=str(decision)).save(workspace)
+        if workspace.report.is_dir():
+            run(workspace)
+    except (SpanflowError, OSError) as error:
+        log.warning("the report is out of date (%s); to renew it, run: spanflow report", error)

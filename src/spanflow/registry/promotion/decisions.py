@@ -89,3 +89,11 @@ def decisions_in(tags: Mapping[str, str]) -> dict[str, Decision]:
 
 def latest_decision(version: Version) -> Decision | None:
     return max(decisions_in(version.tags).values(), key=lambda decision: decision.time, default=None)
+
+
+def awaits_promotion(version: Version, champion: int | None) -> bool:
+    """Whether the version passed the gate and is left for a person, and no later one has become champion since."""
+    decision = latest_decision(version)
+    if decision is None or decision.outcome != "held":
+        return False
+    return decision.champion == champion or version.number > (champion or 0)

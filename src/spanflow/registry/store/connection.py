@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from filelock import FileLock
 
@@ -14,6 +15,7 @@ from spanflow.files import digest
 from spanflow.redaction import without_secrets
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
 from spanflow.registry.store.faults import explained, quieten_mlflow
+from spanflow.registry.store.schema import match_schema
 from spanflow.registry.versions import Catalogue, RunRecord, Version, unknown_name
 
 if TYPE_CHECKING:
@@ -165,6 +167,8 @@ def open_store(state: Path | None) -> Iterator[Store]:
     for uri, variable in named.items():
         with explained(uri):
             _greet(uri, variable)
+            if uri.startswith("sqlite:///"):
+                match_schema(Path(unquote(uri.removeprefix("sqlite:///"))))
     tracking = os.environ.get(TRACKING_URI) or os.environ[REGISTRY_URI]
     registry = os.environ.get(REGISTRY_URI) or tracking
     with explained(" or ".join(named)):

@@ -17,7 +17,8 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
-from spanflow.errors import SpanflowError
+from spanflow.errors import DiskFullError, SpanflowError
+from spanflow.registry.store.schema import match_schema
 from spanflow.registry.versions import Catalogue, RunRecord, Version
 
 TRACKING_URI = "MLFLOW_TRACKING_URI"
@@ -74,11 +75,12 @@ class EmbeddedStore:
         return (self.folder / "artifacts").as_uri()
 
     def prepare(self) -> None:
-        """Create the database if there is none, and point it at this folder if the workspace has moved."""
+        """Create the database if there is none, migrate it if need be, and point it here if the workspace has moved."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "create.lock"):
             if not self.database.exists():
                 self._create()
+        match_schema(self.database)
         with self._connection() as connection:
             self._relocate(connection)
 
@@ -132,6 +134,8 @@ class EmbeddedStore:
             with closing(sqlite3.connect(self.database, timeout=60)) as connection:
                 yield connection
         except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
+                raise DiskFullError(f"{self.database}: its disk is full or failing. {DiskFullError.ADVICE}") from error
             raise SpanflowError(
                 f"{self.database}: the registry's database can't be used ({error}). If it is damaged, restore it "
                 f"from a backup, or move {self.folder} away and register the models again with: spanflow run"

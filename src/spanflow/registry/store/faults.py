@@ -6,13 +6,18 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from spanflow.errors import InputError, ServiceError, SpanflowError
+from spanflow.errors import DiskFullError, InputError, ServiceError, SpanflowError
 from spanflow.redaction import hide_secrets_in_logs, unless_secret, without_secrets
 
-_LIBRARIES = {"mlflow", "requests", "urllib3", "boto3", "botocore", "s3transfer", "sqlalchemy"}
+_LIBRARIES = {"mlflow", "requests", "urllib3", "boto3", "botocore", "s3transfer", "sqlalchemy", "sqlite3"}
 
 # MLflow wraps the causes of a failed request or download in plain text, so text is all there is to go by.
 _CAUSES: tuple[tuple[str, type[SpanflowError], str], ...] = (
+    (
+        r"database or disk is full|disk I/O error|No space left on device|Disk quota exceeded|File too large",
+        DiskFullError,
+        "a disk is full or failing, so work on the registry at {where} has stopped. " + DiskFullError.ADVICE,
+    ),
     (
         r"InvalidAccessKeyId|SignatureDoesNotMatch|AccessDenied|ExpiredToken|InvalidToken|\(403\) when calling"
         r"|Unable to locate credentials|Partial credentials",
