@@ -16,7 +16,7 @@ from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
 from spanflow.pipeline.stages import declared_plans
 from spanflow.pipeline.teachers import find_teacher, teacher_fingerprint
-from spanflow.settings.base import Settings, Tree, nest, unless_default
+from spanflow.settings.base import Settings, Tree, nest
 from spanflow.settings.data import Dataset, Fold
 from spanflow.settings.params import Experiment, Params
 from spanflow.version import __version__
@@ -45,7 +45,7 @@ class Plan(Settings):
     code_in: ClassVar[tuple[str, ...]] = ()
     """Patterns of the files of spanflow that decide the stage's outputs."""
 
-    code: str = unless_default("")
+    code: str = ""
     """A hash of those files."""
 
     @classmethod

@@ -16,15 +16,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def unless_default(default: Any) -> Any:
-    """A default that dumps leave out.
-
-    Runs, checkpoints and stored scores are known by a hash of their settings. Any key added since format 1 must use
-    this, or they would all count as out of date.
-    """
-    return Field(default, exclude_if=lambda value: value == default)
-
-
 def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")

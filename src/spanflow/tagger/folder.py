@@ -12,7 +12,7 @@ from spanflow.errors import InputError, Origin
 from spanflow.files import read_json, read_versioned, staged, write_json, write_versioned
 from spanflow.migrations import Stored
 from spanflow.scoring.calibration import Calibration
-from spanflow.settings.base import Settings, unless_default
+from spanflow.settings.base import Settings
 from spanflow.settings.model import Decoder, Frozen, Head
 from spanflow.tagger.decoders import TagSet, known_decoder
 from spanflow.tagger.encoder.windows import Frame
@@ -46,11 +46,11 @@ class Manifest(Settings):
     decoder: Decoder
     normalise: bool
     frame: Frame
-    context: Frozen | None = unless_default(None)
+    context: Frozen | None = None
     """The context layers' settings, with the encoder's layers that they read."""
-    pretrained: str | None = unless_default(None)
+    pretrained: str | None = None
     """If training left the encoder's weights as they were, the hash under which their states are cached."""
-    word_rules: int = unless_default(1)
+    word_rules: int = 1
     """The version of the rules that split the model's training text into words, and so must split its input."""
     passages: Passages | None = None
     """How many sentences of a post it reads at once. Before format 3, `profile.summary.passages_of` has to guess."""
