@@ -14,7 +14,8 @@ from spanflow.registry.promotion import rollback
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.serving import champion_watcher
 from spanflow.serving.app import build_app
-from spanflow.serving.champion_watcher import Follower
+from spanflow.serving.champion_watcher import Follower, Followers
+from spanflow.tagger.encoder.exported import OnnxEncoder
 from spanflow.tagger.folder import HEAD_WEIGHTS
 from spanflow.tagger.tagger import Tagger
 from tests.support.serving import MODEL, TEXT, running, scaled
@@ -126,3 +127,36 @@ def test_a_folder_is_known_by_its_content(tmp_path):
 def test_a_model_whose_scores_are_not_numbers_is_not_served(tmp_path):
     with pytest.raises(SpanflowError, match="not numbers"):
         Follower(str(scaled(tmp_path / "model", float("nan"))), None)
+
+
+def test_several_models_each_follow_their_own_champion_and_keep_their_own_threshold(workspace, make_champion):
+    strict = scaled(workspace.root / "strict", 1.1)
+    shutil.copy(MODEL.parent.parent / "calibration-format-1/calibration.json", strict)
+    followers = Followers(["toy", str(strict)], workspace, "cpu")
+
+    def check(version):
+        answer = client.post("/tag", json={"texts": [TEXT]}).raise_for_status().json()
+        folders = {"toy": folder_of(workspace, version), str(strict): strict}
+        alone = [span | {"model": name} for name in folders for span in Tagger(folders[name]).tag(TEXT)[0].spans]
+        assert sorted(answer["records"][0]["spans"], key=str) == sorted(alone, key=str)
+        assert answer["version"].startswith(f"{version}+")
+        return alone
+
+    with running(build_app(followers)) as client:
+        every = client.post("/tag", json={"texts": [TEXT], "threshold": 0}).json()["records"][0]["spans"]
+        assert len(check(1)) < len(every)
+        make_champion(2)
+        followers._followers["toy"].refresh()
+        check(2)
+        assert client.post("/tag", json={"texts": [TEXT], "challenger": True}).status_code == 404
+        assert client.get("/health").json()["model"] == "toy+strict"
+        assert client.get("/page/state").json()["thresholds"] == {"toy": 0, str(strict): 0.72}
+
+
+def test_served_models_on_one_frozen_encoder_share_a_pass(tmp_path, monkeypatch):
+    frozen, windows, states = MODEL.parent.parent / "models-format-2/frozen-exported", [], OnnxEncoder.states
+    followers = Followers([str(shutil.copytree(frozen, tmp_path / name)) for name in "ab"], None, "cpu")
+    monkeypatch.setattr(OnnxEncoder, "states", lambda self, own: windows.extend(own) or states(self, own))
+    with running(build_app(followers)) as client:
+        spans = client.post("/tag", json={"texts": ["आज वह नौ दो ग्यारह ।"]}).json()["records"][0]["spans"]
+    assert (len(windows), len({span["model"] for span in spans})) == (1, 2)

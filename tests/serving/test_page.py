@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from spanflow.registry.promotion import rollback
 from spanflow.registry.register import Candidate, register
 from spanflow.serving.app import build_app
-from spanflow.serving.champion_watcher import Follower
+from spanflow.serving.champion_watcher import Follower, Followers
 from spanflow.serving.guards import Guard
 from spanflow.workspace.layout import Workspace
 from tests.conftest import ROOT
@@ -194,3 +194,14 @@ def test_what_it_cannot_take_is_explained_with_the_line_and_its_example_has_a_sp
         box.press("Control+Enter")
         expect(page.locator("#answers mark").first).to_be_visible()
         assert (box.input_value(), problem.text_content()) == (box.get_attribute("placeholder"), "")
+
+
+def test_with_several_models_each_span_names_its_model_and_meets_its_threshold(workspace, page):
+    with running(build_app(Followers(["toy", "models:/toy/3"], workspace, "cpu"))) as client:
+        spans = client.post("/tag", json={"texts": [TEXT]}).json()["records"][0]["spans"]
+        page.goto(str(client.base_url))
+        tag(page, [TEXT])
+        for model in ("toy", "models:/toy/3"):
+            own = [span for span in spans if span["model"] == model]
+            assert own
+            expect(page.locator(f'mark[data-label$="({model})"]')).to_have_count(len(own))

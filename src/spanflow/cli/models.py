@@ -104,7 +104,7 @@ def export(
 
 
 def serve(
-    model: Model,
+    model: Models,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes a free one.")] = 8000,
     host: Annotated[str, typer.Option(help="The address. Beyond loopback it needs SPANFLOW_TOKEN.")] = "127.0.0.1",
     allow_host: Annotated[

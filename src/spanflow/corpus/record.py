@@ -72,7 +72,12 @@ def from_record(record: Mapping[str, Any], offsets: Sequence[tuple[int, int]]) -
     return predicted if predicted.strays else sentence
 
 
-def without_unsure_spans(sentence: AnySentence, min_score: float) -> AnySentence:
-    """Leave out the spans whose score, as a record shows it, is lower."""
-    sure = [span for span in sentence.spans if span.score is None or round(span.score, _DIGITS) >= min_score]
+def without_unsure_spans(sentence: AnySentence, min_score: float | Mapping[str, float]) -> AnySentence:
+    """Leave out the spans whose score, as a record shows it, is lower. Several models may each have their own limit."""
+
+    def is_sure(span: Span) -> bool:
+        lowest = min_score[span.model] if isinstance(min_score, Mapping) else min_score
+        return span.score is None or round(span.score, _DIGITS) >= lowest
+
+    sure = list(filter(is_sure, sentence.spans))
     return sentence if len(sure) == len(sentence.spans) else sentence.with_spans(sure)

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from spanflow.serving.batching import Batcher
-from spanflow.serving.champion_watcher import Follower, Loaded
+from spanflow.serving.champion_watcher import Follower, Followers, Loaded
 from spanflow.serving.guards import Guard, guarded_app
 from spanflow.serving.invocations import texts_of
 from spanflow.serving.messages import (
@@ -54,7 +54,7 @@ def _declared_bytes(request: Request) -> int | None:
     return None if "transfer-encoding" in request.headers else int(request.headers.get("content-length", 0))
 
 
-def build_app(follower: Follower, guard: Guard | None = None, sample: TextSample | None = None) -> FastAPI:
+def build_app(follower: Follower | Followers, guard: Guard | None = None, sample: TextSample | None = None) -> FastAPI:
     """The tagging server. Without a `guard` it answers to this machine's loopback names, and needs no token."""
     guard = guard or Guard()
     app = guarded_app(guard, lambda: _headers(follower.current))
@@ -73,7 +73,7 @@ def build_app(follower: Follower, guard: Guard | None = None, sample: TextSample
             tagged = await unless_abandoned(request, batcher.tag(loaded.tagger, asked.texts))
         if sample:
             sample.add(asked.texts)
-        return _answer(loaded, {"version": loaded.version, "records": asked.records(tagged, loaded.tagger.threshold)})
+        return _answer(loaded, {"version": loaded.version, "records": asked.records(tagged, loaded.thresholds)})
 
     @guarded.post("/invocations", response_model=Predictions, openapi_extra=_takes(_MLFLOW_BODIES))
     async def invocations(request: Request) -> Response:
@@ -87,7 +87,7 @@ def build_app(follower: Follower, guard: Guard | None = None, sample: TextSample
             tagged = await unless_abandoned(request, batcher.tag(loaded.tagger, texts))
         if sample:
             sample.add(texts)
-        return _answer(loaded, {"predictions": records_from(tagged, loaded.tagger.threshold)})
+        return _answer(loaded, {"predictions": records_from(tagged, loaded.thresholds)})
 
     @guarded.get("/metrics", response_class=Response)
     async def metrics() -> Response:

@@ -17,6 +17,7 @@ from itertools import accumulate, islice
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import ServiceError, SpanflowError
+from spanflow.tagger.several import Taggers
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ _BUSY = "the server is busy; send the request again"
 
 @dataclass(eq=False)
 class _Job:
-    tagger: Tagger
+    tagger: Tagger | Taggers
     texts: Sequence[str]
     characters: int
     """Of the texts that are still to be tagged."""
@@ -86,7 +87,7 @@ class _Queue:
             self._on_batch(sum(map(len, parts.values())))
             self._run(batch[0].tagger, parts)
 
-    def _run(self, tagger: Tagger, parts: dict[_Job, Sequence[str]]) -> None:
+    def _run(self, tagger: Tagger | Taggers, parts: dict[_Job, Sequence[str]]) -> None:
         try:
             sentences = [sentence_from_text(text, rules=tagger.word_rules) for part in parts.values() for text in part]
             tagged = iter(list(tagger.stream(sentences, min_score=0)))
@@ -136,7 +137,7 @@ class Batcher:
         finally:
             self._admitted[small] -= 1
 
-    async def tag(self, tagger: Tagger, texts: Sequence[str]) -> list[Sentence]:
+    async def tag(self, tagger: Tagger | Taggers, texts: Sequence[str]) -> list[Sentence]:
         """With every span, since the requests of a batch may have different thresholds.
 
         If the call is cancelled, the parts that have not been begun are dropped.

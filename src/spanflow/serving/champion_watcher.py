@@ -7,10 +7,12 @@ import math
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
+from typing import cast
 
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import ServiceError, SpanflowError
@@ -19,6 +21,7 @@ from spanflow.registry.versions import CHALLENGER, Catalogue, Version
 from spanflow.serving.guards import NotFoundError
 from spanflow.tagger.fingerprint import fingerprint_of
 from spanflow.tagger.folder import Manifest
+from spanflow.tagger.several import Taggers, encoder_among
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.models import find_model
@@ -35,9 +38,9 @@ _NEVER_EXPORTED = "it was registered without an export; after `spanflow upgrade`
 
 @dataclass(frozen=True)
 class Loaded:
-    tagger: Tagger
+    tagger: Tagger | Taggers
     version: int | str
-    """A registered version's number, or the start of a folder's fingerprint."""
+    """A registered version's number, or the start of a folder's fingerprint. Several are joined by `+`."""
     registered: Version | None = None
     exported: bool = False
     reason: str = ""
@@ -47,6 +50,13 @@ class Loaded:
         kind = "int8 export" if self.exported else f"not exported: {self.reason}" if self.reason else "not exported"
         return f"version {self.version} ({kind})"
 
+    @property
+    def thresholds(self) -> float | dict[str, float]:
+        """The model's own threshold, or each model's by its name."""
+        if isinstance(self.tagger, Tagger):
+            return self.tagger.threshold
+        return {name: each.threshold for name, each in self.tagger.taggers.items()}
+
     def is_of(self, version: Version) -> bool:
         """A version can gain an export after it was registered."""
         return self.registered is not None and (self.registered, self.registered.export) == (version, version.export)
@@ -55,8 +65,20 @@ class Loaded:
 class Follower:
     """`current` is replaced only by a version that is whole and has tagged a sentence. A folder is never replaced."""
 
-    def __init__(self, model: str, workspace: Workspace | None, device: str = "auto", *, plain: bool = False) -> None:
-        """A version is served as its export if it has one, unless `plain` is set or `device` is a GPU."""
+    def __init__(
+        self,
+        model: str,
+        workspace: Workspace | None,
+        device: str = "auto",
+        *,
+        plain: bool = False,
+        beside: Collection["Follower"] = (),
+    ) -> None:
+        """A version is served as its export if it has one, unless `plain` is set or `device` is a GPU.
+
+        A version shares its frozen encoder with a model of the followers `beside` this one, if that has the same.
+        """
+        self._beside = beside
         self._no_export = "--plain is set" if plain else "" if device in ("auto", "cpu") else f"the device is {device}"
         self._model, self._state, self._device = model, workspace.state if workspace else None, device
         self._challenger: Loaded | None = None
@@ -75,6 +97,11 @@ class Follower:
         else:
             self._catalogue, version = look_up(model, self._state)
             self.current = self._load(version)
+
+    @property
+    def tagger(self) -> Tagger:
+        assert isinstance(self.current.tagger, Tagger)
+        return self.current.tagger
 
     @property
     def name(self) -> str:
@@ -178,12 +205,54 @@ class Follower:
         return Loaded(self._tried(folder), version.number, version, reason=reason)
 
     def _tried(self, folder: Path) -> Tagger:
-        tagger = Tagger(folder, device=self._device)
+        others = [each.tagger for each in self._beside if each is not self]
+        tagger = Tagger(folder, device=self._device, encoder=encoder_among(others, folder))
+        Taggers({str(each.folder): each for each in (*others, tagger)})  # refuses one that splits words otherwise
         weakref.finalize(tagger, self._dropped.set)
         (chances,) = tagger.probabilities([sentence_from_text(_TRIAL)])
         if not all(map(math.isfinite, chances.flat)):
             raise SpanflowError(f"the model in {folder} gives scores that are not numbers; train it again")
         return tagger
+
+
+class Followers:
+    """Several models that answer together, each kept in step by a follower of its own."""
+
+    aliases: Mapping[str, int] = MappingProxyType({})
+    pinned = False
+
+    def __init__(self, models: Sequence[str], workspace: Workspace | None, device: str, *, plain: bool = False) -> None:
+        self._followers: dict[str, Follower] = {}
+        for model in models:
+            self._followers[model] = Follower(model, workspace, device, plain=plain, beside=self._followers.values())
+        self.name = "+".join(each.name for each in self._followers.values())
+        self._joined: tuple[list[Loaded], Loaded] | None = None
+
+    @property
+    def current(self) -> Loaded:
+        """The same object until one of the models changes, so that requests can share a batch."""
+        parts = [each.current for each in self._followers.values()]
+        if self._joined is None or self._joined[0] != parts:
+            taggers = Taggers(
+                {name: cast(Tagger, own.tagger) for name, own in zip(self._followers, parts, strict=True)}
+            )
+            version = "+".join(str(each.version) for each in parts)
+            self._joined = parts, Loaded(taggers, version, exported=all(each.exported for each in parts))
+        return self._joined[1]
+
+    @property
+    def problem(self) -> str | None:
+        return "; ".join(f"{each.name}: {each.problem}" for each in self._followers.values() if each.problem) or None
+
+    def challenger(self) -> Loaded:
+        raise NotFoundError("a server of several models has no challenger; serve one of them alone to try its own")
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for each in self._followers.values():
+                stack.enter_context(each.following())
+            yield
 
 
 def release_memory() -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import codecs
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -17,7 +17,7 @@ from spanflow.serving.invocations import TooLargeError, check_texts
 
 T = TypeVar("T")
 
-_VERSION = "A registered version's number, or a hash of a model folder."
+_VERSION = "A registered version's number, or a hash of a model folder. Several models' are joined by +."
 READ_SECONDS = 30
 """A stalled upload must not keep its place in the queue, or hold up a shutdown, for ever."""
 
@@ -47,14 +47,14 @@ class TagRequest(BaseModel):
             raise InputError(f"there are {len(request.ids)} ids for {len(request.texts)} texts; give one for each")
         return request
 
-    def records(self, tagged: Sequence[Sentence], model_threshold: float = 0.0) -> list[Record]:
+    def records(self, tagged: Sequence[Sentence], model_threshold: float | Mapping[str, float] = 0.0) -> list[Record]:
         records = records_from(tagged, model_threshold if self.threshold is None else self.threshold)
         if self.ids is None:
             return records
         return [Record(id=given, **record) for given, record in zip(self.ids, records, strict=True)]
 
 
-def records_from(tagged: Sequence[Sentence], threshold: float) -> list[Record]:
+def records_from(tagged: Sequence[Sentence], threshold: float | Mapping[str, float]) -> list[Record]:
     return [to_record(without_unsure_spans(sentence, threshold) if threshold else sentence) for sentence in tagged]
 
 
@@ -69,6 +69,7 @@ class FoundSpan(BaseModel):
     parts: list[tuple[int, int]] | None = Field(
         None, description="Of a span with gaps: where each part starts and ends."
     )
+    model: str | None = Field(None, description="If several models are served: which one gave it.")
 
 
 class TaggedText(BaseModel):

@@ -7,11 +7,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from spanflow.serving.champion_watcher import Follower
+from spanflow.serving.champion_watcher import Follower, Followers
 
 
 class Metrics:
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: Follower | Followers) -> None:
         self._follower = follower
         self.registry = registry = CollectorRegistry()
         self.requests = Counter("spanflow_requests", "Requests answered.", ["route", "status"], registry=registry)

@@ -19,8 +19,7 @@ from spanflow.dataset.sources import SAMPLES
 from spanflow.registry.versions import CHALLENGER, CHAMPION, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS
 from spanflow.report.highlight import templates
 from spanflow.serving.batching import SMALL_CHARACTERS, Batcher
-from spanflow.serving.champion_watcher import Follower
-from spanflow.tagger.tagger import Tagger
+from spanflow.serving.champion_watcher import Follower, Followers, Loaded
 
 _LIMITS = {"lines": MAX_TEXTS, "line": MAX_TEXT_CHARACTERS, "characters": MAX_CHARACTERS, "part": SMALL_CHARACTERS}
 _EXAMPLES = ("slang/dev.conll", "grouping/dev.csv")
@@ -48,10 +47,12 @@ def page_template(name: str, *scripts: str) -> Template:
     return environment.get_template(name, globals={"script": Markup(script), "script_policy": Markup(policy)})
 
 
-def _state(follower: Follower) -> dict[str, Any]:
+def _state(follower: Follower | Followers) -> dict[str, Any]:
     loaded, aliases = follower.current, follower.aliases
     champion, challenger = aliases.get(CHAMPION), aliases.get(CHALLENGER)
-    if loaded.registered is None:
+    if isinstance(follower, Followers):
+        role, description = "Served", f"Several models answer, in the versions {loaded.version}."
+    elif loaded.registered is None:
         role, description = "Served", f"A model folder answers. Its version is {loaded.version}."
     elif champion == loaded.version and not follower.pinned:
         role, description = "Champion", f"The champion, version {loaded.version}, answers."
@@ -66,6 +67,7 @@ def _state(follower: Follower) -> dict[str, Any]:
         "version": loaded.version,
         "description": description + (f" This may be out of date: {follower.problem}." if follower.problem else ""),
         "threshold": loaded.tagger.threshold,
+        "thresholds": loaded.thresholds if isinstance(follower, Followers) else {},
         "about_scores": macros.about_scores(loaded.tagger.calibrated).unescape(),
         "challenger": None if challenger == loaded.version else challenger,
     }
@@ -78,13 +80,14 @@ def _candidates() -> list[Sentence]:
     return [sentence for sentence in sentences if sentence.spans]
 
 
-async def _example(batcher: Batcher, tagger: Tagger) -> str | None:
+async def _example(batcher: Batcher, loaded: Loaded) -> str | None:
     """A text in which the model finds a span at its own threshold: where possible rightly, and then most surely."""
     candidates = await asyncio.to_thread(_candidates)
     for start in range(0, len(candidates), _EXAMPLES_AT_ONCE):
         golds, found = candidates[start : start + _EXAMPLES_AT_ONCE], []
-        for gold, tagged in zip(golds, await batcher.tag(tagger, [each.text for each in golds]), strict=True):
-            if spans := to_record(without_unsure_spans(tagged, tagger.threshold))["spans"]:
+        texts = [each.text for each in golds]
+        for gold, tagged in zip(golds, await batcher.tag(loaded.tagger, texts), strict=True):
+            if spans := to_record(without_unsure_spans(tagged, loaded.thresholds))["spans"]:
                 right = [span["text"] for span in spans] == list(map(gold.phrase, gold.spans))
                 found.append((right, min(span["score"] for span in spans), gold.text))
         if found:
@@ -92,7 +95,7 @@ async def _example(batcher: Batcher, tagger: Tagger) -> str | None:
     return None
 
 
-def page_routes(follower: Follower, batcher: Batcher, *, needs_token: bool) -> APIRouter:
+def page_routes(follower: Follower | Followers, batcher: Batcher, *, needs_token: bool) -> APIRouter:
     """The page and what it asks about the served version. These hold no text of users, and need no token."""
     router = APIRouter(include_in_schema=False)
     examples: dict[int | str, str | None] = {}
@@ -112,7 +115,7 @@ def page_routes(follower: Follower, batcher: Batcher, *, needs_token: bool) -> A
         async with searching:
             loaded = follower.current
             if loaded.version not in examples:
-                examples[loaded.version] = await _example(batcher, loaded.tagger)
+                examples[loaded.version] = await _example(batcher, loaded)
         return {"version": loaded.version, "text": examples[loaded.version]}
 
     return router

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 
 from spanflow.errors import InputError
 from spanflow.serving.app import build_app
-from spanflow.serving.champion_watcher import Follower
+from spanflow.serving.champion_watcher import Follower, Followers
 from spanflow.serving.guards import Guard
 from spanflow.serving.sample import TextSample
 from spanflow.workspace.layout import Workspace
@@ -38,7 +38,7 @@ def http_server(app: FastAPI) -> uvicorn.Server:
 
 
 def serve(
-    model: str,
+    model: str | Sequence[str],
     *,
     host: str,
     port: int,
@@ -51,7 +51,12 @@ def serve(
     guard = Guard.for_address(host, allowed_hosts)
     with bind(host, port) as listener, sample.saving() if sample else nullcontext():
         address, port = listener.getsockname()[:2]
-        follower = Follower(model, Workspace.nearest(), device, plain=plain)
+        models, workspace = list(dict.fromkeys([model] if isinstance(model, str) else model)), Workspace.nearest()
+        follower = (
+            Followers(models, workspace, device, plain=plain)
+            if models[1:]
+            else Follower(models[0], workspace, device, plain=plain)
+        )
         server = http_server(build_app(follower, guard, sample))
         # uvicorn raises the signal again once it has finished its requests. This makes that an ordinary exit.
         signal.signal(signal.SIGTERM, server.handle_exit)

@@ -60,12 +60,14 @@ class Taggers:
                 f"{oldest} splits text into words by older rules than the other models, so their spans can't share a "
                 "record. Train it again, or tag with it alone"
             )
+        self.calibrated = all(each.calibrated for each in models)
+        self.threshold = min(each.threshold for each in models)
         self.traits = Traits(
             self.word_rules,
             labels=tuple(dict.fromkeys(label for each in models for label in each.labels)),
             flat=len(models) == 1 and models[0].flat,
-            calibrated=all(each.calibrated for each in models),
-            threshold=min(each.threshold for each in models),
+            calibrated=self.calibrated,
+            threshold=self.threshold,
         )
 
     @classmethod

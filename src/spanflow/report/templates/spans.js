@@ -38,7 +38,8 @@ function drawSpans(record, threshold = 0, styleOf = () => "span") {
     if (end < span.end) {
       if (!numbers.has(index)) numbers.set(index, numbers.size + 1);
     } else {
-      if (span.label !== "GROUP") mark.dataset.label = span.label;
+      if (span.model) mark.dataset.label = `${span.label} (${span.model})`;
+      else if (span.label !== "GROUP") mark.dataset.label = span.label;
       if (span.score != null) mark.dataset.score = span.score.toFixed(2);
     }
     if (numbers.has(index)) mark.dataset.number = numbers.get(index);

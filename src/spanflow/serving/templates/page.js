@@ -149,7 +149,8 @@ const keyOf = ({ start, end, parts, label }) => JSON.stringify([parts ?? [[start
 
 // For each version, the spans of one line that pass its threshold, and those of them that the other version lacks.
 function readingsOf(index) {
-  const kept = sides.map(({ records, own }) => records[index].spans.filter(({ score }) => score >= (chosen ?? own)));
+  const passes = (own) => (span) => span.score >= (chosen ?? state.thresholds[span.model] ?? own);
+  const kept = sides.map(({ records, own }) => records[index].spans.filter(passes(own)));
   const keys = kept.map((spans) => new Set(spans.map(keyOf)));
   return kept.map((spans, place) => {
     const others = keys[1 - place] ?? keys[place];
