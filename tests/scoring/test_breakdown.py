@@ -36,6 +36,11 @@ def test_a_span_that_covers_a_gap_is_not_the_gapped_span():
     }
 
 
+def test_a_flat_models_wrong_span_over_nested_ones_costs_precision_there():
+    pairs = list(pairs_of([spanned(WORDS, OUTER, INNER)], [spanned(WORDS, ((0, 1, 2), "ORG"), GAPPED)]))
+    assert by_shape(pairs)["nested"] == Hits(0, 2, 1)
+
+
 @pytest.mark.parametrize(
     ("predicted", "kinds"),
     [

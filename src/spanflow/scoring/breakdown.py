@@ -45,15 +45,28 @@ def by_novelty(pairs: Iterable[Pair], seen: Container[Phrase]) -> dict[str, Hits
     return {name: tally[name] for name in ("seen", "unseen")}
 
 
-def _nested(sentence: Sentence) -> dict[Span, str]:
+def _nested(sentence: Sentence) -> set[Span]:
     holders = Counter(word for span in sentence.spans for word in span.words)
-    return {span: "nested" for span in sentence.spans if any(holders[word] > 1 for word in span.words)}
+    return {span for span in sentence.spans if any(holders[word] > 1 for word in span.words)}
 
 
 def by_shape(pairs: Sequence[Pair]) -> dict[str, Hits]:
-    """Every span is `continuous` or `gapped`. One that shares a word with another of its sentence is `nested` too."""
+    """Every span is `continuous` or `gapped`. One that shares a word with another of its sentence is `nested` too.
+
+    So is a wrong span that touches a nested gold span, or a model that never nests would have a precision of 1.
+    """
     gaps = by_class(pairs, lambda each: {span: "gapped" if span.has_gap else "continuous" for span in each.spans})
-    return {"continuous": gaps["continuous"], "gapped": gaps["gapped"], "nested": by_class(pairs, _nested)["nested"]}
+    correct = gold = wrong = 0
+    for pair in pairs:
+        wanted, found = _nested(pair.gold), _nested(pair.predicted)
+        words = {word for span in wanted for word in span.words}
+        found |= {span for span in pair.predicted.spans if not words.isdisjoint(span.words)}
+        correct, gold, wrong = (
+            correct + len(wanted & pair.correct),
+            gold + len(wanted),
+            wrong + len(found - pair.correct),
+        )
+    return {"continuous": gaps["continuous"], "gapped": gaps["gapped"], "nested": Hits(correct, gold, correct + wrong)}
 
 
 def _most_shared(gold: Collection[Words], predicted: Collection[Words]) -> int:
