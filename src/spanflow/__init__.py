@@ -10,7 +10,7 @@ from spanflow.version import __version__
 if TYPE_CHECKING:
     from spanflow.api import Tagger
     from spanflow.api.corpora import read, score, write
-    from spanflow.api.curation import audit, drift, suggest
+    from spanflow.api.curation import audit, curve, drift, suggest
     from spanflow.api.dataset import add, forget, undo
     from spanflow.api.exporting import export
     from spanflow.api.training import train
@@ -24,6 +24,7 @@ __all__ = [
     "__version__",
     "add",
     "audit",
+    "curve",
     "drift",
     "export",
     "forget",
@@ -40,6 +41,7 @@ _EXPORTS = {
     "Workspace": "spanflow.api.workspace",
     "add": "spanflow.api.dataset",
     "audit": "spanflow.api.curation",
+    "curve": "spanflow.api.curation",
     "drift": "spanflow.api.curation",
     "export": "spanflow.api.exporting",
     "forget": "spanflow.api.dataset",

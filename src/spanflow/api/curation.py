@@ -1,10 +1,11 @@
-"""`spanflow.audit`, `suggest` and `drift`: which labels to check, and which texts to label."""
+"""`spanflow.audit`, `suggest`, `drift` and `curve`: which labels to check, which texts to label, and how many."""
 
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -148,3 +149,46 @@ def drift(
     else:
         sample, profile = sample_of(texts, "texts"), profile_of(loaded, sample_of(reference, "reference"))
     return check(loaded, profile, sample, threshold)
+
+
+@explaining_missing_libraries("drawing a learning curve")
+def curve(name: str, *, workspace: str | PathLike[str] | None = None, more: int = 100) -> Record:
+    """The score of the experiment `name` against the number of labelled sentences, from folds of train and dev.
+
+    `points` are measured, and `forecasts` carry the curve on to the size of train now, to `more` sentences beyond it,
+    and to twice it. Each has `sentences`, a `value`, and the `low` and `high` ends of a 95% interval, as fractions.
+    `gain` has the same for what `more` sentences, drawn at random and labelled, are likely to add to the `metric`.
+    """
+    from spanflow.api import workspace as workspaces
+    from spanflow.curation.curve import Curve, measure
+    from spanflow.dataset.splits import current_splits
+    from spanflow.pipeline.plan import planned_encoder
+    from spanflow.settings.loading import Configuration
+    from spanflow.training.folds import Heads
+
+    check_count(more, "more")
+    root = Workspace(workspaces.Workspace(workspace).root)
+    configuration = Configuration.load(root.params)
+    experiment, params = configuration.experiment(name), configuration.params
+    splits, metric = current_splits(root, params, experiment.dataset), params.datasets[experiment.dataset].metric
+    fit, decoder = experiment.fit, experiment.decoder
+    if fit.frozen is None:
+        log.warning(
+            "%s fine-tunes its encoder, which is too slow for folds, so this is the default recipe's curve", name
+        )
+        fit = default_fit({"encoder": fit.encoder, "training.device": fit.training.device})
+        decoder = fit.training.select_decoder
+    if splits["weak"]:
+        log.warning("the curve is of the gold alone. Weak labels may raise the score, and lessen what more gold gains")
+    heads = Heads(fit.model_copy(update={"encoder": planned_encoder(root, fit.encoder, None)}), decoder)
+    found, now = Curve(measure([*splits["train"], *splits["dev"]], heads.answers, metric)), len(splits["train"])
+    forecasts = {
+        size: found.forecast(size) for size in sorted({now, now + more, 2 * now}) if size > max(found.points())
+    }
+    return Record(
+        metric=metric,
+        sentences=now,
+        points=[Record(sentences=size, **asdict(each)) for size, each in found.points().items()],
+        forecasts=[Record(sentences=size, **asdict(each)) for size, each in forecasts.items()],
+        gain=Record(sentences=more, **asdict(found.gain(now, more))),
+    )

@@ -1,4 +1,4 @@
-"""The commands that say which labels to check and which texts to label."""
+"""The commands that say which labels to check, which texts to label, and how many."""
 
 import json
 import sys
@@ -87,3 +87,16 @@ def drift(
 
     found = drift(Tagger.load(model, device=device), file, reference=reference, threshold=threshold, read=options)
     print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else drift_text(found))
+
+
+def curve(
+    name: Annotated[str, typer.Argument(help="The experiment.")],
+    more: Annotated[int, typer.Option(min=1, metavar="N", help="Say what this many more sentences would gain.")] = 100,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Draw the score against the number of labelled sentences, and say what more labels are likely to gain."""
+    from spanflow.api.curation import curve
+    from spanflow.report.terminal import curve_text
+
+    found = curve(name, more=more)
+    print(json.dumps(found, indent=2) if as_json else curve_text(found))

@@ -1,4 +1,4 @@
-"""What `score`, `evaluate`, `audit` and `drift` print."""
+"""What `score`, `evaluate`, `audit`, `drift` and `curve` print."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -150,3 +150,23 @@ def _rising(kind: str, found: Record, rows: Sequence[Record]) -> Iterator[str]:
         text = shorten(example.text)
         yield printable(f"      {Origin(example.file, example.line)}: {text}" if example.file else f"      {text}")
     yield ""
+
+
+def curve_text(found: Record, width: int = 36) -> str:
+    """A row for each size, with its interval drawn `width` wide at most. The advice comes last."""
+    rows = [*((each, "●") for each in found.points), *((each, "○") for each in found.forecasts)]
+    lowest, highest = min(each.low for each, _ in rows), max(each.high for each, _ in rows)
+    title, gain = TITLES[found.metric], found.gain
+    lines = [f"Sentences{title:>13}  95% interval"]
+    for each, dot in rows:
+        shares = ((value - lowest) / max(highest - lowest, 1e-9) for value in (each.low, each.value, each.high))
+        low, middle, high = (round(width * share) for share in shares)
+        bar = " " * low + "─" * (middle - low) + dot + "─" * (high - middle)
+        lines.append(f"{each.sentences:9,}{each.value:13.1%}  {100 * each.low:4.1f} to {100 * each.high:4.1f}  {bar}")
+    advice = (
+        f"Train has {counted(found.sentences, 'sentence')}. The next {gain.sentences:,}, drawn at random, are likely "
+        f"to add {100 * gain.value:.1f} points (95% interval: {100 * gain.low:.1f} to {100 * gain.high:.1f})."
+    )
+    if not any(each.value for each in found.points):
+        advice = "No head got anything right, so there is no trend to follow. Label more sentences, or add epochs."
+    return "\n".join([*lines, "● was measured in folds of train and dev, and ○ is a forecast.", "", advice])
