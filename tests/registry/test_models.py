@@ -8,13 +8,19 @@ from dataclasses import asdict
 import mlflow
 import pytest
 
+import spanflow
+from spanflow.api import model_folder
+from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError, SpanflowError
+from spanflow.pipeline.teachers import find_teacher, planned_teacher
 from spanflow.registry.models import resolve_model
 from spanflow.registry.promotion import rollback
 from spanflow.registry.register import register
 from spanflow.registry.store import open_store
 from spanflow.registry.store.embedded import EmbeddedStore
-from tests.support.registry import ask, candidate, client_of, whole_versions
+from spanflow.tagger.fingerprint import DamagedModelError
+from spanflow.workspace.layout import Workspace
+from tests.support.registry import DEV, aliases, ask, candidate, client_of, damage, whole_versions
 
 pytestmark = pytest.mark.slow
 
@@ -162,3 +168,45 @@ def test_a_registry_is_backed_up_before_a_migration_and_one_too_new_is_explained
     revision(embedded.database, "UPDATE alembic_version SET version_num = 'later'")
     with pytest.raises(SpanflowError, match=rf"a newer MLflow has migrated .* copy {backup.name} over it"):
         client_of(None if exported else three)
+
+
+def test_whatever_loads_a_version_refuses_a_damaged_one_whose_size_and_time_are_unchanged(
+    three, cli, tmp_path, monkeypatch
+):
+    for number in (2, 3):
+        ask(three, number)
+    for name in ("params.yaml", "dvc.yaml"):
+        (tmp_path / name).touch()
+    write_corpus(DEV, tmp_path / "dev.conll")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    uri, workspace = "models:/toy/2", Workspace(tmp_path)
+    folder, planned = resolve_model(uri, three), find_teacher(workspace, uri).fingerprint
+    (folder / ".DS_Store").touch()
+    assert spanflow.Tagger.load(uri).tag("राम ने")
+    damage(folder)
+
+    for load in (
+        lambda: spanflow.Tagger.load(uri),
+        lambda: spanflow.Tagger.load(folder),
+        lambda: spanflow.Tagger.load(folder.parent),
+        lambda: spanflow.Workspace(tmp_path).load(uri),
+        lambda: model_folder(uri),  # as batch tagging finds it
+        lambda: planned_teacher(workspace, uri, planned),
+        lambda: rollback(three, "toy"),
+        lambda: mlflow.pyfunc.load_model(str(folder.parent)),
+    ):
+        with pytest.raises(DamagedModelError, match="not the ones that were registered"):
+            load()
+    for command in (["tag", "dev.conll"], ["evaluate", "dev.conll"], ["export", "out", "--to", "hf"]):
+        done = cli(*command, "--model", uri)
+        assert (done.status, done.out, "toy version 2" in done.err) == (1, "", True)
+    assert ask(three, 2, force=True).refused
+    assert aliases(three)["champion"] == 3
+
+
+def test_damage_is_named_in_place_of_the_error_that_it_causes(three):
+    path = resolve_model("models:/toy/1", three) / "tokenizer.json"
+    damage(path.parent, path.name)
+    with pytest.raises(DamagedModelError):
+        spanflow.Tagger.load(path.parent)

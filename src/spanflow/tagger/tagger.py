@@ -25,6 +25,7 @@ from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
 from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
 from spanflow.tagger.encoder.windows import Encoder
+from spanflow.tagger.fingerprint import ModelFolder
 from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS, ONNX_ENCODER, Manifest, read_calibration
 from spanflow.tagger.heads.kinds import build_readout
 from spanflow.tagger.profile.summary import passages_of
@@ -136,8 +137,12 @@ class Tagger:
     def load(
         cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
     ) -> Self:
-        """Load the folder of a trained or an exported model. Only the first imports torch."""
-        return cls(Path(model), decoder=decoder, device=device, cached_states=cached_states)
+        """Load the folder of a trained or an exported model. Only the first imports torch.
+
+        The entry point of every registered version calls this, and so refuses its files if they are damaged.
+        """
+        with ModelFolder.at(Path(model)).checking() as folder:
+            return cls(folder, decoder=decoder, device=device, cached_states=cached_states)
 
     @cached_property
     def encoder_key(self) -> str | None:
