@@ -11,8 +11,8 @@ from flows.tasks import stage_task
 from spanflow.api.flows import (
     Batch,
     BatchSummary,
+    ClusterBatch,
     Operations,
-    ServiceError,
     TagDeployment,
     Workspace,
     load_params,
@@ -21,22 +21,32 @@ from spanflow.api.flows import (
 
 
 @flow(name="spanflow-tag", persist_result=False)
-def tag(model: str, source: str, target: str, to: str = "jsonl", read: dict[str, Any] | None = None) -> BatchSummary:
-    """Tags each file of `source` that has not been tagged yet, into `target`."""
+def tag(
+    model: str,
+    source: str,
+    target: str,
+    to: str = "jsonl",
+    read: dict[str, Any] | None = None,
+    force: bool = False,
+    scheduler: str | None = None,
+) -> BatchSummary:
+    """Tags each file of `source` that has not been tagged yet into `target`, here or on the cluster of `scheduler`."""
     workspace = Workspace.find()
-    settings = {"model": model, "source": source, "target": target, "to": to, "read": read or {}}
-    operations = load_params(workspace.params).operations
-    batch = Batch(workspace, TagDeployment.model_validate(settings), model_folder)
+    given = {"model": model, "source": source, "target": target, "to": to, "read": read or {}, "force": force}
+    settings, operations = TagDeployment.model_validate(given), load_params(workspace.params).operations
+    arguments = workspace, settings, model_folder
+    batch = ClusterBatch(*arguments, operations) if scheduler else Batch(*arguments)
     with batch.alone():
         if new := stage_task("list", batch.new_files, operations)():
             stage_task("load", batch.load_model, operations)()
-        for name, fingerprint in new.items():
-            try:
-                stage_task(f"tag@{name}", partial(batch.tag, name, fingerprint), operations)()
-            except ServiceError:
-                raise
-            except Exception as error:
-                batch.fail(name, error)
+        if new and scheduler and isinstance(batch, ClusterBatch):
+            from flows.cluster import tag_on_cluster
+
+            tag_on_cluster(batch, new, scheduler, operations)
+        else:
+            for name, fingerprint in new.items():
+                with batch.trying(name):
+                    stage_task(f"tag@{name}", partial(batch.tag, name, fingerprint), operations)()
     _watch_drift(batch, operations)
     create_markdown_artifact(batch.summary.as_markdown(), key="spanflow-tag")
     batch.summary.raise_if_failed()

@@ -1,4 +1,4 @@
-"""A sweep on a real Dask scheduler and two worker processes, each in a folder of its own."""
+"""A sweep and batch tagging on a real Dask scheduler and two worker processes, each in a folder of its own."""
 
 import json
 import shutil
@@ -16,6 +16,7 @@ from spanflow.scoring.sweeps import SweepResult
 from spanflow.storage import s3
 from spanflow.sweeps.driver import SweepRun
 from spanflow.workspace.layout import Workspace
+from tests.conftest import ROOT
 from tests.support.models import toy_splits, train_tiny_model
 from tests.support.operations import Connections
 from tests.support.stack import wait_for
@@ -25,6 +26,7 @@ pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
 
 STUDENT = {"head.kind": "flow", "distil": {"teacher": "teacher", "sources": "text", "start": "teacher"}}
+EXPORTED = "models-format-2/frozen-exported"
 SWEEP = {"base": "mine", "seeds": [1], "keep_weights": True, "grid": {"model": {"plain": {}, "student": STUDENT}}}
 
 
@@ -136,3 +138,34 @@ def test_a_sweep_outlives_a_worker_and_gives_the_local_scores(
     wait_for(lambda: not alive(training), "the training to end with its sweep", seconds=120)
     assert cluster.processes[survivor].running()
     assert connections.of_kind("outside") == []
+
+
+_TAG = """
+import sys
+from flows.tag import tag
+tag(sys.argv[1], "inbox", "tagged", scheduler=sys.argv[2])
+"""
+
+
+def test_a_batchs_files_are_tagged_by_the_workers_as_they_would_be_here(
+    tmp_path, tiny_encoder, cluster, use_servers, s3_prefix, cli
+):
+    use_servers("prefect")
+    cluster.start()
+    workspace, model = make_workspace(tmp_path / "workspace", tiny_encoder), ROOT / "tests/fixtures" / EXPORTED
+    edit_params(workspace, {"operations.exchange": s3_prefix, "operations.drift_threshold": None})
+    (inbox := workspace.root / "inbox").mkdir()
+    for seed in range(3):
+        (inbox / f"{seed}.txt").write_text("\n".join(each.text for each in toy_splits("slang", seed=seed)["dev"]))
+    (inbox / "bad.txt").write_text("राम ने", encoding="utf-16")
+
+    arguments = [sys.executable, "-c", _TAG, model, cluster.address]
+    done = subprocess.run(arguments, cwd=workspace.root, capture_output=True, text=True)
+    assert f"1 failed and 3 tagged. The first to fail: {inbox}/bad.txt:1: " in done.stderr, done.stderr
+    for seed in range(3):
+        here = cli("tag", "--model", model, inbox / f"{seed}.txt").out
+        assert (workspace.root / f"tagged/{seed}.txt.jsonl").read_text() == here
+    receipts = [path.suffixes[0] for path in workspace.root.glob("tagged/.receipts/*.json")]
+    assert sorted(receipts) == [".refused", *[".tagged"] * 3]
+    assert any(cluster.site.folder.glob("*/*/spanflow/*/spanflow.json"))
+    assert [found.uri.split("/")[-2] for found in s3.list_objects(s3_prefix)] == ["inputs"]  # the model, and no text

@@ -4,6 +4,7 @@ from spanflow.api import model_folder
 from spanflow.errors import InputError, ServiceError, SpanflowError, UnavailableError
 from spanflow.libraries import NO_CALLS_HOME
 from spanflow.operations.batch import Batch, BatchSummary
+from spanflow.operations.cluster import ClusterBatch, RemoteFile, tag_on_dask
 from spanflow.operations.deployments import PlannedDeployment, plan_deployments
 from spanflow.pipeline.dvc_cache import push
 from spanflow.pipeline.executor import only_run, run_stage
@@ -24,12 +25,14 @@ __all__ = [
     "NO_CALLS_HOME",
     "Batch",
     "BatchSummary",
+    "ClusterBatch",
     "Configuration",
     "InputError",
     "Job",
     "Operations",
     "PipelineRun",
     "PlannedDeployment",
+    "RemoteFile",
     "RemoteJob",
     "ServiceError",
     "SpanflowError",
@@ -52,6 +55,7 @@ __all__ = [
     "run_stage",
     "share_of_machine",
     "sweep_as_markdown",
+    "tag_on_dask",
 ]
 
 hide_secrets_in_logs()  # a worker runs a flow without the command line, and Prefect stores its log

@@ -7,8 +7,8 @@ import logging
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,7 +19,7 @@ from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.record import Record
 from spanflow.corpus.writing import write_corpus
 from spanflow.curation.drift.check import Sample
-from spanflow.errors import InputError, SpanflowError, UnavailableError
+from spanflow.errors import InputError, ServiceError, SpanflowError, UnavailableError
 from spanflow.files import digest, sha256_of, write_versioned
 from spanflow.pipeline.executor import exclusive
 from spanflow.quality.findings import printable
@@ -73,6 +73,26 @@ class BatchSummary:
             raise InputError(f"{len(self.failed)} failed and {len(self.tagged)} tagged. The first to fail: {first}")
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """Of one file: a sample of its texts for the drift check, or why it can't be read."""
+
+    sample: Sample
+    refusal: str | None = None
+
+
+def tag_copy(tagger: "Tagger", copy: Path, address: str, settings: TagDeployment, output: Path) -> Outcome:
+    """Tag a local copy of the file at `address` into `output`."""
+    sample = Sample()
+    try:
+        batches = stream_batches(copy, settings.read, name=address, word_rules=tagger.word_rules)
+        tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
+        write_corpus(sample.watching(tagged), output, settings.to, labels=tagger.labels, flat=tagger.flat)
+    except InputError as error:
+        return Outcome(Sample(), str(error))
+    return Outcome(sample)
+
+
 class Batch:
     def __init__(self, workspace: Workspace, settings: TagDeployment, find_model: Callable[[str], Path]) -> None:
         self.settings, self._find_model, self.summary = settings, find_model, BatchSummary()
@@ -107,29 +127,21 @@ class Batch:
 
     def tag(self, name: str, fingerprint: str) -> None:
         """A file that cannot be read gets a receipt too, and is not tried again until it changes."""
-        tagger, sample = self._model[1], Sample()
+        tagger = self._model[1]
         with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
-            copy, output = Path(scratch) / f"in{PurePosixPath(name).suffix}", Path(scratch) / "out"
-            self.source.get(name, copy)
-            self._withdraw(name)
-            try:
-                address = self.source.address(name)
-                batches = stream_batches(copy, self.settings.read, name=address, word_rules=tagger.word_rules)
-                tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
-                write_corpus(
-                    sample.watching(tagged),
-                    output,
-                    self.settings.to,
-                    labels=tagger.labels,
-                    flat=tagger.flat,
-                )
-            except InputError as error:
-                self._issue(name, fingerprint, "refused", Path(scratch), error=str(error))
-                raise
-            self._deliver(output, name)
-            self._issue(name, fingerprint, "tagged", Path(scratch), output=self.target.address(self._output(name)))
-        self.summary.tagged.append(name)
-        self._sample.merge(sample)
+            copy, output = self._take(name, Path(scratch)), Path(scratch) / "out"
+            outcome = tag_copy(tagger, copy, self.source.address(name), self.settings, output)
+            self._conclude(name, fingerprint, outcome, output)
+
+    @contextmanager
+    def trying(self, name: str) -> Iterator[None]:
+        """A failure in the block is noted as that file's, and stops no other. A server that is down stops them all."""
+        try:
+            yield
+        except ServiceError:
+            raise
+        except Exception as error:
+            self.fail(name, error)
 
     def fail(self, name: str, error: Exception) -> None:
         message = str(error) if isinstance(error, SpanflowError) else f"{self.source.address(name)}: {error!r}"
@@ -179,6 +191,20 @@ class Batch:
 
         folder = self._find_model(self.settings.model)
         return folder, Tagger.load(folder)
+
+    def _take(self, name: str, scratch: Path) -> Path:
+        self.source.get(name, copy := scratch / f"in{PurePosixPath(name).suffix}")
+        self._withdraw(name)
+        return copy
+
+    def _conclude(self, name: str, fingerprint: str, outcome: Outcome, output: Path) -> None:
+        if outcome.refusal is not None:
+            self._issue(name, fingerprint, "refused", output.parent, error=outcome.refusal)
+            raise InputError(outcome.refusal)
+        self._deliver(output, name)
+        self._issue(name, fingerprint, "tagged", output.parent, output=self.target.address(self._output(name)))
+        self.summary.tagged.append(name)
+        self._sample.merge(outcome.sample)
 
     def _output(self, name: str) -> str:
         """The whole name is kept, so that a.txt and a.csv get an output each."""

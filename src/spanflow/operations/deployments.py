@@ -53,6 +53,8 @@ def plan_deployments(
 
 def _call(deployment: Deployment, params: Params, key: Key) -> tuple[str, dict[str, Any]]:
     parameters = deployment.model_dump(mode="json", exclude={"kind", "cron", "timezone"})
+    if parameters.get("scheduler") and not params.operations.exchange:
+        raise SettingError((*key, "scheduler"), "needs operations.exchange, an s3:// prefix for the data")
     match deployment:
         case RetrainDeployment():
             for index, experiment in enumerate(deployment.experiments):
@@ -60,8 +62,6 @@ def _call(deployment: Deployment, params: Params, key: Key) -> tuple[str, dict[s
             return "pipeline", parameters | {"unattended": True}
         case SweepDeployment():
             require(deployment.sweep, params.sweeps, "sweep", (*key, "sweep"))
-            if deployment.scheduler and not params.operations.exchange:
-                raise SettingError((*key, "scheduler"), "needs operations.exchange, an s3:// prefix for the data")
             return "sweep", {"name": parameters.pop("sweep"), **parameters, "unattended": True}
         case TagDeployment():
             return "tag", parameters

@@ -59,6 +59,8 @@ class TagDeployment(Scheduled):
     read: ReadOptions = ReadOptions()
     force: bool = False
     """As `--force`: replace a file in `target` that spanflow did not write, or that has been changed."""
+    scheduler: Text | None = None
+    """A Dask scheduler's address. Its workers then tag the files."""
 
 
 Deployment = Annotated[RetrainDeployment | SweepDeployment | TagDeployment, Field(discriminator="kind")]

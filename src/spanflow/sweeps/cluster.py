@@ -7,10 +7,29 @@ from typing import Self
 from spanflow.errors import InputError
 from spanflow.files import digest, sha256_of
 from spanflow.pipeline.executor import run_stage
+from spanflow.settings.operations import Operations
 from spanflow.storage import archives, s3
 from spanflow.sweeps.driver import Job, SweepRun
 from spanflow.sweeps.worker import RemoteJob, training_release
 from spanflow.version import __version__
+
+
+def exchange_of(operations: Operations) -> str:
+    if operations.exchange is None:
+        raise InputError(
+            "work on a cluster passes its data through S3; set operations.exchange in params.yaml "
+            "to a prefix that the workers can read and write, such as s3://spanflow/exchange"
+        )
+    return operations.exchange.removesuffix("/")
+
+
+def upload_folder(folder: Path, exchange: str) -> str:
+    """Its address. Inputs are named by their content, so each goes up once, however many jobs use it."""
+    files = sorted(filter(Path.is_file, folder.iterdir()))
+    uri = f"{exchange}/inputs/{digest({file.name: sha256_of(file) for file in files})[:24]}.zip"
+    if not archives.exists(uri):
+        archives.send(folder, files, uri)
+    return uri
 
 
 @dataclass
@@ -21,12 +40,7 @@ class Transfers:
 
     @classmethod
     def of(cls, run: SweepRun) -> Self:
-        if (prefix := run.params.operations.exchange) is None:
-            raise InputError(
-                "a sweep on a cluster passes its data through S3; set operations.exchange in params.yaml "
-                "to a prefix that the workers can read and write, such as s3://spanflow/exchange"
-            )
-        return cls(run, prefix.removesuffix("/"))
+        return cls(run, exchange_of(run.params.operations))
 
     def send(self, job: Job) -> RemoteJob | None:
         """Upload what the job reads, and describe it for a worker. None if DVC has its result already."""
@@ -47,11 +61,6 @@ class Transfers:
         s3.delete(remote.result)
 
     def _upload(self, folder: Path) -> str:
-        """Inputs are named by their content, so each goes up once, however many jobs and sweeps use it."""
         if folder not in self._sent:
-            files = sorted(filter(Path.is_file, folder.iterdir()))
-            uri = f"{self.prefix}/inputs/{digest({file.name: sha256_of(file) for file in files})[:24]}.zip"
-            if not archives.exists(uri):
-                archives.send(folder, files, uri)
-            self._sent[folder] = uri
+            self._sent[folder] = upload_folder(folder, self.prefix)
         return self._sent[folder]

@@ -19,7 +19,7 @@ from spanflow.storage import archives
 from spanflow.version import __version__
 
 _IDLE_SECONDS = 60
-"""How long a training process waits for another job. It has its imports done, but also holds memory, on a GPU too."""
+"""How long a job's process waits for another job. It has its imports done, but also holds memory, on a GPU too."""
 
 _slots: dict[int, int] = {}
 """Each of a worker's threads has one share of its cores and GPUs."""
@@ -41,9 +41,10 @@ class RemoteJob:
     teacher: str | None = None
 
     def fetch(self, folder: Path) -> TrainingJob:
-        fit = self.fit.model_copy(update={"encoder": str(_fetch(self.encoder, folder))}) if self.encoder else self.fit
-        teacher = _fetch(self.teacher, folder) if self.teacher else None
-        return TrainingJob(_fetch(self.prepared, folder), fit, self.keep_weights, teacher)
+        encoder = str(fetch_folder(self.encoder, folder)) if self.encoder else self.fit.encoder
+        fit = self.fit.model_copy(update={"encoder": encoder})
+        teacher = fetch_folder(self.teacher, folder) if self.teacher else None
+        return TrainingJob(fetch_folder(self.prepared, folder), fit, self.keep_weights, teacher)
 
 
 def training_release() -> str:
@@ -51,7 +52,17 @@ def training_release() -> str:
     return f"{__version__} (code {TrainPlan.code_hash()[:8]})"
 
 
+def require_release(drivers: str) -> None:
+    if drivers != (own := training_release()):
+        raise InputError(f"a worker has spanflow {own} and the driver {drivers}; install the same on both")
+
+
 def run_on_dask(remote: RemoteJob) -> None:
+    run_job(remote, *this_worker())
+
+
+def this_worker() -> tuple[Path, dict[str, str], Callable[[], bool]]:
+    """For the task that is running: a folder, the variables for its share of the machine, and whether it is wanted."""
     from distributed import get_worker
 
     worker = get_worker()
@@ -63,29 +74,26 @@ def run_on_dask(remote: RemoteJob) -> None:
     def wanted() -> bool:
         return task.state != "cancelled" and worker.status.name not in ("closing", "closed")
 
-    run_job(remote, folder, share_of_machine(slot, worker.state.nthreads), wanted)
+    return folder, share_of_machine(slot, worker.state.nthreads), wanted
 
 
 def run_job(remote: RemoteJob, folder: Path, variables: dict[str, str], wanted: Callable[[], bool]) -> None:
     """Train in another process, which ends if `wanted()` turns false. No step that has finished is repeated."""
-    if remote.release != (own_release := training_release()):
-        raise InputError(
-            f"a worker has spanflow {own_release} and the driver {remote.release}; install the same on both"
-        )
+    require_release(remote.release)
     own = folder / PurePosixPath(remote.result).stem
     with FileLock(own.with_suffix(".lock")):
         if archives.exists(remote.result):
             return
         if not (own / "trained").is_dir():
             work = partial(remote.fetch(folder).run, own / "trained", own / "checkpoints")
-            with _training_process(folder, variables) as child:
+            with job_process(folder, variables) as child:
                 child.call("training", work, wanted)
         archives.send(own / "trained", filter(Path.is_file, (own / "trained").rglob("*")), remote.result)
         shutil.rmtree(own)
 
 
 @contextmanager
-def _training_process(folder: Path, variables: dict[str, str]) -> Iterator[Child]:
+def job_process(folder: Path, variables: dict[str, str]) -> Iterator[Child]:
     """This thread's last one, if it is still waiting."""
     thread = threading.get_ident()
     child, timer = _idle.pop(thread, (None, None))
@@ -107,7 +115,7 @@ def _end_idle(thread: int) -> None:
         stop([found[0]])
 
 
-def _fetch(uri: str, folder: Path) -> Path:
+def fetch_folder(uri: str, folder: Path) -> Path:
     copy = folder / PurePosixPath(uri).stem
     with FileLock(copy.with_suffix(".lock")):
         if not copy.is_dir():
