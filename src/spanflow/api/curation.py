@@ -17,10 +17,9 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import suggestion_record
 from spanflow.curation.suggest import keys_of, texts_to_label
 from spanflow.errors import InputError
-from spanflow.files import read_versioned
 from spanflow.libraries import explaining_missing_libraries
-from spanflow.registry.versions import TAGGER, TRAINED_ON
 from spanflow.tagger import tagger
+from spanflow.tagger.folder import read_trained_on
 from spanflow.workspace.layout import Workspace
 
 if TYPE_CHECKING:
@@ -85,7 +84,7 @@ def suggestions(
 
         labelled = _keys(labelled_sentences(workspace, name, folder))
     if not labelled:
-        labelled = _trained_on(folder)
+        labelled = read_trained_on(folder) or set()
         if not known:
             _warn_of_missing_splits(workspace, "dev and test" if labelled else "train, dev and test")
     chosen = texts_to_label(tagger, texts_of(texts, "texts", read, tagger.word_rules), count, known | labelled)
@@ -106,12 +105,6 @@ def _workspace_of(folder: Path) -> Workspace | None:
 
 def _keys(sentences: Iterable[Sentence]) -> set[str]:
     return {key for sentence in sentences for key in keys_of(sentence)}
-
-
-def _trained_on(folder: Path) -> set[str]:
-    """A model holds no text, but a registered one has hashes of its training sentences beside it."""
-    hashes = folder.parent / TRAINED_ON
-    return set(read_versioned(hashes)["keys"]) if folder.name == TAGGER and hashes.is_file() else set()
 
 
 def _warn_of_missing_splits(workspace: Workspace | None, splits: str) -> None:

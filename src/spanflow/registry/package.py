@@ -6,8 +6,9 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from spanflow.files import write_text, write_versioned
-from spanflow.registry.versions import TAGGER, TRAINED_ON
+from spanflow.registry.versions import TAGGER
 from spanflow.tagger.fingerprint import CARD
+from spanflow.tagger.folder import TRAINED_ON
 
 _SOURCE = Path(__file__).parent.parent
 _REQUIRED = ("filelock", "mlflow", "numpy", "pydantic", "regex", "safetensors", "tokenizers", "torch", "transformers")

@@ -15,9 +15,10 @@ from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest, read_versioned, write_versioned
 from spanflow.registry.models import fetch
 from spanflow.registry.store import Reader, Store, catalogues_of, open_reader, open_store
-from spanflow.registry.versions import TAGGER, TRAINED_ON, Version
+from spanflow.registry.versions import TAGGER, Version
 from spanflow.report.view import Rival
 from spanflow.tagger.fingerprint import DamagedModelError
+from spanflow.tagger.folder import TRAINED_ON
 from spanflow.version import __version__
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,6 @@ CHALLENGER = "challenger"
 
 EXPORTED = "exported"
 """The folder of the model's int8 export, beside the tagger's in an MLflow model."""
-TRAINED_ON = "trained_on.json"
-"""The keys of the training sentences, inside an MLflow model."""
 MAX_BYTES = 2_000_000
 MAX_TEXTS = 1_000
 MAX_TEXT_CHARACTERS = 10_000
