@@ -47,6 +47,7 @@ PARTS = TIMED | {
     "precision": training.gain_of_bfloat16,
     "stages": scaling.of_stages,
     "memory": tagging.memory,
+    "bulk": tagging.in_bulk,
     "seeds": accuracy.against_plain_training,
     "export": accuracy.after_export,
     "pipeline": pipeline.against_first_release,

@@ -33,7 +33,7 @@ def posts_of(sentences: Sequence[Sentence], size: int) -> list[Sentence]:
 def against_sentences(bench: Bench) -> Table:
     splits, found = splits_of("Slang sample"), {"In passages": [], "Whole": []}
     for seed in SEEDS:
-        model = bench.trained(f"posts-{seed}", bench.default_fit("xlm-r", seed), splits) / "model"
+        model = bench.trained(f"slang-xlm-r-{seed}", bench.default_fit("xlm-r", seed), splits) / "model"
         tagger = Tagger(model, cached_states=True)
         for runs, passages in zip(found.values(), (tagger.passages, Passages(most=len(splits["test"]))), strict=True):
             tagger.passages, tests = passages, [posts_of(splits["test"], size) for size in SIZES]

@@ -58,7 +58,7 @@ def scores_text(scores: Mapping[str, Any]) -> str:
 
 def evaluation_text(found: Record, model: str, against: str | None) -> str:
     lines = [scores_text(found), ""]
-    if found.left_out:
+    if found.get("left_out"):
         whom = f"{model} or {against}" if against else model
         lines += [f"Left out: {counted(found.left_out, 'sentence')} that {whom} was trained on.", ""]
     for name, scores in ((model, found), (against, found.get("against", {}))):
