@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from spanflow.api import Tagger
     from spanflow.api.corpora import read, score, write
     from spanflow.api.curation import audit, curve, drift, suggest
-    from spanflow.api.dataset import add, forget, undo
+    from spanflow.api.dataset import add, erase, forget, undo
     from spanflow.api.exporting import export
     from spanflow.api.training import train
     from spanflow.api.workspace import Workspace
@@ -26,6 +26,7 @@ __all__ = [
     "audit",
     "curve",
     "drift",
+    "erase",
     "export",
     "forget",
     "read",
@@ -43,6 +44,7 @@ _EXPORTS = {
     "audit": "spanflow.api.curation",
     "curve": "spanflow.api.curation",
     "drift": "spanflow.api.curation",
+    "erase": "spanflow.api.dataset",
     "export": "spanflow.api.exporting",
     "forget": "spanflow.api.dataset",
     "read": "spanflow.api.corpora",

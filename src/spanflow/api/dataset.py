@@ -1,7 +1,7 @@
 """The functions that change a workspace's dataset: `spanflow.add`, `undo`, `erase` and `forget`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from os import PathLike
@@ -100,6 +100,37 @@ def undo(
     root, params = _opened(workspace, dataset)
     with only_run(root):
         return Record(asdict(undo_batch(root, params, dataset, None if batch is None else str(batch))))
+
+
+def erase(
+    dataset: str,
+    *,
+    id: str | int | None = None,
+    text: str | None = None,
+    workspace: str | PathLike[str] | None = None,
+    yes: bool | Callable[[str], bool] = False,
+) -> Record:
+    """Remove a post, named by its `id` or `text`, from every file of the workspace and its DVC remotes, for good.
+
+    Nothing changes without `yes`, which may be a function that is shown the plan. The result has the keys `erased`,
+    `sentences`, `files`, `versions` (those that learnt from the post), `left` (each place that may still hold it, with
+    the reason) and `summary`.
+    """
+    from spanflow.operations.erasing import Erasure
+
+    root, params = _opened(workspace, dataset)
+    with only_run(root):
+        erasure = Erasure.plan(root, params, dataset, None if id is None else str(id), text)
+        if erased := yes(str(erasure)) if callable(yes) else yes:
+            erasure.carry_out()
+    return Record(
+        erased=erased,
+        sentences=len({each.text for each in erasure.sentences}),
+        files=sorted([*erasure.files, *erasure.databases]),
+        versions=erasure.versions,
+        left=erasure.left,
+        summary=erasure.outcome() if erased else str(erasure),
+    )
 
 
 def forget(*sources: str | PathLike[str], workspace: str | PathLike[str] | None = None) -> list[str]:

@@ -24,7 +24,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Versions": (registry.status, registry.promote, registry.rollback, registry.prune),
     "Corpus files": (corpora.check, corpora.convert, corpora.score),
     "Labelling": (curation.audit, curation.suggest, curation.drift, curation.curve),
-    "Dataset": (dataset.add, dataset.forget),
+    "Dataset": (dataset.add, dataset.erase, dataset.forget),
 }
 """Every command, under its heading in the help. Each imports its heavy libraries only when it runs."""
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spanflow.cli.options import with_read_options
-from spanflow.errors import InputError
+from spanflow.errors import InputError, SpanflowError
 from spanflow.pipeline.console import agreed
 from spanflow.settings.reading import ReadOptions
 
@@ -57,6 +57,25 @@ def add(
     else:
         added = api.add(dataset, file, read=options, train_only=train_only, weak=weak, by=by, yes=yes or _may_undo)
         print(Added(**added))
+
+
+def erase(
+    dataset: Annotated[str, typer.Argument(metavar="DATASET")],
+    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="The post's id.")] = None,
+    text: Annotated[str | None, typer.Option(help="The post's text, instead of its id.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
+) -> None:
+    """Remove a post from every file of the workspace, for good, after showing where it is."""
+    from spanflow.api.dataset import erase
+
+    def confirm(plan: str) -> bool:
+        print(plan, flush=True)
+        return yes or agreed("Erase it? This can't be undone.")
+
+    result = erase(dataset, id=id, text=text, yes=confirm)
+    if not result.erased:
+        raise SpanflowError("Nothing was erased. Use --yes to erase without asking.")
+    print(f"\n{result.summary}")
 
 
 def forget(

@@ -9,8 +9,9 @@ from spanflow.corpus.normalise import fingerprints
 from spanflow.corpus.reading import Note
 from spanflow.corpus.store import save_sentences
 from spanflow.dataset.additions import Arrival
+from spanflow.dataset.scrubbing import Post, scrub_copies
 from spanflow.dataset.sources import SourceFile, fetch_all
-from spanflow.dataset.splits import Examples
+from spanflow.dataset.splits import Examples, is_erased
 from spanflow.errors import UnavailableError
 from spanflow.files import digest, write_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
@@ -73,6 +74,10 @@ def run(workspace: Workspace, name: str) -> None:
     plan = IngestPlan.load(data)
     paths = fetch_all(workspace, plan.files, plan.mirror, data.raw)
     examples = Examples.read(plan.files, paths, plan.read, plan.arrivals, workspace.home)
+    erased = set(plan.erased)
+    if withdrawn := [each for each in examples if is_erased(each, erased)]:
+        log.warning("%s: this post was erased, and is left out. Remove it from this file too", withdrawn[0].origin)
+        scrub_copies(paths, Post(each.text for each in withdrawn), plan.read)
     splits = examples.splits(plan.split, plan.erased, plan.kept)
     for split, sentences in splits.items():
         save_sentences(data.corpus(split), sentences)
