@@ -63,7 +63,8 @@ def is_comment(line: str, *, within_sentence: bool = False) -> bool:
 def _comment_test(source: Source) -> Callable[..., bool]:
     """Where the words are numbered, no row starts with `#`, so a comment may have tabs."""
     rows = [split_cells(line) for line in source.head if line.strip() and line[0] != "#"]
-    if rows and all(len(cells) > 2 and cells[0].isdecimal() for cells in rows) and rows[0][0] in ("0", "1"):
+    numbers = [cells[0] for cells in rows if len(cells) > 2 and cells[0].isdecimal()]
+    if len(numbers) > 0.8 * len(rows) and {"1", "2"} & {*numbers[:2]}:
         return lambda line, **_: line[0] == "#"
     return is_comment
 

@@ -135,7 +135,7 @@ def _bring_in(workspace: Workspace, name: str, split: str, path: Path) -> str:
         _refuse_existing(inside, inside)
         for each in (path, *companions(path)):
             with staged(inside.with_name(each.name)) as draft:
-                shutil.copyfile(each, draft)
+                (shutil.copytree if each.is_dir() else shutil.copyfile)(each, draft)
         log.info("copied %s to %s; later changes go there", path, inside)
     is_alone = sources in inside.parent.parents and set(inside.parent.iterdir()) == {inside, *companions(inside)}
     source = inside.parent if is_alone and is_corpus_name(inside.name) else inside

@@ -90,3 +90,13 @@ def test_a_type_may_have_spaces_and_an_empty_word_is_left_out(files, name, empty
 def test_a_word_on_a_line_of_tagged_words_may_hold_their_separator(files):
     assert files.read("a.txt", "1/2/O //O a/B-X b/O c/O\n") == ["1/2 / a/B-X b c"]
     files.refused("a.txt", "a|O b|O c|O d|O e|O\nf|O g\n", 2, "no tag")
+
+
+def test_the_same_slips_are_mended_in_tables(files):
+    assert files.read("a.tsv", "a\tO\n\tO\nb\tB-X\n") == ["a b/B-X"]
+    assert files.spans("a.csv", "tokens,tags\na b c,B-Mild Slang I-Mild Slang O\n") == ["Mild Slang a b"]
+
+
+def test_one_odd_number_does_not_make_words_of_the_numbers(files):
+    rows = "".join(f"{number}\t{word}\tO\n" for number, word in zip([*"12345", "5a"], "abcdef", strict=True))
+    assert files.read("a.tsv", f"#\tnews\t[2020]\n{rows}") == ["a b c d e f"]

@@ -91,3 +91,10 @@ def test_a_type_that_starts_with_b_is_no_tag_without_its_hyphen(files):
     files.refused("a.conll", columns("B-X O BAD O O"), 3, "no tag of any scheme")
     assert files.spans("a.conll", columns("BRAND BRAND O IDIOM O"), scheme="io") == ["BRAND a b", "IDIOM d"]
     assert files.spans("a.conll", columns("BINF O O O O"), scheme="iob2") == ["INF a"]
+
+
+@pytest.mark.parametrize("name", ["a.conll", "a.txt"])
+@pytest.mark.parametrize("between", [" ", "\t"])
+def test_a_word_may_have_only_as_many_columns_as_it_needs(files, name, between):
+    content = "a B-ORG B-LOC\nb I-ORG\nc I-ORG\nd O\ne B-LOC\n".replace(" ", between)
+    assert files.spans(name, content) == NESTED

@@ -7,7 +7,7 @@ line that starts with `#` is a word if a tag follows.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import TextIO
 
 from spanflow.corpus.bad_rows import each_of
@@ -29,10 +29,11 @@ from spanflow.corpus.provenance import LABELLED_BY, marks_of
 from spanflow.corpus.schemes import Tagged, marked
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import BOM, Source
-from spanflow.corpus.tags import BAD_TAG, is_tag
+from spanflow.corpus.tags import BAD_TAG, is_tag, tag_number
 from spanflow.errors import InputError, RowError
 from spanflow.settings.reading import Scheme
 
+_TYPED = re.compile(r"[BIESLU]-[^\W\d]")
 _INLINE = re.compile(r".+([|/])(?:O|[BIESLU]-[^|/]+|[BI])")
 _SPREADSHEET_QUOTE = '""""'
 
@@ -54,11 +55,9 @@ def _default_word_column(blocks: Sequence[Block], source: Source) -> int:
     if len(rows) < 2 or len(rows[0].cells) < 3:
         return 0
     firsts = [[row.cells[0] for row in block.rows] for block in blocks]
-    counting = all(
-        cells[0].isdecimal() and len(cells[0]) < 10 and cells == [str(int(cells[0]) + n) for n in range(len(cells))]
-        for cells in firsts
-    )
-    if counting:
+    numbers = [[tag_number(cell) for cell in cells] for cells in firsts]
+    steps = [one is not None and other == one + 1 for own in numbers for one, other in pairwise(own)]
+    if sum(steps) > len(steps) / 2 if steps else all(own[0] is not None for own in numbers):
         source.notes.add("word-numbers", rows[0].origin, "column 1 numbers the words, so they are read from column 2")
         return 1
     if all(row.cells[0].isdecimal() for row in rows) or (
@@ -129,9 +128,13 @@ def _look_ahead(blocks: Iterator[Block], source: Source) -> list[Block]:
     return head
 
 
-def _with_whole_types(block: Block, width: int) -> Block:
-    if any(len(row.cells) > width for row in block.rows) and not any("\t" in line for line in block.lines):
-        block.rows[:] = [Row(without_spaces_in_type(cells, width), origin) for cells, origin in block.rows]
+def _with_whole_tags(block: Block, width: int) -> Block:
+    """Cells past the usual width may be a word's further tags, or the rest of a type that has a space."""
+    for number, (cells, origin) in enumerate(block.rows):
+        if len(cells) > width and all(map(_TYPED.match, cells[width - 1 :])):
+            block.rows[number] = Row([*cells[: width - 1], "|".join(cells[width - 1 :])], origin)
+        elif len(cells) > width and "\t" not in "".join(block.lines[-1:]):
+            block.rows[number] = Row(without_spaces_in_type(cells, width), origin)
     return block
 
 
@@ -143,8 +146,8 @@ def _read(blocks: Iterator[Block], source: Source) -> Iterator[Sentence | Tagged
     if not (head := _look_ahead(blocks, source)):
         return
     if width := width_of_outside(row.cells for block in head for row in block.rows):
-        head = [_with_whole_types(block, width) for block in head]
-        blocks = (_with_whole_types(block, width) for block in blocks)
+        head = [_with_whole_tags(block, width) for block in head]
+        blocks = (_with_whole_tags(block, width) for block in blocks)
     word, tags = _columns(head, source)
     rows = [row for block in head for row in block.rows]
     labelled = source.role != "text" and any(len(row.cells) > 1 for row in rows)
@@ -175,6 +178,8 @@ def _read(blocks: Iterator[Block], source: Source) -> Iterator[Sentence | Tagged
             with source.row(cell for row in block.rows for cell in row.cells[word : word + 1]):
                 words, *columns = zip(*each_of(read, block.rows), strict=True)
                 origins = [row.origin for row in block.rows]
+                if len(words) > 1 and not "".join(words).strip():
+                    raise RowError(f"these lines have no words in column {word + 1}", origins[0], "missing word")
                 sentence = sentence_from_words(words, block.comments.get("text"), origins[0], source)
                 yield marked(Tagged.of(sentence, columns, origins) if labelled else sentence, block.comments, source)
 

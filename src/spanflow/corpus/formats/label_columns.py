@@ -30,8 +30,21 @@ def fit_to_tags(sentence: Sentence, entry: Entry, count: int) -> Sentence:
     return next((each for each in chain([spaced, sentence], ways) if len(each) == count), spaced)
 
 
+def _with_whole_types(pieces: list[Any]) -> list[Any]:
+    """Splitting a cell of tags at its spaces also cuts a tag such as `B-Mild Slang`."""
+    tags: list[Any] = []
+    for piece in pieces:
+        if tags and isinstance(piece, str) and not is_tag(piece) and str(tags[-1])[:2] in ("B-", "I-"):
+            tags[-1] += f" {piece}"
+        else:
+            tags.append(piece)
+    return tags
+
+
 def _with_tags(sentence: Sentence, first: list[Any], entry: Entry, source: Source) -> Tagged:
-    sentence = fit_to_tags(sentence, entry, len(first))
+    sentence = fit_to_tags(given := sentence, entry, len(first))
+    if len(first) > len(sentence) and isinstance(entry.values.get("tags"), str):
+        sentence = fit_to_tags(given, entry, len(first := _with_whole_types(first)))
     layers = (
         parse_tags(each, entry.origin) if isinstance(each, str) else each for each in entry.values.get("layers", ())
     )

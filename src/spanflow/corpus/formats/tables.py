@@ -129,6 +129,7 @@ def _entries(
     used = [index for field in (*CONTENT, *LABELS) for index in fields.get(field, ())]
     padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
     header = [name.strip() for name in names]
+    keys = distinct_names([name or str(number) for number, name in enumerate(header, 1)], len(header))
     for row in rows:
         cells = row.cells
         if _is_empty(row):
@@ -140,7 +141,7 @@ def _entries(
             if padded:
                 cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
             entry = Entry.pick(
-                cells, fields, row.origin, [*read, *[""] * width], dict(zip(header, cells, strict=False))
+                cells, fields, row.origin, [*read, *[""] * width], dict(zip(keys, cells, strict=False))
             )
             if isinstance(cells[0], Misquoted):
                 yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes")), cells
