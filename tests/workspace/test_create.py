@@ -1,6 +1,6 @@
 import pytest
 
-from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.reading import read_corpora, read_corpus
 from spanflow.corpus.splitting import complete_splits
 from spanflow.dataset.sources import locate, unread_files
 from spanflow.settings.grid import expand
@@ -138,3 +138,13 @@ def test_outside_a_workspace_commands_say_how_to_make_one(cli, arguments):
     done = cli(*arguments)
     assert done.status == 2
     assert "spanflow init DIR" in done.err
+
+
+@pytest.mark.parametrize("name", ["brat-folder", "compressed.conll.gz", "hugging-face.parquet"])
+def test_a_folder_or_a_packed_file_can_be_the_corpus(cli, tmp_path, name):
+    assert cli("init", "new", "--train", ROOT / "tests/corpus/inputs" / name, "--name", "mine").status == 0
+    workspace = Workspace(tmp_path / "new")
+    files = locate(workspace, load_params(workspace.params).datasets["mine"])
+    corpora = read_corpora([workspace.root / file.name for file in files])
+    found = [sentence for corpus in corpora for sentence in corpus.sentences]
+    assert found == read_corpus(ROOT / "tests/corpus/inputs" / name).sentences

@@ -140,9 +140,7 @@ def _entries(
             cells = cells + [""] * (max(len(names), width) - len(cells))
             if padded:
                 cells = [cells[0], *(cell[1:] if cell.startswith(" ") else cell for cell in cells[1:])]
-            entry = Entry.pick(
-                cells, fields, row.origin, [*read, *[""] * width], dict(zip(keys, cells, strict=False))
-            )
+            entry = Entry.pick(cells, fields, row.origin, [*read, *[""] * width], dict(zip(keys, cells, strict=False)))
             if isinstance(cells[0], Misquoted):
                 yield entry._replace(fault=RowError(MISQUOTED, row.origin, "bad quotes")), cells
             elif fault := _without_value(cells, fields, row.origin, source) or _beside_table(

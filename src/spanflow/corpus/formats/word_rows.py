@@ -97,7 +97,10 @@ def _word_and_tags(row: Entry, source: Source) -> list[str]:
     if row.fault:
         raise row.fault
     cell = row.values.get(_word_field(row), "")
-    is_conll = all(map(str.isdecimal, row.given)) and source.extension not in (".csv", ".xlsx")  # where an empty word is left out
+    is_conll = all(map(str.isdecimal, row.given)) and source.extension not in (
+        ".csv",
+        ".xlsx",
+    )  # where an empty word is left out
     if not (word := cell.strip(" ") or cell or " " * (source.role == "text" or is_conll)):
         raise RowError(
             "this row has no word. Note that pandas saves words such as NA and null so", row.origin, "missing word"
