@@ -10,9 +10,8 @@ from typing import Any
 
 from spanflow.api import workspace as workspaces
 from spanflow.api.inputs import Labelled, Reading, corpus_of, settings_of
-from spanflow.corpus.formats.review_status import MARK
 from spanflow.corpus.prediction import Prediction
-from spanflow.corpus.provenance import is_unmarked_output
+from spanflow.corpus.provenance import MARK, is_unmarked_output
 from spanflow.corpus.reading import Corpus, stream_batches
 from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import Sentence

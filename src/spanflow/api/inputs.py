@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from spanflow.corpus.formats.fields import listing
-from spanflow.corpus.formats.parquet import with_class_names
+from spanflow.corpus.formats.record_files import with_class_names
 from spanflow.corpus.groups import JOIN
 from spanflow.corpus.kept import distinct_names, is_null
 from spanflow.corpus.reading import Corpus, Role, read_corpora, read_corpus, stream_batches

@@ -19,8 +19,12 @@ from spanflow.migrations import Stored
 from spanflow.settings.reading import ReadOptions
 
 ACCEPT = "accept"
-MARKS = ID, LABELLED_BY = ("id", "labelled_by")
+ID, LABELLED_BY = "id", "labelled_by"
 """The keys, columns or comments that `marks_of` may give."""
+MARK = "spanflow_suggestion"
+"""The key or column of a suggestion that holds `mark_of` its spans."""
+UNCHECKED, REJECTED = "unchecked-suggestion", "rejected-suggestion"
+"""The rules of the notes that count the suggestions left out."""
 
 _MARK = re.compile(r"v([0-9]{1,6})-[0-9a-f]{10}")
 _ANSWERS = {

@@ -14,10 +14,9 @@ from spanflow.corpus.formats.fields import GAPS, UNIT
 from spanflow.corpus.formats.jsons import write_objects
 from spanflow.corpus.formats.output_rows import cell_of
 from spanflow.corpus.formats.phrase_cells import TEXT, column_of, type_of, write_cells
-from spanflow.corpus.formats.review_status import MARK
 from spanflow.corpus.formats.workbooks import write_workbook
 from spanflow.corpus.kept import Kept, is_null
-from spanflow.corpus.provenance import ACCEPT, mark_of
+from spanflow.corpus.provenance import ACCEPT, MARK, mark_of
 from spanflow.corpus.record import Record, span_record, to_record, words_at
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text

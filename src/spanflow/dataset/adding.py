@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spanflow.corpus.bad_rows import SKIPPED, BadRow, BadRowsError
-from spanflow.corpus.formats.review_status import REJECTED, UNCHECKED
 from spanflow.corpus.near_copies import NearCopies
 from spanflow.corpus.normalise import labelling, sentence_key
 from spanflow.corpus.offsets import UNTYPED
-from spanflow.corpus.provenance import is_weak, refuse_weak
+from spanflow.corpus.provenance import REJECTED, UNCHECKED, is_weak, refuse_weak
 from spanflow.corpus.reading import Corpus
 from spanflow.corpus.sentence import Provenance, Sentence
 from spanflow.corpus.splitting import split_of

@@ -52,7 +52,7 @@ def test_a_packed_file_that_is_damaged_or_too_large_is_refused(files, monkeypatc
     files.refused("a.conll.gz", gzip.compress(CONLL + b"c\n"), 3, "no tag")
     for name in ("a.parquet", "a.spacy"):
         files.refused(name, CONLL, None, "no readable")
-    for module in ("source", "formats.parquet"):
+    for module in ("source", "formats.record_files"):
         monkeypatch.setattr(f"spanflow.corpus.{module}.MAX_FILE_BYTES", 100_000)
     files.refused("a.conll.gz", gzip.compress(CONLL * 20_000), None, "unpacked")
     files.refused("a.parquet", as_parquet([{"text": "a" * 1000, "tags": ["O"]}] * 200), None, "unpacked")

@@ -10,10 +10,9 @@ from spanflow.corpus.formats import (
     conll,
     conllu,
     delimited,
-    docbin,
     jsons,
     lines,
-    parquet,
+    record_files,
     webanno,
     workbooks,
 )
@@ -57,8 +56,8 @@ FORMATS = {
     "inline": FileFormat("", conll.read_inline, recognise=conll.is_inline),
     "webanno": FileFormat("", webanno.read_webanno, recognise=webanno.is_webanno),
     "brat": FileFormat(".ann", brat.read_brat, recognise=brat.is_brat, companion=".txt"),
-    "parquet": FileFormat(".parquet", parquet.read_parquet),
-    "docbin": FileFormat(".spacy", docbin.read_docbin),
+    "parquet": FileFormat(".parquet", record_files.read_parquet),
+    "docbin": FileFormat(".spacy", record_files.read_docbin),
 }
 WRITTEN = tuple(name for name, each in FORMATS.items() if each.write or each.write_rows)
 BY_EXTENSION = {extension: name for name, each in FORMATS.items() for extension in each.extensions.split()}

@@ -8,11 +8,11 @@ from spanflow.corpus.formats.adjudication import Answer, answer_in
 from spanflow.corpus.formats.annotation_tools import check_not_address
 from spanflow.corpus.formats.cells import parse_words
 from spanflow.corpus.formats.fields import CONTENT, UNIT, Fields, is_other_layer
-from spanflow.corpus.formats.review_status import Suggestion, suggestion_in
 from spanflow.corpus.kept import Kept
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import counts_words
+from spanflow.corpus.provenance import ACCEPT, MARK
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Source
 from spanflow.corpus.words import locate_words
@@ -40,7 +40,6 @@ class Entry(NamedTuple):
     fault: RowError | None = None
     """It is raised once the row's sentence is known, so that all of that sentence can be left out."""
     kept: Kept | None = None
-    suggestion: Suggestion | None = None
     given: Mapping[str, Any] = {}
     """The whole row or record, by name."""
     unit: Offsets | None = None
@@ -59,8 +58,9 @@ class Entry(NamedTuple):
             if not (rank and is_other_layer(names[index]))
         ]
         record = {name.lower().replace(" ", "_"): cell for name, cell in zip(names, cells, strict=False)}
+        values |= {name: record.get(name) for name in (MARK, ACCEPT) if MARK in record}
         unit = record.get(UNIT) if record.get(UNIT) in get_args(Offsets) else None
-        return cls(values, origin, labels, answer_in(record), suggestion=suggestion_in(record), given=given, unit=unit)
+        return cls(values, origin, labels, answer_in(record), given=given, unit=unit)
 
     def string(self, field: str) -> str | None:
         value = self.values.get(field)

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import regex
 
-from spanflow.corpus.formats.review_status import ACCEPT, MARK
 from spanflow.corpus.kept import own_columns
 from spanflow.corpus.notes import quote
+from spanflow.corpus.provenance import ACCEPT, MARK
 from spanflow.corpus.source import Source
 from spanflow.errors import InputError, Origin
 from spanflow.settings.reading import ReadOptions

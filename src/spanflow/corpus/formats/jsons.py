@@ -22,7 +22,7 @@ from spanflow.corpus.formats.records import read_entries
 from spanflow.corpus.formats.word_rows import has_a_word_per_row, read_word_rows
 from spanflow.corpus.kept import Kept, is_null
 from spanflow.corpus.notes import Notes, quote
-from spanflow.corpus.provenance import LABELLED_BY
+from spanflow.corpus.provenance import LABELLED_BY, MARK
 from spanflow.corpus.record import to_record
 from spanflow.corpus.schemes import Tagged
 from spanflow.corpus.sentence import Sentence
@@ -149,7 +149,7 @@ def _entries(values: Values, source: Source) -> Iterator[Entry]:
                 names,
                 record if whole is record or is_task(whole) else whole | record,
             )
-            if _has_scores(record) and not (entry.suggestion or entry.answer or LABELLED_BY in whole):
+            if _has_scores(record) and not (MARK in entry.values or entry.answer or LABELLED_BY in whole):
                 source.has_scores = True
             if isinstance(entry.values.get("text"), list) and "words" not in fields:
                 entry.values["words"] = entry.values.pop("text")

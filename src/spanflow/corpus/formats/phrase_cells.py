@@ -8,11 +8,11 @@ from itertools import chain
 from spanflow.corpus.bad_rows import each_of
 from spanflow.corpus.formats.annotation_tools import read_label
 from spanflow.corpus.formats.fields import Fields
-from spanflow.corpus.formats.review_status import ACCEPT, MARK
 from spanflow.corpus.limits import MAX_SENTENCE_PHRASES, MAX_SENTENCE_WORDS, OVER_A_LIMIT
 from spanflow.corpus.notes import quote
 from spanflow.corpus.offsets import spans_over, with_spans
 from spanflow.corpus.phrases import Finder, Phrase, Place, means_none, with_phrases
+from spanflow.corpus.provenance import ACCEPT, MARK
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
 from spanflow.errors import Origin, RowError

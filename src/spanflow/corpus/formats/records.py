@@ -1,8 +1,7 @@
 """A table's rows or JSON records, with their fields recognised, as sentences."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from spanflow.corpus.bad_rows import each_of
 from spanflow.corpus.codec import is_flat
@@ -14,9 +13,9 @@ from spanflow.corpus.formats.fields import GAPS
 from spanflow.corpus.formats.label_columns import fit_to_tags, read_labels
 from spanflow.corpus.formats.marked_rows import adjacent, marks_one_span, read_marked, tag_count
 from spanflow.corpus.formats.phrase_cells import read_cells
-from spanflow.corpus.formats.review_status import ACCEPT, MARK, Suggestion, if_accepted, is_corrected
 from spanflow.corpus.groups import parse_grouped, read_pair
 from spanflow.corpus.offsets import spans_at
+from spanflow.corpus.provenance import ACCEPT, MARK, REJECTED, UNCHECKED, differs_from_mark, with_marks, yes_or_no
 from spanflow.corpus.schemes import Tagged, marked
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.source import Source
@@ -86,16 +85,29 @@ def _resolved(item: Sentence | Tagged, source: Source) -> Sentence:
     return item.sentence.with_spans(item.spans)
 
 
-def _read_suggestion(entry: Entry, suggestion: Suggestion, source: Source) -> Sentence:
+def _read_suggestion(entry: Entry, source: Source) -> Sentence:
     """A record has both tags and spans, and a person need correct only one of them."""
     if [each.name for each in entry.labels] == ["tags", "spans"]:
         both = [_resolved(_read(entry._replace(labels=[each]), source), source) for each in entry.labels]
-        by_spans = both[1]
-        if not is_flat(by_spans.spans):
-            both = [by_spans] if is_corrected(by_spans, suggestion) else []
-        if len(corrected := [each for each in both if is_corrected(each, suggestion)]) == 1:
+        # The tags of spans that are not flat differ from them anyway.
+        corrected = [each for each in both[not is_flat(both[1].spans) :] if differs_from_mark(each, entry.values[MARK])]
+        if len(corrected) == 1:
             return corrected[0]
     return _resolved(_read(entry, source), source)
+
+
+def _if_accepted(entry: Entry, read: Callable[[Entry, Source], Sentence], source: Source) -> Iterator[Sentence]:
+    """A suggestion is gold only if a person accepted or corrected it. A rejected one's faults don't matter."""
+    if (answer := yes_or_no(entry.values.get(ACCEPT), entry.origin)) is False:
+        source.notes.add(REJECTED, entry.origin, "a suggestion that was rejected is left out")
+        return
+    sentence = read(entry, source)
+    if differs_from_mark(sentence, entry.values.get(MARK)) or answer or source.options.accept_unchanged:
+        yield with_marks(sentence.with_provenance(picked=True), entry.given, source.options)
+    else:
+        advice = f"If it is right, write yes under {ACCEPT}; if you have checked them all, pass --accept-unchanged"
+        message = f"a suggestion that nobody accepted or corrected is left out. {advice}"
+        source.notes.add(UNCHECKED, entry.origin, message)
 
 
 def _read_group(group: Sequence[Entry], merger: Merger, source: Source) -> Sentence | Tagged:
@@ -117,33 +129,24 @@ def read_entries(entries: Iterable[Entry], source: Source) -> Iterator[Sentence 
     for group in _by_sentence(entries, source):
         first = group[0]
         with source.row([first.content]):
-            if first.suggestion is None or source.role in ("text", "predicted"):
-                items: Iterable[Sentence | Tagged] = [_read_group(group, merger, source)]
+            if MARK not in first.values or source.role in ("text", "predicted"):
+                yield marked(_read_group(group, merger, source), first.given, source)
             elif first.answer:  # submitting it in an annotation tool accepts it
-                items = [_resolved(_read_group(group, merger, source), source).with_provenance(picked=True)]
+                sentence = _resolved(_read_group(group, merger, source), source)
+                yield marked(sentence.with_provenance(picked=True), first.given, source)
             else:
-                read = partial(_read_suggestion, first, first.suggestion, source)
-                items = if_accepted(first.suggestion, read, first.origin, source)
-            yield from (marked(item, first.given, source) for item in items)
+                yield from _if_accepted(first, _read_suggestion, source)
     merger.note_agreement()
 
 
-def read_sheet_of_suggestions(
-    entries: Iterable[Entry], types: Sequence[str], source: Source
-) -> Iterator[Sentence | Tagged]:
+def read_sheet_of_suggestions(entries: Iterable[Entry], types: Sequence[str], source: Source) -> Iterator[Sentence]:
     """`types` are those of the columns of phrases."""
 
-    def read(entry: Entry) -> Sentence:
+    def read(entry: Entry, source: Source) -> Sentence:
         cells = list(zip(types, entry.values["phrase"], strict=True))
         return read_cells(_sentence(entry, source), cells, entry.origin, source)
 
     for entry in entries:
-        if "empty" in entry.values:
-            continue
-        with source.row([entry.content]):
-            if source.role == "predicted":
-                yield read(entry)
-            else:
-                suggestion = Suggestion(entry.values.get(MARK), entry.values.get(ACCEPT))
-                for sentence in if_accepted(suggestion, partial(read, entry), entry.origin, source):
-                    yield marked(sentence, entry.given, source)
+        if "empty" not in entry.values:
+            with source.row([entry.content]):
+                yield from [read(entry, source)] if source.role == "predicted" else _if_accepted(entry, read, source)
