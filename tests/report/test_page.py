@@ -303,7 +303,7 @@ def test_in_a_browser_the_champion_leads_and_warnings_errors_and_settings_can_be
     def boxes(selector):
         return page.locator(selector).evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
 
-    page.get_by_text("Settings", exact=True).click()
+    page.get_by_text("Settings of version 2").click()
     assert max(box["height"] for box in boxes(".settings dt")) < 50
     assert min(box["width"] for box in boxes(".settings dd")) > 250
     headlines, verdicts = "[aria-label='Scores (%)'] th:text-is('Span F1')", ".sweep td:nth-child(3)"

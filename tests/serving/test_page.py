@@ -97,13 +97,13 @@ def test_two_versions_are_paired_under_each_line_at_their_own_thresholds_with_di
 
 
 def test_it_follows_a_promotion_and_a_rollback_with_each_versions_threshold(served, page, workspace, make_champion):
-    expect(page.locator("#served")).to_have_text("The champion, version 1, answers.")
+    expect(page.locator("#served")).to_have_text("In use: the champion, version 1.")
     tag(page, [TEXT])
     expect(page.locator("#answers mark")).to_have_count(2)
 
     make_champion(3)
     notice(page, served.follower)
-    expect(page.locator("#served")).to_have_text("The champion, version 3, answers.")
+    expect(page.locator("#served")).to_have_text("In use: the champion, version 3.")
     expect(page.locator("#summary")).to_have_text("Champion, version 3: 1 span at its own threshold of 0.72.")
     assert page.locator("#answers mark").count() == len(spans_from(served.client, [TEXT])[0]) == 1
     assert page.get_by_role("slider").input_value() == "0.72"
@@ -122,7 +122,7 @@ def test_a_pinned_version_is_not_called_champion_and_a_server_that_stops_is_noti
         page.goto(str(client.base_url))
         make_champion(2)
         notice(page, follower)
-        expect(page.locator("#served")).to_have_text("Version 1 is pinned, and answers. The champion is version 2.")
+        expect(page.locator("#served")).to_have_text("In use: version 1, which is pinned. The champion is version 2.")
         tag(page, [TEXT])
         expect(page.locator("#summary")).to_contain_text("Pinned, version 1: 2 spans")
     tag(page, ["", TEXT])

@@ -53,12 +53,12 @@ def _state(follower: Follower | Followers) -> dict[str, Any]:
     if isinstance(follower, Followers):
         role, description = "Served", f"Several models answer, in the versions {loaded.version}."
     elif loaded.registered is None:
-        role, description = "Served", f"A model folder answers. Its version is {loaded.version}."
+        role, description = "Served", f"In use: a model folder, version {loaded.version}."
     elif champion == loaded.version and not follower.pinned:
-        role, description = "Champion", f"The champion, version {loaded.version}, answers."
+        role, description = "Champion", f"In use: the champion, version {loaded.version}."
     else:
         role = "Pinned" if follower.pinned else "Served"
-        description = f"Version {loaded.version} {'is pinned, and ' * follower.pinned}answers. " + (
+        description = f"In use: version {loaded.version}{', which is pinned' * follower.pinned}. " + (
             "There is no champion." if champion is None else f"The champion is version {champion}."
         )
     macros: Any = templates().get_template("sentence.html").module

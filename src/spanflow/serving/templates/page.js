@@ -2,6 +2,7 @@ const form = document.querySelector("form");
 const field = (id) => document.getElementById(id);
 const limits = JSON.parse(form.dataset.limits);
 const POLL_MS = 2000;
+const NUMBERS = "Boxes with the same circled number are one span.";
 
 let state = JSON.parse(form.dataset.state); // which versions the server has now
 let chosen = null; // the threshold, once the user has moved it
@@ -99,6 +100,7 @@ async function ask(part, challenger, signal) {
     if (!field("token")) throw new Problem("This server now needs a token. Copy your text, and reload the page.");
     throw new Problem("That is not this server's token. Ask whoever started the server for it.", "token");
   }
+  if (response.status === 503) throw new Problem(`${at}: ${answer.message.split(";")[0]}. Press Tag to try again.`);
   throw new Problem(`${at}: ${answer.message}.`);
 }
 
@@ -211,7 +213,7 @@ function summarise() {
 
 function showState() {
   say("served", state.description);
-  say("scores", `${state.about_scores} Spans that score under the threshold are left out.`);
+  say("scores", `${state.about_scores} Spans that score under the threshold are left out. ${NUMBERS}`);
   say("challenger", `Compare with the challenger, version ${state.challenger}`);
   field("comparing").hidden = state.challenger === null;
   field("threshold").value = chosen ?? state.threshold;
