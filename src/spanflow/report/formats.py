@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 
@@ -42,6 +42,13 @@ class Table:
 
     def text_rows(self) -> list[list[str]]:
         return [["" if cell is None else str(cell) for cell in row] for row in self.rows]
+
+    def leading_with(self, *titles: str) -> "Table":
+        """With the first column of each title beside the rows' names, where a phone shows it without scrolling."""
+        first = [self.header.index(title) for title in titles if title in self.header]
+        order = dict.fromkeys([*range(self.labels), *first, *range(len(self.header))])
+        header, *rows = ([row[at] for at in order] for row in (self.header, *self.text_rows()))
+        return replace(self, header=header, rows=rows)
 
 
 def percent(fraction: float) -> str:

@@ -20,8 +20,6 @@ from spanflow.scoring.errors import Kind
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.sweeps import SweepResult
 
-__all__ = ["ExperimentView", "write_report"]
-
 _CHECKOUT_SECONDS = 2
 """DVC restores the report's files in any order."""
 
@@ -58,7 +56,6 @@ def write_report(
             learning_curves=learning_curves,
             percent=percent,
             verdict_first=verdict_first,
-            headline_first=_headline_first,
             file_stem=_file_stem,
         )
     )
@@ -109,14 +106,6 @@ def _tables_of(report: ExperimentReport) -> dict[str, Table]:
 def _export(folder: Path, name: str, table: Table, numbers: Table) -> None:
     for suffix, text in (("md", to_markdown(table)), ("tex", to_latex(table)), ("csv", to_csv(numbers))):
         write_text(folder / f"{_file_stem(name)}.{suffix}", text)
-
-
-def _headline_first(table: Table, metric: str) -> Table:
-    """With the metric beside the rows' names, where a phone shows it without scrolling."""
-    columns = range(len(table.header))
-    order = sorted(columns, key=lambda at: at >= table.labels and table.header[at] != TITLES[metric])
-    header, *rows = ([row[at] for at in order] for row in (table.header, *table.rows))
-    return replace(table, header=list(map(str, header)), rows=rows)
 
 
 def _file_stem(name: str) -> str:

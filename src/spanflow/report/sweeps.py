@@ -1,6 +1,5 @@
 """A sweep as the page shows it: its question, its answer, and its tables with the verdict beside each name."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from spanflow.report.formats import Table
@@ -66,14 +65,10 @@ def report_on_sweep(result: SweepResult, stem: str) -> SweepReport:
 
 def verdict_first(table: Table) -> Table:
     """One column of names, then the headline's difference and the verdict, so that these fit a phone together."""
-    first = [column for column, title in enumerate(table.header) if title == "Difference [95%]"][:1]
-    first.append(len(table.header) - 1)
-    order = [*first, *(column for column in range(table.labels, len(table.header)) if column not in first)]
-
-    def arranged(row: Sequence[str]) -> list[str]:
-        return [" · ".join(row[: table.labels]), *(row[column] for column in order)]
-
-    return replace(table, header=arranged(table.header), rows=list(map(arranged, table.text_rows())), labels=3)
+    table = table.leading_with("Difference [95%]", "Verdict")
+    rows = table.header, *table.text_rows()
+    header, *joined = ([" · ".join(row[: table.labels]), *row[table.labels :]] for row in rows)
+    return replace(table, header=header, rows=joined, labels=3)
 
 
 def _split(result: SweepResult, name: str) -> SweepSplit:
