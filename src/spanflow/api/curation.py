@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 from spanflow.api import Tagger
 from spanflow.api.inputs import Labelled, Reading, Texts, default_fit, items_of, sentences_of, texts_of
 from spanflow.api.notebook import Records
+from spanflow.corpus.near_copies import keys_of
 from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.suggestions import suggestion_record
-from spanflow.curation.suggest import keys_of, texts_to_label
+from spanflow.curation.suggest import texts_to_label
 from spanflow.errors import InputError
 from spanflow.libraries import explaining_missing_libraries
 from spanflow.tagger import tagger

@@ -7,6 +7,7 @@ import regex
 
 from spanflow.corpus.normalise import in_form, sentence_key
 from spanflow.corpus.sentence import Sentence
+from spanflow.files import digest
 
 LIKENESS = 0.85
 """The share of their characters that two texts must have in common, in order, for one to be an edit of the other."""
@@ -16,7 +17,7 @@ MOST_WORDINGS = 20
 """A larger group comes from a template, such as an encyclopedia's sentence on each village."""
 
 _INVISIBLE = regex.compile(r"\p{Cf}+")
-_LINK_OR_MENTION = regex.compile(r"(?:https?://|www\.|pic\.twitter\.com/|\bt\.co/)\S++|(?<!\w)@ ?\w++")
+LINK_OR_MENTION = regex.compile(r"(?:https?://|www\.|pic\.twitter\.com/|\bt\.co/)\S++|(?<!\w)@ ?\w++")
 _WORD_OR_HASHTAG = regex.compile(r"#\w++|[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+")
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*+")
 _NUMBER = regex.compile(r"\p{N}+")
@@ -31,10 +32,19 @@ def plain_words(text: str) -> list[str]:
 
 def gist_of(text: str) -> str:
     """The words without what a retweet changes: `RT`, mentions, links, closing hashtags, emoji and punctuation."""
-    bare = _LINK_OR_MENTION.sub(" ", _INVISIBLE.sub("", text).casefold())
+    bare = LINK_OR_MENTION.sub(" ", _INVISIBLE.sub("", text).casefold())
     parts = list(dropwhile("rt".__eq__, _WORD_OR_HASHTAG.findall(bare)))
     before_hashtags = list(dropwhile(lambda part: part[0] == "#", reversed(parts)))[::-1]
     return " ".join(plain_words(" ".join(before_hashtags or parts)))
+
+
+def keys_of(sentence: Sentence) -> tuple[str, ...]:
+    """Its `sentence_key`, and a key that texts with the same gist share."""
+    return _keys(sentence, gist_of(sentence.text))
+
+
+def _keys(sentence: Sentence, gist: str) -> tuple[str, ...]:
+    return (sentence_key(sentence), digest(gist.replace(" ", ""))[:24]) if gist else (sentence_key(sentence),)
 
 
 class NearCopies:
@@ -71,7 +81,7 @@ class NearCopies:
     def find(self, sentence: Sentence) -> list[int]:
         """The first sentence with the same gist, or else the sentence's light edits, unless it is from a template."""
         gist = gist_of(sentence.text)
-        if same := self._same(self._keys(sentence, gist)):
+        if same := self._same(_keys(sentence, gist)):
             return same
         edits = self._edits(gist[:_MOST_CHARACTERS], None)
         return [] if self._reach_a_template(edits) else edits
@@ -79,7 +89,7 @@ class NearCopies:
     def add(self, sentence: Sentence) -> list[int]:
         """Put the sentence in its group, and return what `find` gave before."""
         number, gist = len(self._parents), gist_of(sentence.text)
-        keys = self._keys(sentence, gist)
+        keys = _keys(sentence, gist)
         same = self._same(keys)
         for key in keys:
             self._first.setdefault(key, number)
@@ -96,10 +106,6 @@ class NearCopies:
                 self._parents[second] = first
                 self._wordings[first] += self._wordings.pop(second)
         return same or edits
-
-    @staticmethod
-    def _keys(sentence: Sentence, gist: str) -> list[str]:
-        return [sentence_key(sentence), *[f" {gist.replace(' ', '')}"] * bool(gist)]
 
     def _same(self, keys: Sequence[str]) -> list[int]:
         return [self._first[key] for key in keys if key in self._first][:1]

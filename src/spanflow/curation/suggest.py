@@ -13,11 +13,10 @@ from functools import lru_cache
 from typing import IO
 
 import numpy as np
-import regex
 
-from spanflow.corpus.normalise import normalise_word, sentence_key
+from spanflow.corpus.near_copies import LINK_OR_MENTION, keys_of
+from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.sentence import Sentence
-from spanflow.files import digest
 from spanflow.progress import Meter, reporting
 from spanflow.tagger.encoder.subwords import Floats
 from spanflow.tagger.tagger import Tagger
@@ -26,9 +25,6 @@ log = logging.getLogger(__name__)
 
 _SHORTLIST = 2500
 """Whenever twice as many candidates are in memory, the better half is kept."""
-_LINK_OR_MENTION = regex.compile(r"(?:https?://|www\.|pic\.twitter\.com/)\S+|(?<!\w)@\w+", regex.IGNORECASE)
-_RETWEET = regex.compile(r"^\s*RT\s+(?=@)")
-_LETTERS = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
 
 
 @dataclass(frozen=True)
@@ -131,14 +127,7 @@ def texts_to_label(tagger: Tagger, sentences: Iterable[Sentence], count: int, kn
 @lru_cache(1 << 15)
 def plain_word(word: str) -> str:
     """One spelling for the forms of a word, and one for all links and mentions."""
-    return "@" if _LINK_OR_MENTION.match(word) else normalise_word(word).casefold()
-
-
-def keys_of(sentence: Sentence) -> tuple[str, ...]:
-    """Its `sentence_key`, and a key shared by texts that differ only in links, mentions, punctuation and emoji."""
-    bare = normalise_word(_LINK_OR_MENTION.sub("", _RETWEET.sub("", sentence.text)))
-    letters = "".join(_LETTERS.findall(bare)).casefold()
-    return (sentence_key(sentence), digest(letters)[:24]) if letters else (sentence_key(sentence),)
+    return "@" if LINK_OR_MENTION.match(word.casefold()) else normalise_word(word).casefold()
 
 
 class Pool:

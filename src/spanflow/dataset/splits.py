@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from spanflow.corpus.near_copies import FEWEST_WORDS, apart_from, gist_of, leaders
+from spanflow.corpus.near_copies import FEWEST_WORDS, apart_from, gist_of, keys_of, leaders
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.provenance import derived_id, is_weak
 from spanflow.corpus.reading import Note, read_corpora
@@ -18,7 +18,6 @@ from spanflow.corpus.store import load_sentences
 from spanflow.dataset.additions import ADDED, Addition, Arrival, History, added_folder, load_additions
 from spanflow.dataset.sources import SourceFile, fetch_all, local_path, locate
 from spanflow.errors import InputError
-from spanflow.files import digest
 from spanflow.progress import quietly
 from spanflow.quality.findings import counted
 from spanflow.settings.data import Split
@@ -34,8 +33,7 @@ Splits = dict[str, list[Sentence]]
 
 def erasure_keys(sentence: Sentence) -> set[str]:
     """The hashes by which an erased post is known again. The retweets of a long one share the second."""
-    gist = gist_of(sentence.text)
-    return {sentence_key(sentence), *[digest(gist.replace(" ", ""))[:24]] * (gist.count(" ") + 1 >= FEWEST_WORDS)}
+    return {*keys_of(sentence)[: 2 if len(gist_of(sentence.text).split()) >= FEWEST_WORDS else 1]}
 
 
 def is_erased(sentence: Sentence, erased: Collection[str]) -> bool:

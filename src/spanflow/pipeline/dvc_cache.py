@@ -140,7 +140,7 @@ def _committed_outputs(workspace: Workspace) -> set[str]:
 def _on_remote(repo: Any, remote: str, files: set[Path]) -> set[Path]:
     by_hash = {path.parent.name + path.name: path for path in files}
     try:
-        _probe(repo.config.read().get("remote", {}).get(remote, {}))
+        probe_remote(repo.config.read().get("remote", {}).get(remote, {}))
         return {by_hash[found] for found in repo.cloud.get_remote_odb(remote).oids_exist(list(by_hash))}
     except Exception as error:  # each kind of remote raises its own
         cause = type(error).__name__
@@ -191,7 +191,7 @@ def push(workspace: Workspace) -> int | None:
         if not (name := repo.config["core"].get("remote")):
             return None
         try:
-            _probe(repo.config.read().get("remote", {}).get(name, {}))
+            probe_remote(repo.config.read().get("remote", {}).get(name, {}))
             count = _upload(repo, name)
         except (InputError, ServiceError) as error:
             advice = "Nothing is lost: the next scheduled run, or `dvc push`, uploads what is missing"
@@ -200,7 +200,7 @@ def push(workspace: Workspace) -> int | None:
     return count
 
 
-def _probe(remote: dict[str, Any]) -> None:
+def probe_remote(remote: dict[str, Any]) -> None:
     """Our S3 errors say more than DVC's, and sooner. A remote with an endpoint or keys of its own is left to DVC."""
     from spanflow.storage import s3
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from spanflow.errors import ServiceError, SpanflowError
 from spanflow.files import staged
-from spanflow.pipeline.dvc_cache import _probe
+from spanflow.pipeline.dvc_cache import probe_remote
 from spanflow.redaction import unless_secret
 from spanflow.workspace.layout import SOURCES, Workspace
 
@@ -78,7 +78,7 @@ def remote_objects(workspace: Workspace, name: str) -> Iterator[ObjectStore]:
 
     try:
         with Repo(str(workspace.root)) as repo:
-            _probe(repo.config.read().get("remote", {}).get(name, {}))
+            probe_remote(repo.config.read().get("remote", {}).get(name, {}))
             remote, objects = repo.cloud.get_remote(name), repo.cloud.get_remote_odb(name)
             if remote.fs.protocol == "local" and not remote.fs.exists(remote.path):
                 raise ServiceError(f"there is no folder {remote.path}")
