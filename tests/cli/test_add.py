@@ -2,6 +2,7 @@
 
 import io
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from dvc.repo import Repo
 
 import spanflow
 from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.provenance import derived_id
 from spanflow.corpus.record import to_record
 from spanflow.corpus.sentence import Span
-from spanflow.corpus.store import load_sentences
+from spanflow.corpus.splitting import split_of
 from spanflow.corpus.suggestions import suggestion_record, write_suggestions
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
@@ -20,11 +22,12 @@ from spanflow.dataset.additions import remember_suggestions
 from spanflow.dataset.splits import current_splits
 from spanflow.errors import InputError, Origin
 from spanflow.pipeline.preview import changed_plans
-from spanflow.pipeline.stages import ingest, plan
+from spanflow.pipeline.stages import ingest, plan, validate
 from spanflow.settings.loading import Configuration
 from spanflow.workspace.create import create_workspace
-from spanflow.workspace.experiments import load_splits
+from spanflow.workspace.experiments import load_splits, load_weak
 from spanflow.workspace.layout import Workspace
+from tests.conftest import ROOT
 from tests.support.corpora import CHECKED, edit_sheet, lines
 from tests.support.tags import from_tags, tags_in, with_tags
 from tests.support.workspaces import commit_all, copy_of, edit_params
@@ -226,9 +229,69 @@ def test_a_models_labels_are_refused_as_gold_and_never_reach_dev_or_test(workspa
     assert splits(workspace) == before
     spanflow.add("mine", posts(range(40, 60), "O"))
     assert set(posts(range(40, 60), "O")) < {each for held in splits(workspace).values() for each in held}
-    weak = load_sentences(workspace.data("mine").corpus("weak"))
+    weak = load_weak(workspace.data("mine"))
     assert weak[:30] == posts(range(60, 90))
     assert {(each.provenance.weak, each.provenance.labeller) for each in weak} == {(True, "rules")}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.conll", "a.cupt", "a.jsonl"])
+def test_a_models_file_is_weak_wherever_it_is_put(workspace, cli, tmp_path, name):
+    before, file = splits(workspace), tmp_path / name
+    write_corpus([Prediction.of(each, each.spans) for each in posts(range(100, 130))], file)
+    for refused in (cli("add", "mine", file), cli("init", tmp_path / "new", "--train", file)):
+        assert (refused.status, "--weak" in refused.err) == (2, True)
+    shutil.copy(file, "sources/mine/train")
+    assert splits(workspace) == before
+    assert load_weak(workspace.data("mine")) == posts(range(100, 130))
+    edit_params(workspace, {"datasets.mine.dev": str(file)})
+    with pytest.raises(InputError, match="dev is only for people's"):
+        splits(workspace)
+
+
+def test_a_workspace_can_start_with_weak_labels_alone_and_gold_replaces_them(template, tmp_path):
+    folder = template.root.parent
+    made = spanflow.Workspace.create(tmp_path, weak=folder / "first.conll", encoder=str(folder / "encoder"))
+    workspace = Workspace(made.root)
+    assert not any(splits(workspace).values())
+    with pytest.raises(InputError, match="only people's labels can score"):
+        validate.run(workspace, "mine")
+    spanflow.add("mine", posts(range(30), "O"), workspace=made)
+    assert all(splits(workspace).values())
+    assert load_weak(workspace.data("mine")) == posts(range(30, 40))
+
+
+def test_erasing_a_post_moves_no_edit_of_it_and_takes_a_source_that_held_nothing_else(workspace):
+    edits = [sentence_from_text(each.text.replace("मोहन", "सोहन"), None) for each in long_posts(range(30))]
+    for number, each in enumerate(long_posts(range(30))):
+        write_corpus([each], Path(f"sources/mine/train/a{number}.jsonl"))
+    write_corpus(edits, Path("sources/mine/train/b.jsonl"))
+    before, split = sides(workspace), Configuration.load(workspace.params).params.datasets["mine"].split
+    number = next(n for n, each in enumerate(edits) if before[each.text] != split_of(each, split, ()))
+    assert spanflow.erase("mine", text=LONG.format(number), yes=True).left == {}
+    del before[LONG.format(number)]
+    assert sides(workspace) == before
+
+
+def test_an_id_that_several_posts_have_erases_none(workspace):
+    for number in (100, 101):
+        spanflow.add("mine", [post(number).with_provenance(id="1")])
+    with pytest.raises(InputError, match=f"(?s)several posts.*{derived_id(post(101))}"):
+        spanflow.erase("mine", id=1, yes=True)
+    assert spanflow.erase("mine", id=derived_id(post(101)), yes=True).sentences == 1
+    assert places(workspace).keys() & {100, 101} == {100}
+
+
+def test_stored_batches_and_their_log_open(workspace):
+    shutil.copytree(ROOT / "tests/fixtures/batches-2", "sources/mine.added", dirs_exist_ok=True)
+    Path("sources/mine.added/README.md").unlink()
+    found = places(workspace)
+    assert {number: found.get(number) for number in (0, 100, 101, 102)} == {
+        0: ("train", "O"),
+        100: ("train", "B-INF"),
+        101: None,
+        102: None,
+    }
+    assert load_weak(workspace.data("mine")) == posts([103])
 
 
 def test_a_batch_that_another_branch_left_is_not_read(workspace, log):

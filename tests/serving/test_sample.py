@@ -64,3 +64,12 @@ def test_a_failed_save_is_tried_again_while_serving(tmp_path, monkeypatch, log):
         folder.unlink()
         wait_for(sample.path.exists)
     assert (texts_in(sample.path), "निजी" in log.text) == (["निजी"], False)
+
+
+def test_a_text_that_was_erased_from_the_file_is_not_written_again(tmp_path):
+    with (sample := TextSample(path := tmp_path / "sample.jsonl", 3)).saving():
+        sample.add(["एक", "दो"])
+    with sample.saving():
+        path.write_text(path.read_text().splitlines(keepends=True)[1])
+        sample.add(["तीन"])
+    assert texts_in(path) == ["दो", "तीन"]

@@ -79,16 +79,18 @@ def suggestions(
     workspace = _workspace_of(folder)
     excluded = [Path(each) if isinstance(each, str) else each for each in items_of(exclude, "exclude")]
     known = _keys(texts_of(excluded, "exclude", None, tagger.word_rules))
-    labelled = set[str]()
+    labelled, erased = set[str](), set[str]()
     if workspace:
-        from spanflow.dataset.splits import labelled_sentences
+        from spanflow.dataset.splits import erased_keys, labelled_sentences
 
+        erased = erased_keys(workspace)
         labelled = _keys(labelled_sentences(workspace, name, folder))
     if not labelled:
         labelled = read_trained_on(folder) or set()
         if not known:
             _warn_of_missing_splits(workspace, "dev and test" if labelled else "train, dev and test")
-    chosen = texts_to_label(tagger, texts_of(texts, "texts", read, tagger.word_rules), count, known | labelled)
+    known |= labelled | erased
+    chosen = texts_to_label(tagger, texts_of(texts, "texts", read, tagger.word_rules), count, known)
     if workspace:
         from spanflow.dataset.additions import remember_suggestions
 

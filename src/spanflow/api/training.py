@@ -10,6 +10,8 @@ from typing import Any
 
 from spanflow.api import Tagger
 from spanflow.api.inputs import Labelled, Reading, corpus_of, default_fit, settings_of
+from spanflow.corpus.near_copies import apart_from
+from spanflow.corpus.provenance import is_weak, refuse_weak
 from spanflow.corpus.splitting import complete_splits
 from spanflow.libraries import explaining_missing_libraries
 from spanflow.quality.findings import raise_on_errors
@@ -45,6 +47,7 @@ def train(
 
     Without `dev`, a tenth of `train` is held out. The model's files are deleted with the tagger, so `save` it.
     With `target_precision`, the tagger drops the spans under the lowest threshold that gives it on dev.
+    Sentences that a model labelled are weak: they are trained on at a weight chosen in folds, and never held out.
     The data gets the checks of `spanflow run`, and `validation` has the keys of that block of params.yaml.
     """
     precision = settings_of(_Target, {"target_precision": target_precision}).target_precision
@@ -52,10 +55,16 @@ def train(
     given = {"train": train} if dev is None else {"train": train, "dev": dev}
     corpora = {name: corpus_of(data, name, read) for name, data in given.items()}
     splits = {name: corpus.sentences for name, corpus in corpora.items()}
+    weak = list(filter(is_weak, splits["train"]))
+    gold = [each for each in splits["train"] if not is_weak(each)]
+    refuse_weak(splits.get("dev", () if any(gold) else weak), "give people's labels as dev")
+    splits["train"] = gold
     if dev is None:
         splits = complete_splits(splits | {"test": []}, Split())
         del splits["test"]
         log.warning("no dev data was given, so %d sentences of train are held out for it", len(splits["dev"]))
+    weak = apart_from(splits["dev"], weak)
+    splits["train"], weak = (splits["train"], weak) if any(gold) else (weak, [])
     from spanflow.quality.validate import validate
 
     notes = [note for corpus in corpora.values() for note in corpus.notes]
@@ -64,7 +73,7 @@ def train(
 
     folder = Path(tempfile.mkdtemp(prefix="spanflow-"))
     try:
-        prepare(splits, fit.encoder, fit.subwords, folder / "prepared")
+        prepare(splits | {"weak": weak}, fit.encoder, fit.subwords, folder / "prepared")
         trained, model = folder / "trained", folder / "trained" / "model"
         run.train(folder / "prepared", fit, trained, folder / "checkpoints")
         if precision:

@@ -66,7 +66,10 @@ class Examples:
         corpora = read_corpora([path for _, path in listed], options, names=names, bad_rows_folder=bad_rows_folder)
         examples = cls({"train": [], WEAK: []}, [], [note for corpus in corpora for note in corpus.notes])
         for (file, _), corpus in zip(listed, corpora, strict=True):
-            examples._take(file.split, [_identified(each, arrivals.get(file.name)) for each in corpus.sentences])
+            arrival = arrivals.get(file.name)
+            if arrival and file.split == WEAK:
+                arrival = Arrival(time=arrival.time, by=Path(file.name).name)
+            examples._take(file.split, [_identified(each, arrival) for each in corpus.sentences])
         for file, path in copies:
             batch = load_additions(path, file.name) if file.split == ADDED else []
             examples.additions += [Addition(_identified(sentence, None), split) for sentence, split in batch]
@@ -192,6 +195,12 @@ def current_splits(workspace: Workspace, params: Params, dataset: str) -> Splits
         return Examples.load(params, history, sources).splits(
             params.datasets[dataset].split, history.erased, history.kept
         )
+
+
+def erased_keys(workspace: Workspace) -> set[str]:
+    """The `erasure_keys` of every post that was erased from any of the workspace's datasets."""
+    datasets = Configuration.load(workspace.params).params.datasets
+    return {key for dataset in datasets for key in History.load(workspace, dataset).erased}
 
 
 def labelled_sentences(workspace: Workspace, model: str, folder: Path) -> Iterator[Sentence]:

@@ -106,10 +106,12 @@ class Erasure:
         holding, root = {each.origin.file for each in self.sentences if each.origin}, self.workspace.root.resolve()
         for file in sources:
             path = local_path(self.workspace, file.name).resolve()
-            if file.name in holding and not (is_own(file) and path.is_file() and path.is_relative_to(root)):
+            holds = any(name.startswith(file.name) and not name[len(file.name) :][:1].isalnum() for name in holding)
+            if holds and not (is_own(file) and path.is_file() and path.is_relative_to(root)):
                 self.left[file.name] = "this source lies elsewhere. Runs leave the post out, but remove it there too"
             elif file.name in holding and file.name not in with_others:
-                self._emptied.append(file.name)
+                spans = file.name.removesuffix(".txt") + ".ann"
+                self._emptied += [file.name, *(each.name for each in sources if each.name == spans)]
         return {file.fingerprint for file in sources if file.url}
 
     def _walk(self) -> Iterator[Path]:

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -28,9 +28,10 @@ class TextSample:
         self.path, self._size = path, size
         self._served: OrderedDict[str, str] = OrderedDict()
         self._characters, self._unsaved, self._failing = 0, False, False
-        self._lock = threading.Lock()
+        self._lock, self._in_file = threading.Lock(), set[str]()
         if path.exists():
             self._load()
+            self._in_file = set(self._served)
 
     def add(self, texts: Iterable[str]) -> None:
         served = datetime.now(UTC).isoformat(timespec="seconds")
@@ -86,17 +87,27 @@ class TextSample:
 
     def _save(self) -> None:
         """A full disk costs a warning, and no request."""
+        removed = self._removed() if self._unsaved else set()
         with self._lock:
             if not self._unsaved:
                 return
+            for text in removed & self._served.keys():
+                del self._served[text]
+                self._characters -= len(text)
             rows, self._unsaved = list(self._served.items()), False
         try:
             self._write(rows)
-            self._failing = False
+            self._failing, self._in_file = False, {text for text, _ in rows}
         except OSError as error:
             if not self._failing:
                 log.warning("the sample could not be written to %s (%s); trying again", self.path, error.strerror)
             self._unsaved = self._failing = True
+
+    def _removed(self) -> set[str]:
+        """The texts that were taken out of the file since it was written, as by `spanflow erase`."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return self._in_file - {json.loads(line)["text"] for line in self.path.read_bytes().splitlines()}
+        return set()
 
     def _write(self, rows: Iterable[tuple[str, str]]) -> None:
         with staged(self.path) as draft:
