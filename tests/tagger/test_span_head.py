@@ -126,7 +126,7 @@ def tangled(tmp_path_factory, tiny_encoder):
 
 def test_the_default_learns_gapped_and_nested_spans_and_two_labels_on_the_same_words(tangled):
     model, splits = tangled
-    assert Manifest.read(model).head == SpansHead(longest=4, gaps=True, overlaps=True)
+    assert Manifest.read(model).head == SpansHead(span_weight=1, longest=4, gaps=True, overlaps=True)
     assert score(splits["test"], list(Tagger.load(model).stream(splits["test"])))["span_f1"] > 0.95
     assert not Tagger.load(model).flat
     (record,) = Tagger.load(model).tag("आज राम ने चूना भी लगाया हवा हवाई ।")
@@ -172,8 +172,20 @@ def test_flat_data_gets_the_crf_in_silence(caplog):
 
 def test_one_line_says_why_the_span_head_is_taken(caplog):
     head, messages = chosen([blank(4).with_spans([Span((0, 2), "X"), Span((3,), "X")])], caplog)
-    assert head == SpansHead(longest=3, gaps=True, overlaps=False)
+    assert head == SpansHead(span_weight=1, longest=3, gaps=True, overlaps=False)
     assert messages == ["Using the span head, since 1 of the 2 spans of train have a gap or overlap another"]
+
+
+@pytest.mark.parametrize(("words", "weight"), [(40, 1), (100, 2.5), (1000, 4)])
+def test_rare_spans_weigh_more(words, weight):
+    train = [blank(words).with_spans([Span((0, 2), "X")])]
+    assert with_head(Fit(head={"kind": "spans"}), train).head.span_weight == weight
+    plain, weighted = random_head(0, gaps=False), random_head(0, gaps=False, span_weight=weight)
+    states, lengths, spans = torch.randn(3, WIDTH), np.array([3]), [[((0, 1, 2), 1)]]
+    with torch.no_grad():
+        missed = -plain.envelope_logits(states, np.array([0]), np.array([2]))[0, 1].sigmoid().log()
+        more = weighted.loss(states, lengths, spans) - plain.loss(states, lengths, spans)
+    assert float(more) == pytest.approx((weight - 1) * float(missed), abs=1e-4)
 
 
 def test_the_crf_is_kept_where_the_span_head_would_lose_more(caplog):

@@ -92,8 +92,10 @@ class SpansHead(Settings):
     kind: Literal["spans"] = "spans"
     width: Annotated[Positive, Field(le=1024)] = 64
     """The width of the layer that scores a span."""
-    min_probability: Annotated[Share, Field(ge=0.001)] = 0.3
+    min_probability: Annotated[Share, Field(ge=0.001)] = 0.4
     """Spans that the head finds less likely, before calibration, are never given."""
+    span_weight: Annotated[Number, Field(gt=0)] | None = None
+    """How much more a missed span costs in training than a false one. By default 1, and up to 4 if spans are rare."""
     longest: Annotated[Positive, Field(le=62)] | None = None
     """The most words from a span's first to its last. By default the most in train, up to 32."""
     gaps: bool | None = None

@@ -9,6 +9,9 @@ from spanflow.settings.model import LONGEST_SPAN, AutoHead, CrfHead, Fit, Head, 
 
 log = logging.getLogger(__name__)
 
+_WORDS_PER_SPAN, _HIGHEST_WEIGHT = 40, 4.0
+"""Rarer spans are weighted up towards this rate, or the head would learn to give too few."""
+
 
 def _lost_by_tags(sentences: Sequence[Sentence]) -> list[Sentence]:
     """A sentence for each span that tags can't say."""
@@ -34,7 +37,9 @@ def with_head(fit: Fit, train: Sequence[Sentence]) -> Fit:
     if isinstance(head, SpansHead):
         spans = [span for each in train for span in each.spans]
         sizes = [span.end - span.start for span in spans]
+        rarity = sum(map(len, train)) / _WORDS_PER_SPAN / max(len(spans), 1)
         needed = {
+            "span_weight": round(min(max(rarity, 1.0), _HIGHEST_WEIGHT), 2),
             "longest": min(max(sizes, default=1), LONGEST_SPAN),
             "gaps": any(span.has_gap for span in spans),
             "overlaps": any(map(_overlap, train)),

@@ -77,6 +77,7 @@ class Spans(Trainable):
             to_device(targets, device),
             to_device(1 / chances[taken][:, None], device),
             reduction="sum",
+            pos_weight=states.new_full((), self.settings.span_weight or 1),
         )
         between = [(own[0], own[-1], word, word in own) for own, _ in gold for word in range(own[0] + 1, own[-1])]
         if self.settings.gaps and between:
