@@ -135,7 +135,7 @@ def test_damaged_files_are_read_or_refused(tmp_path, extension):
     (tmp_path / "a.txt").write_text("यह फिल्म बकवास है\r\n😂 और\n", encoding="utf-8")
     seeds = [file.read_bytes() for file in sorted(INPUTS.glob("*.*" if extension == "txt" else f"*.{extension}"))]
     for tags in (["B", "I", "O"], ["B-X", "I-X", "B-Y"]) if extension != "ann" else ():
-        write_corpus([from_tags(["a", "b", '"'], tags)] * 2, path)
+        write_corpus([from_tags(["a", "b", '"'], tags)] * 2, path, force=True)
         seeds.append(path.read_bytes())
     for _ in range(20 if extension == "xlsx" else 120):
         path.write_bytes(mutate(rng.choice(seeds), rng))

@@ -204,7 +204,9 @@ def test_a_bare_dvc_repro_reruns_only_the_changed_experiments_training_and_what_
     before = trained_at(copy)["mine"], Outcome.load(copy, "mine")
     edit_params(copy, {"experiments.flowing.training.learning_rate": 1e-6})
     link_command(copy)  # to this environment, whose libraries may be preloaded
+    (notes := copy.report / "tables" / "notes.tex").write_text("mine")
     lines = command(copy.root, "dvc", "repro", PATH="/usr/bin:/bin").stdout.splitlines()
+    assert notes.read_text() == "mine"
     ran = {line.split("'")[1] for line in lines if line.startswith("Running stage")}
     always = {f"{kind}@{name}" for kind in ("plan", "register", "promote") for name in ("mine", "flowing")}
     assert ran - always == {"train@flowing", "evaluate@flowing", "export@flowing", "report"}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -29,9 +30,6 @@ class Layer(NamedTuple):
 
     words: Sequence[int]
     tags: Sequence[str]
-
-    def spans(self, repair: Repair) -> Iterator[Span]:
-        return map(self.placed, IOB2.decode(self.tags, repair))
 
     def placed(self, span: Span) -> Span:
         return span if isinstance(self.words, range) else Span(tuple(self.words[n] for n in span.words), span.label)
@@ -73,7 +71,7 @@ def _layers(column: Sequence[str]) -> list[Layer]:
     return [Layer(own, level) for own in (outer, *map(list, gaps)) for level in _unjoined([tags[n] for n in own])]
 
 
-@dataclass(slots=True)
+@dataclass
 class Tagged:
     """A sentence with its tags as the file has them, in a scheme that is not known yet."""
 
@@ -98,9 +96,10 @@ class Tagged:
         return cls.of(sentence, tags, origins)
 
     def decode(self, repair: Repair) -> tuple[Span, ...]:
-        return tuple(sorted({span for layer in self.layers for span in layer.spans(repair)}))
+        spans = [layer.placed(span) for layer in self.layers for span in IOB2.decode(layer.tags, repair)]
+        return tuple(spans if len(self.layers) == 1 else sorted(set(spans)))
 
-    @property
+    @cached_property
     def spans(self) -> tuple[Span, ...]:
         """The spans in whichever scheme makes the tags valid."""
         return self.decode("begin")

@@ -286,10 +286,8 @@ class Export:
         if (key := self._types_key) and _list_of_types([record]) == key:
             typed = [[*pair, label] for pair, label in zip(record["spans"], record[key], strict=True)]
             return {name: value for name, value in record.items() if name != key} | {"spans": typed}
-        return {
-            key: _zipped(value, origin) if has_labels({key: 0}, self._source) else value
-            for key, value in record.items()
-        }
+        parallel = (key for key, value in record.items() if _are_parallel(value) and has_labels({key: 0}, self._source))
+        return record | {key: _zipped(record[key], origin) for key in parallel}
 
     def _of_task(self, task: Json, origin: Origin) -> Iterator[Json]:
         data, source = task["data"], self._source

@@ -124,15 +124,16 @@ def agrees(one: Sentence | Tagged, other: Sentence | Tagged) -> bool:
     """Whether two labellings mark the same spans. Tags agree with any spans whose flat view they are."""
     if isinstance(other, Tagged) and not isinstance(one, Tagged):
         one, other = other, one
-    readings, spans = [one.spans], other.spans
-    if isinstance(one, Tagged):  # a stray I of a model is in none of its spans
-        readings, spans = [one.spans, one.decode("discard")], flatten(spans)[0] if is_flat(one.spans) else spans
-    others = _marked(other, spans)
-    return any(
-        len(ones) == len(others)
-        and all(a[0] == b[0] and (a[1] == b[1] or UNTYPED in (a[1], b[1])) for a, b in zip(ones, others, strict=True))
-        for ones in (_marked(one, each) for each in readings)
-    )
+    others = _marked(other, flatten(other.spans)[0] if isinstance(one, Tagged) and is_flat(one.spans) else other.spans)
+
+    def same(spans: Iterable[Span]) -> bool:
+        ones = _marked(one, spans)
+        return len(ones) == len(others) and all(
+            a[0] == b[0] and (a[1] == b[1] or UNTYPED in (a[1], b[1])) for a, b in zip(ones, others, strict=True)
+        )
+
+    # A stray I of a model is in none of its spans.
+    return same(one.spans) or (isinstance(one, Tagged) and same(one.decode("discard")))
 
 
 def read_labels(sentence: Sentence, entry: Entry, source: Source) -> Sentence | Tagged:

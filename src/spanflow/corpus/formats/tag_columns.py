@@ -100,5 +100,6 @@ def choose_tag_columns(
 
 def read_tags(cells: Sequence[str], source: Source, origin: Origin) -> list[str]:
     """A word's tag in each of the columns that are read. A spreadsheet's further columns may be left empty."""
-    blanks = [NO_TAG if len(cells) > 1 else (), *[("", *NO_TAG)] * (len(cells) - 1)]
-    return [OUTSIDE if cell in no else read_tag(cell, source, origin) for cell, no in zip(cells, blanks, strict=False)]
+    if len(cells) == 1:
+        return [read_tag(cells[0], source, origin)]
+    return [OUTSIDE if c in NO_TAG or (n and not c) else read_tag(c, source, origin) for n, c in enumerate(cells)]
