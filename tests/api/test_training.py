@@ -66,6 +66,7 @@ def test_files_and_records_of_the_same_sentences_train_the_same_model(tiny_encod
         (ROWS, {"read": {"sheets": "a"}}, "read.sheets: "),
         ([*ROWS[:2], {"sentence": "वह घर गया", "phrase": "आग बबूला"}], {}, "train:3: "),
         ([], {}, "train is empty"),
+        ([to_record(each.with_provenance(weak=True)) for each in SPLITS["train"]], {}, "people's labels as dev"),
         (ROWS, {"dev": ROWS[:5]}, r'(?s)^dev:1: .*also in train.*validation={"grades": {"leaks": "warning"}}'),
         (ROWS, {"validation": {"labels": ["INF"]}}, "SPAN .*is not a known label"),
         (ROWS, {"validation": {"grade": {}}}, "validation.grade: "),

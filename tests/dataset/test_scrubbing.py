@@ -63,6 +63,7 @@ TEXTS = [OTHERS[0], LONG, OTHERS[2]]
         ("a.jsonl", "".join(json.dumps({"text": text, "spans": []}) + "\n" for text in TEXTS)),
         ("a.json", json.dumps({"text": dict(enumerate(TEXTS)), "phrase": dict.fromkeys(range(3), "")})),
         ("a.json", json.dumps([{"data": {"text": text}, "annotations": [{"result": []}]} for text in TEXTS])),
+        ("a.txt", "".join("/O ".join(labelled(text).words) + "/B-INF\n" for text in TEXTS)),
         ("a.grouped", "".join(" ".join(labelled(text).words).replace(" ", "__", 1) + "\n" for text in TEXTS)),
     ],
 )
@@ -112,6 +113,23 @@ def test_parquet_loses_the_row(tmp_path):
 
     pandas.DataFrame({"text": TEXTS, "phrase": ""}).to_parquet(path := tmp_path / "a.parquet")
     assert list(pandas.read_parquet(scrubbed(path)).text) == TEXTS[::2]
+
+
+def test_webanno_and_a_docbin_lose_the_sentence(tmp_path):
+    from spacy.tokens import Doc, DocBin
+    from spacy.vocab import Vocab
+
+    blocks, start = ["#FORMAT=WebAnno TSV 3.3\n#T_SP=custom.Span|label\n\n"], 0
+    for number, sentence in enumerate(map(labelled, TEXTS), 1):
+        places = enumerate(zip(sentence.words, sentence.offsets, strict=True), 1)
+        rows = [f"{number}-{n}\t{start + at}-{start + end}\t{word}\t_\t\n" for n, (word, (at, end)) in places]
+        blocks.append(f"#Text={sentence.text}\n{''.join(rows)}")
+        start += len(sentence.text) + 1
+    (tmp_path / "a.tsv").write_text("\n".join(blocks))
+    DocBin(docs=[Doc(Vocab(), labelled(text).words) for text in TEXTS]).to_disk(tmp_path / "a.spacy")
+    for name in ("a.tsv", "a.spacy"):
+        assert words(scrubbed(tmp_path / name)) == [labelled(text).words for text in TEXTS[::2]]
+    assert "वाले" not in (tmp_path / "a.tsv").read_text()
 
 
 def test_brats_other_spans_keep_their_offsets(tmp_path):

@@ -1,5 +1,6 @@
 """`spanflow erase` in a workspace that has been run, committed and pushed."""
 
+import base64
 import io
 import json
 import shutil
@@ -53,6 +54,8 @@ def test_an_erased_post_is_in_no_file_and_never_comes_back(tmp_path, tiny_encode
     spanflow.add("mine", [POST.with_spans([]).with_provenance(id="t42")])
     shutil.copy(outside, "posts.xlsx")
     before, states = load_splits(workspace.data("mine")), cached_states_of([POST], [workspace.data("mine").prepared])
+    (failure := workspace.state / "prefect/storage/c0bd").parent.mkdir(parents=True)
+    failure.write_bytes(base64.b64encode(POST.text.encode()))
     held = files_with_the_name(workspace.root, remote)
 
     monkeypatch.setattr("sys.stdin", io.StringIO())
@@ -63,6 +66,7 @@ def test_an_erased_post_is_in_no_file_and_never_comes_back(tmp_path, tiny_encode
     assert files_with_the_name(workspace.root, remote) == []
     assert (result.sentences, result.versions) == (2, ["mine version 1"])
     assert result.left.keys() == {str(outside), "the DVC remote unplugged"}
+    assert not failure.exists()
     assert states
     assert {*states}.isdisjoint(states_folder().rglob("*"))
     assert spanflow.add("mine", [POST, retweet]).left_out == {"erased": 2}

@@ -152,7 +152,8 @@ def _with_types(sentence: Sentence, renamed: dict[str, str]) -> Sentence:
     return sentence.with_spans(replace(span, label=renamed.get(span.label, span.label)) for span in sentence.spans)
 
 
-def _next_command(params: Params, dataset: str) -> str | None:
+def next_command(params: Params, dataset: str) -> str | None:
+    """The command that trains on the dataset, if an experiment uses it."""
     using = [name for name, experiment in params.experiments.items() if experiment.dataset == dataset]
     chosen = [name for name in using if name in params.default_experiments] or [n for n in using if n == dataset]
     if using and set(chosen) == set(params.default_experiments):
@@ -251,7 +252,7 @@ def add_corpus(
 
     result = Added(name, dict(+left_out), None, _counts(additions), _counts(corrections), unchanged)
     if additions or corrections:
-        result.file, result.next = history.add_batch(corrections + additions), _next_command(params, name)
+        result.file, result.next = history.add_batch(corrections + additions), next_command(params, name)
     return result
 
 
@@ -333,7 +334,7 @@ def undo_batch(workspace: Workspace, params: Params, name: str, batch: str | Non
         count = len(load_additions(path, file))
         keep |= splits_to_keep(before, splits())
     history.save()
-    return Undone(name, file, count, _next_command(params, name))
+    return Undone(name, file, count, next_command(params, name))
 
 
 def _chosen(history: History, batch: str | None) -> str:

@@ -231,7 +231,7 @@ class _Corpus:
     ) -> Self:
         for options in readings:
             if sentences := _read(path, data, options, text):
-                held = [post.is_in(each.text) for each in sentences]
+                held = [post.is_in(each.text) or post.is_in(_TAG.sub("", each.text)) for each in sentences]
                 return cls(path, options, post, [*compress(sentences, held)], [*compress(sentences, map(not_, held))])
         return cls(path, ReadOptions(), post, [], [])
 

@@ -15,6 +15,7 @@ from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.provenance import derived_id
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.words import sentence_from_text
+from spanflow.dataset.adding import next_command
 from spanflow.dataset.additions import History
 from spanflow.dataset.scrubbing import (
     Post,
@@ -44,6 +45,7 @@ _MOST_SHOWN = 20
 _OF_PROGRAMS = {"spanflow.json", "MLmodel", "tokenizer.json", "pyvenv.cfg"}
 """A folder with one of these is a model or an installation."""
 _WEIGHTS = re.compile(r"(^|/)(tokenizer\.json$|runs/.*/(trained|exported)/)|\.safetensors$")
+_UNSEARCHED = ("report", ".spanflow/prefect/storage")
 _QUOTING = re.compile(r"data/.*/(findings|notes)\.json|\.spanflow/(error-.*|decisions/.*|prefect/.*)")
 _SOURCE = re.compile(r"(?!data/|runs/).*\.dvc(/.*)?|(data/.*/raw|)/[0-9]+-[^/]*")
 
@@ -61,6 +63,7 @@ class Erasure:
     sentences: list[Sentence]
     """The post and its retweets, as the dataset has them."""
     readings: list[ReadOptions]
+    next: str | None
     files: Changes = field(default_factory=dict)
     databases: list[str] = field(default_factory=list)
     objects: Changes = field(default_factory=dict)
@@ -93,7 +96,14 @@ class Erasure:
         history.note(erase=keys, keep=splits_to_keep(before, after))
         readings = [dataset.read, ReadOptions(), *(each.read for each in params.datasets.values())]
         distinct = list({each.model_dump_json(): each for each in readings}.values())
-        erasure = cls(workspace, history, Post(each.text for each in (asked, *sentences)), sentences, distinct)
+        erasure = cls(
+            workspace,
+            history,
+            Post(each.text for each in (asked, *sentences)),
+            sentences,
+            distinct,
+            next_command(params, name),
+        )
         gone = set(sentences)
         with_others = {each.origin.file for each in examples if each and each.origin and each not in gone}
         erasure._search_files(erasure._not_ours(sources, with_others))
@@ -138,13 +148,19 @@ class Erasure:
                 self.left[name] = str(error)
             except OSError as error:
                 self.left[name] = f"it could not be searched ({error.strerror})"
-        # A sentence's subword ids give its text away, and the report may quote any part of it.
+        # Subword ids give a text away, the report may quote any part of it, and Prefect keeps errors as pickles.
         prepared = {name.rpartition("/")[0] for name in self.files if "/prepared/" in name}
         self.files = {name: data for name, data in self.files.items() if name.rpartition("/")[0] not in prepared}
-        self.files |= dict.fromkeys([*self._emptied, *prepared, *["report"] * self.workspace.report.is_dir()])
+        self.files |= dict.fromkeys(
+            [*self._emptied, *prepared, *(name for name in _UNSEARCHED if (root / name).is_dir())]
+        )
 
     def _search_file(self, path: Path, name: str, pinned: set[str]) -> None:
-        if name.startswith("report/") or _WEIGHTS.search(name) or name.endswith(("-wal", "-shm")):
+        if (
+            name.startswith(tuple(f"{each}/" for each in _UNSEARCHED))
+            or _WEIGHTS.search(name)
+            or name.endswith(("-wal", "-shm"))
+        ):
             return
         with path.open("rb") as file:
             if is_database(head := file.read(_HEAD)):
@@ -249,9 +265,8 @@ class Erasure:
 
     def outcome(self) -> str:
         lines = [f"Erased. {self.history.dataset} will not take this post again.", *self._remains("Not reached")]
-        return "\n".join(
-            map(printable, [*lines, "Commit sources/, so that others leave it out too. Next:", "  spanflow run"])
-        )
+        lines += ["Commit sources/, so that others leave it out too.", *["Next:", f"  {self.next}"] * bool(self.next)]
+        return "\n".join(map(printable, lines))
 
     def carry_out(self) -> None:
         """The sources come last, so that if this is cut short, the same command still finds the post."""
