@@ -27,7 +27,8 @@ class Record(dict[str, Any]):
 def span_record(sentence: Sentence, span: Span) -> Record:
     """`start`, `end`, `label` and `text`, with `parts` if the span has a gap and `score` if a model gave it.
 
-    If several models tagged the sentence, `model` says which.
+    If several models tagged the sentence, `model` says which. If the model has word lists, `found_by` is `model`
+    or `list`.
     """
     start, end = sentence.extent(span)
     found = Record(start=start, end=end, label=span.label, text=sentence.text[start:end])
@@ -37,6 +38,8 @@ def span_record(sentence: Sentence, span: Span) -> Record:
         found["score"] = round(span.score, _DIGITS)
     if span.model:
         found["model"] = span.model
+    if span.found_by:
+        found["found_by"] = span.found_by
     return found
 
 
@@ -64,8 +67,9 @@ def words_at(offsets: Sequence[tuple[int, int]], start: int, end: int) -> range:
 def from_record(record: Mapping[str, Any], offsets: Sequence[tuple[int, int]]) -> Sentence:
     """The sentence that `to_record` made a record of, given where its words are. With stray tags it is a prediction."""
     spans = [
-        Span(tuple(n for part in parts_of(span) for n in words_at(offsets, *part)), span["label"], span.get("score"))
+        Span(words, span["label"], span.get("score"), found_by=span.get("found_by", ""))
         for span in record["spans"]
+        for words in [tuple(n for part in parts_of(span) for n in words_at(offsets, *part))]
     ]
     sentence = Sentence(record["text"], tuple(offsets), tuple(spans))
     predicted = Prediction.of(sentence, spans, record["tags"])

@@ -30,6 +30,8 @@ class Span:
     """A model's confidence in the span. Spans that differ only in this are equal."""
     model: str = ""
     """Which model gave it, if several tagged the sentence."""
+    found_by: str = field(default="", compare=False)
+    """`model` or `list`, if the model has word lists."""
 
     def __post_init__(self) -> None:
         if not (self.words and self.label and self.words[0] >= 0 and all(map(lt, self.words, self.words[1:]))):

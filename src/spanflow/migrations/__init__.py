@@ -43,6 +43,8 @@ class Stored(Enum):
     FINDINGS = "the findings of the data checks"
     MODEL = "a model's spanflow.json", _unchanged, _unchanged
     CALIBRATION = "a model's calibration.json"
+    LISTS = "a model's word lists"
+    SPELLINGS = "a model's knowledge of how its training text is spelt"
     PROFILE = "a model's profile of its training text"
     DECISION = "a promotion decision, on its version and in the ledger"
     LEDGER = "the MLflow run that lists a model's changes of champion"

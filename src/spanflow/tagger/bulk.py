@@ -41,7 +41,7 @@ _BATCHES_PER_JOB = 3
 
 
 def _answer_of(found: Sentence) -> Answer:
-    spans = [(span.words, span.label, span.score, span.model) for span in found.spans]
+    spans = [(span.words, span.label, span.score, span.model, span.found_by) for span in found.spans]
     return spans, {name: value for name in _OWN_FIELDS if (value := getattr(found, name)) not in (None, {})}
 
 

@@ -59,7 +59,7 @@ def _quoted_cells(line: str, lines: Iterator[tuple[int, str]], delimiter: str, o
         raise InputError(f"{MISQUOTED} ({error}). The lines after it can't be read", origin) from None
 
 
-def _rows(lines: Iterator[tuple[int, str]], delimiter: str, source: Source) -> Iterator[Row]:
+def rows_of(lines: Iterator[tuple[int, str]], delimiter: str, source: Source) -> Iterator[Row]:
     width = None
     for number, line in lines:
         cells: list[str] | None = None
@@ -88,7 +88,7 @@ def _without_space_before_quotes(line: str, delimiter: str) -> str:
 def _head_rows(delimiter: str, source: Source) -> list[Row]:
     rows: list[Row] = []
     with suppress(InputError):  # another delimiter may do better; if not, reading the rows reports it
-        rows.extend(_rows(enumerate(source.head, 1), delimiter, source))
+        rows.extend(rows_of(enumerate(source.head, 1), delimiter, source))
     return rows
 
 
@@ -108,7 +108,7 @@ def best_layout(source: Source) -> tuple[Layout, str]:
 
 def read_delimited(source: Source) -> Iterator[Sentence | Tagged]:
     layout, delimiter = best_layout(source)
-    return read_table(_rows(source.lines(), delimiter, source), layout, source, delimiter_in_text=delimiter != "\t")
+    return read_table(rows_of(source.lines(), delimiter, source), layout, source, delimiter_in_text=delimiter != "\t")
 
 
 def write_csv(rows: TableRows, out: TextIO, delimiter: str = ",") -> None:

@@ -33,7 +33,7 @@ def _reading(source: Source) -> AbstractContextManager[None]:
     return source.opening("xlsx workbook", "Save it again as xlsx, without a password")
 
 
-def _open(source: Source) -> Any:
+def open_book(source: Source) -> Any:
     import openpyxl
 
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which don't matter here
@@ -94,7 +94,7 @@ def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[dict[str, Any]]]]:
         ).parse()
 
 
-def _rows(sheet: Any, source: Source) -> Iterator[Row]:
+def rows_of(sheet: Any, source: Source) -> Iterator[Row]:
     from openpyxl.cell.read_only import ReadOnlyCell
 
     previous = 0
@@ -112,7 +112,7 @@ def _rows(sheet: Any, source: Source) -> Iterator[Row]:
 
 
 def _layout(sheet: Any, source: Source) -> Layout:
-    head = list(islice(_rows(sheet, source), HEAD_LINES))
+    head = list(islice(rows_of(sheet, source), HEAD_LINES))
     width = max((len(row.cells) for row in head), default=0)
     return find_layout([Row(row.cells + [""] * (width - len(row.cells)), row.origin) for row in head], source.options)
 
@@ -141,9 +141,9 @@ def _choose_sheet(book: Any, source: Source) -> tuple[Any, Layout]:
 
 
 def read_workbook(source: Source) -> Iterator[Sentence | Tagged]:
-    with closing(_open(source)) as book:
+    with closing(open_book(source)) as book:
         sheet, layout = _choose_sheet(book, source)
-        yield from read_table(_rows(sheet, source), layout, source, is_sheet=True)
+        yield from read_table(rows_of(sheet, source), layout, source, is_sheet=True)
 
 
 def _stored(cell: Cell) -> tuple[Any, str]:
