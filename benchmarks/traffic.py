@@ -65,7 +65,9 @@ async def beside(url: str, large: Sequence[Sequence[str]], texts: Iterable[str])
     """One client's answers, for as long as a request for each of the `large` lists of texts is open."""
 
     async def ask_for(many: Sequence[str]) -> None:
-        async with client.post("/tag", json={"texts": many}, raise_for_status=True) as response:
+        async with client.post(
+            "/tag", json={"texts": many}, raise_for_status=True, timeout=aiohttp.ClientTimeout(900)
+        ) as response:
             await response.read()
 
     async with session(url) as client:

@@ -228,6 +228,7 @@ def opened(page, folder, experiments=(), sweeps=()):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
 def test_in_a_browser_errors_are_shown_first_a_filter_shows_one_kind_and_markup_stays_text(page, tmp_path):
     odd = tagged(f"O B-{MARKUP} O", f"{MARKUP} {MARKUP} ठीक").with_provenance(origin=Origin(MARKUP, 1))
     finding = Finding(MARKUP, "warning", MARKUP, 1, (Example(odd.origin, MARKUP, MARKUP),))
