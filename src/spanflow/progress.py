@@ -16,11 +16,12 @@ SECONDS_BETWEEN_LINES = 20.0
 @contextmanager
 def quietly() -> Iterator[None]:
     """Hold back warnings that another step gives too."""
+    before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)
 
 
 @contextmanager

@@ -371,6 +371,14 @@ def test_the_datasets_reading_options_hold_only_for_files_like_its_own(workspace
     assert [now[number][1] for number in (100, 101, 102)] == ["B-SPAN"] * 3
 
 
+def test_add_does_not_repeat_the_warnings_of_a_run(workspace, log):
+    write_corpus([*long_posts(range(9)), *long_posts(range(9), "RT {}")], Path("sources/mine/train/b.jsonl"))
+    spanflow.add("mine", posts([100]))
+    assert "near-copy" not in log.text
+    splits(workspace)
+    assert "moved to the split of an earlier near-copy" in log.text
+
+
 def test_a_phrase_with_no_type_gets_the_datasets_only_one(workspace, log):
     spanflow.add("mine", [{"sentence": "यार 100 बकवास", "phrase": "बकवास"}])
     assert "the type SPAN is read as INF" in log.text

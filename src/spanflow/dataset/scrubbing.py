@@ -95,11 +95,18 @@ class Post:
 
     def is_in(self, text: str) -> bool:
         """Whether the text is a copy of the post, or quotes all of it."""
+        if not self.may_be_in(text):
+            return False
         gist = f" {gist_of(text)} "
         return any(f" {own} " in gist for own in self._long) or self.is_copied_as(text)
 
     def is_all_of(self, text: str) -> bool:
         return _squashed(text) in self._whole
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it can't be mistaken for a phrase of another sentence."""
+        return self._gists == self._long
 
     def has_part(self, text: str) -> bool:
         return any(_squashed(text) in whole for whole in self._whole)

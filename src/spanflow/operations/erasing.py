@@ -46,6 +46,7 @@ _OF_PROGRAMS = {"spanflow.json", "MLmodel", "tokenizer.json", "pyvenv.cfg"}
 """A folder with one of these is a model or an installation."""
 _WEIGHTS = re.compile(r"(^|/)(tokenizer\.json$|runs/.*/(trained|exported)/)|\.safetensors$")
 _UNSEARCHED = ("report", ".spanflow/prefect/storage")
+_OUTPUT = re.compile(r"(data|runs)/.*/(corpus|prepared|predictions)/.*\.jsonl")
 _QUOTING = re.compile(r"data/.*/(findings|notes)\.json|\.spanflow/(error-.*|decisions/.*|prefect/.*)")
 _SOURCE = re.compile(r"(?!data/|runs/).*\.dvc(/.*)?|(data/.*/raw|)/[0-9]+-[^/]*")
 
@@ -76,7 +77,8 @@ class Erasure:
     _emptied: list[str] = field(default_factory=list)
     """The sources that hold nothing else."""
     _names: dict[str, str] = field(default_factory=dict)
-    _known: Changes = field(default_factory=dict)
+    _known: dict[str, bytes] = field(default_factory=dict)
+    """What each file becomes, by its MD5, so that no copy of it is searched again."""
 
     @classmethod
     def plan(cls, workspace: Workspace, params: Params, name: str, id: str | None, text: str | None) -> Self:
@@ -175,8 +177,9 @@ class Erasure:
         elif _QUOTING.fullmatch(name):
             text = data.decode(errors="surrogateescape")
             clean = self.post.redacted(text, excerpts=True).encode(errors="surrogateescape")
-        else:
-            clean = data if path.suffix == ".ann" else without_post(name, data, self.post, self.readings)
+        elif (clean := self._known.get(_md5(data), data)) == data and path.suffix != ".ann":
+            is_output = self.post.is_long and _OUTPUT.fullmatch(name)  # which need not be read back
+            clean = without_post(name, data, self.post, [] if is_output else self.readings)
         if clean != data and name.startswith(".spanflow/downloads/"):
             self.files[name] = None
         elif clean == data or hashlib.sha256(data).hexdigest() not in pinned or "/raw/" in name:
@@ -184,7 +187,7 @@ class Erasure:
 
     def _change(self, name: str, old: bytes, new: bytes) -> None:
         if new != old:
-            self.files[name] = self._known[hashlib.md5(old, usedforsecurity=False).hexdigest()] = new
+            self.files[name] = self._known[_md5(old)] = new
 
     def _search_history(self) -> None:
         records = []
@@ -303,6 +306,10 @@ class Erasure:
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
+
+
+def _md5(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
 def _listing(title: str, items: Sequence[str], most: int = _MOST_SHOWN) -> list[str]:
