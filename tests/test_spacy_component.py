@@ -52,6 +52,15 @@ def test_docs_get_the_taggers_spans_in_batches(nlp, monkeypatch):
     assert [found(nlp(text)) for text in TEXTS[-2:]] == wanted(TEXTS[-2:]) != [[], []]
 
 
+def test_spans_may_nest_and_a_gapped_one_has_its_parts():
+    nlp = pipeline(MODEL.parents[1] / "models-format-3" / "spans", "sentencizer", per_sentence=True)
+    doc = nlp("आज फिर बहुत. कल राम ने चूना भी लगाया।")
+    spans = doc.spans["spanflow"]
+    assert [span.text for span in spans] == ["राम", "राम ने", "चूना भी लगाया"]
+    parts = [[doc.text[start:end] for start, end in own] for own in spans.attrs["parts"]]
+    assert parts == [["राम"], ["राम ने"], ["चूना", "लगाया"]]
+
+
 @settings(max_examples=20)
 @given(cuts=st.sets(st.integers(1, len(TEXT) - 1), min_size=1, max_size=8), parsed=st.booleans())
 def test_any_tokens_are_split_at_the_spans_edges_and_other_annotations_stay(nlp, cuts, parsed):

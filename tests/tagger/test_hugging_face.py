@@ -65,6 +65,22 @@ def test_a_model_with_its_own_code_gives_the_taggers_spans(name, tmp_path):
     assert not re.search(r"^\s*(from|import) (spanflow|onnxruntime|scipy)\b", code, re.MULTILINE)
 
 
+def test_a_span_head_gives_its_gapped_and_nested_spans(tmp_path):
+    model, text = FIXTURES / "models-format-3" / "spans", "आज राम ने चूना भी लगाया।"
+    folder = exported(model, tmp_path)
+    tag = pipeline("span-tagging", model=folder, trust_remote_code=True)
+    assert type(tag.tagger._readout).__module__.startswith("transformers_modules.")
+    assert [(each["entity_group"], each["word"], each.get("parts")) for each in tag(text)] == [
+        ("NAME", "राम", None),
+        ("PHRASE", "राम ने", None),
+        ("IDIOM", "चूना भी लगाया", [[10, 14], [18, 23]]),
+    ]
+    assert [each["score"] for each in tag(text)] == [
+        each.score for each in spanflow.Tagger.load(model).tag(text)[0].spans
+    ]
+    assert "They may overlap and may have gaps" in (Path(folder) / "README.md").read_text(encoding="utf-8")
+
+
 def test_calibration_threshold_and_other_files_go_along_and_survive_saving_again(tmp_path):
     model = shutil.copytree(FROZEN, tmp_path / "model")
     write_calibration(model, Calibration(slope=0.5, intercept=-0.5))

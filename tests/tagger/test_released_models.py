@@ -11,15 +11,16 @@ from spanflow.files import read_json
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 OF_FORMAT_1 = ["models-0.1/flow", "models-0.1/crf", "models-0.1/flow-exported"]
 OF_FORMAT_2 = ["models-format-2/frozen", "models-format-2/frozen-exported"]
+OF_FORMAT_3 = ["models-format-3/spans"]
 
 
-@pytest.mark.parametrize("name", OF_FORMAT_1 + OF_FORMAT_2)
+@pytest.mark.parametrize("name", OF_FORMAT_1 + OF_FORMAT_2 + OF_FORMAT_3)
 def test_a_released_model_gives_its_recorded_output(name):
     folder = FIXTURES / name
     recorded = read_json(folder.parent / "recorded.json")[folder.name]
     found = spanflow.Tagger.load(folder).tag([record["text"] for record in recorded])
     # Other processors round differently: in integer kernels, and where a frozen encoder's states become float16.
-    tolerance = 0.01 if name.endswith("exported") else 1e-3 if name in OF_FORMAT_2 else 2e-4
+    tolerance = 0.01 if name.endswith("exported") else 2e-4 if name in OF_FORMAT_1 else 1e-3
     for span in (span for record in recorded for span in record["spans"]):
         span["score"] = pytest.approx(span["score"], abs=tolerance)
     assert found == recorded

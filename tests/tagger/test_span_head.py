@@ -6,8 +6,10 @@ import logging
 import numpy as np
 import pytest
 import torch
+from anyascii import anyascii
 from pydantic import ValidationError
 
+import spanflow
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import CrfHead, Fit, SpansHead
@@ -146,6 +148,27 @@ def test_the_words_probabilities_are_the_flat_view_of_the_spans(tangled):
     expected = ["O", "B-PHRASE", "I-PHRASE", "B-IDIOM", "O", "I-IDIOM", "O"]
     assert [tagger.labels[each] for each in chances.argmax(1)] == expected
     np.testing.assert_allclose(chances.sum(1), 1, atol=1e-5)
+
+
+def test_its_scores_are_calibrated_and_a_threshold_drops_single_spans(tangled):
+    tagger = Tagger.load(tangled[0])
+    (record,) = tagger.tag("आज राम ने चूना भी लगाया हवा हवाई ।")
+    highest = max(span.score for span in record.spans)
+    kept = tagger.tag(record.text, min_score=highest)[0].spans
+    assert tagger.calibrated
+    assert kept == [span for span in record.spans if span.score == highest] != record.spans
+
+
+def test_drift_and_suggest_read_it(tangled, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, splits = tangled
+    tagger, texts = spanflow.Tagger.load(model), [each.text for each in splits["test"]]
+    assert not spanflow.drift(tagger, texts).drifted
+    assert spanflow.drift(tagger, [anyascii(text) for text in texts]).drifted
+    doubts = [(1 - each.max(1)).mean() for each in tagger.probabilities(splits["test"])]
+    (chosen,) = spanflow.suggest(tagger, texts, count=1)
+    assert doubts[texts.index(chosen.text)] > np.quantile(doubts, 0.75)
+    assert chosen.spans == tagger.tag(chosen.text)[0].spans
 
 
 def test_a_span_head_teaches_its_spans_whole(tangled, tmp_path, tiny_encoder):
