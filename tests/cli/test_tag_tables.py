@@ -57,7 +57,10 @@ def untagged(files, name, content, format="csv", labels=("B-X", "O")):
 def test_every_row_and_column_of_a_table_is_kept(tag):
     written = rows(tag("a.csv", POSTS, "--to", "csv"))
     assert [row[:3] for row in written] == rows(GUARDED)
-    assert [written[0][3:], written[1][3:5]] == [["words", "tags", "labelled_by"], ["[]", "[]"]]
+    assert [written[0][3:], written[1][3:5]] == [
+        ["words", "tags", "text_score", "flagged", "labelled_by"],
+        ["[]", "[]"],
+    ]
     found = records(tag("a.csv", POSTS))
     assert [list(record.values())[:3] for record in found] == rows(POSTS)[1:]
     assert list(found[1])[3:6] == ["words", "tags", "spans"]

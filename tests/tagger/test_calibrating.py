@@ -117,7 +117,7 @@ def test_the_server_uses_the_threshold(tagger):
 
 
 @pytest.mark.parametrize(
-    ("stored", "message"), [({"format": 1, "slope": -1}, "damaged"), ({"format": 2}, "later release")]
+    ("stored", "message"), [({"format": 1, "slope": -1}, "damaged"), ({"format": 99}, "later release")]
 )
 def test_a_calibration_that_cannot_be_read_is_refused(tagger, tmp_path, stored, message):
     model = shutil.copytree(tagger.folder, tmp_path / "model")

@@ -125,7 +125,7 @@ class Tagger(tagger.Tagger):
         gold = new_to({key for each in models for key in _trained_on(each, warn=True)}, given)
         if len(gold) < len(given) and not any(gold):
             raise InputError("a model was trained on every one of these sentences. Give ones that are new to it")
-        known = {span.label for span in IOB2.decode(self.labels)}
+        known = {span.label for span in IOB2.decode(self.tags)}
         if unknown := {span.label for sentence in gold for span in sentence.spans} - known:
             log.warning(
                 "the model never gives %s, so those spans count as missed. It gives %s; --relabel renames a type",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from spanflow.api import located
 from spanflow.corpus.bad_rows import BadRow, count_by_cause, write_sheet
+from spanflow.corpus.prediction import verdict_of
 from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.span_tables import write_masked, write_spans
@@ -29,6 +30,7 @@ def tag_file(
     decoder: str | None = None,
     device: str = "auto",
     min_score: float | None = None,
+    only_flagged: bool = False,
     jobs: int | None = None,
     force: bool = False,
 ) -> None:
@@ -51,7 +53,8 @@ def tag_file(
         parts = stack.enter_context(
             closing(stream_batches(file, read, word_rules=workers.traits.word_rules, rejects=rejects))
         )
-        _write(workers.tagged(parts, journal), tagging, workers.traits, out, to, inputs=inputs, force=force)
+        tagged = (each for each in workers.tagged(parts, journal) if not only_flagged or verdict_of(each)["flagged"])
+        _write(tagged, tagging, workers.traits, out, to, inputs=inputs, force=force)
     if rejects:
         sheet = write_sheet(rejects, out.parent if out and to_a_file else Path())
         message = f"{rejects[0].message}. The other rows are tagged, without {count_by_cause(rejects)}. {sheet}"

@@ -17,9 +17,9 @@ from spanflow.libraries import explaining_missing_libraries
 from spanflow.quality.findings import raise_on_errors
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Split
-from spanflow.settings.model import Precision
+from spanflow.settings.model import Flag, Precision
 from spanflow.settings.validation import Validation
-from spanflow.tagger.calibrating import choose_threshold
+from spanflow.tagger.calibrating import choose_flag_threshold, choose_threshold
 from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.folder import read_calibration, write_threshold
 from spanflow.training.prepare import prepare
@@ -31,6 +31,7 @@ _LOWER_A_GRADE = 'pass validation={{"grades": {{"{}": "warning"}}}}'
 
 class _Target(Settings):
     target_precision: Precision | None = None
+    flag: Flag = Flag()
 
 
 @explaining_missing_libraries("training")
@@ -40,6 +41,7 @@ def train(
     *,
     read: Reading = None,
     target_precision: float | None = None,
+    flag: Mapping[str, float] | None = None,
     validation: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Tagger:
@@ -47,10 +49,12 @@ def train(
 
     Without `dev`, a tenth of `train` is held out. The model's files are deleted with the tagger, so `save` it.
     With `target_precision`, the tagger drops the spans under the lowest threshold that gives it on dev.
+    `flag={"recall": 0.9}`, or the same for `precision`, chooses the threshold of `flagged` on dev.
     Sentences that a model labelled are weak: they are trained on at a weight chosen in folds, and never held out.
     The data gets the checks of `spanflow run`, and `validation` has the keys of that block of params.yaml.
     """
-    precision = settings_of(_Target, {"target_precision": target_precision}).target_precision
+    wanted = settings_of(_Target, {"target_precision": target_precision, "flag": flag or {}})
+    precision = wanted.target_precision
     fit, checks = default_fit(settings), settings_of(Validation, validation or {}, "validation")
     given = {"train": train} if dev is None else {"train": train, "dev": dev}
     corpora = {name: corpus_of(data, name, read) for name, data in given.items()}
@@ -76,9 +80,10 @@ def train(
         prepare(splits | {"weak": weak}, fit.encoder, fit.subwords, folder / "prepared")
         trained, model = folder / "trained", folder / "trained" / "model"
         run.train(folder / "prepared", fit, trained, folder / "checkpoints")
-        if precision:
+        if precision or flag:
             found = decode_saved(trained, "dev", splits["dev"], fit.training.select_decoder, read_calibration(model))
-            write_threshold(model, model, choose_threshold(splits["dev"], found, precision))
+            threshold = choose_threshold(splits["dev"], found, precision) if precision else 0.0
+            write_threshold(model, model, threshold, choose_flag_threshold(splits["dev"], found, wanted.flag))
         tagger = Tagger(model, device=fit.training.device)
     except BaseException:
         shutil.rmtree(folder)

@@ -1,7 +1,7 @@
 """The tricks by which writers evade a filter, played on labelled sentences: to train on, and to measure recall."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
@@ -9,7 +9,7 @@ import regex
 from anyascii import anyascii
 
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.words import split_words
 
 Trick = Callable[[str, Random], str]
@@ -94,3 +94,20 @@ def respelt(sentence: Sentence, trick: Trick, dice: Random) -> Sentence:
 def under(trick: str, sentences: Iterable[Sentence], seed: int = 0) -> Iterator[Sentence]:
     """Each sentence under the named trick. How it is respelt depends only on itself and the seed."""
     return (respelt(each, TRICKS[trick], Random(f"{seed} {sentence_key(each)}")) for each in sentences)
+
+
+def respelt_copies(
+    sentences: Iterable[Sentence], share: float, seed: int = 1, tricks: Sequence[str] = tuple(TRICKS)
+) -> list[Sentence]:
+    """Copies of about this share of the sentences, each under one trick.
+
+    A sentence with no span has some other word respelt, or a model would learn that every trick is a span.
+    """
+    copies = []
+    for sentence in filter(None, sentences):
+        dice = Random(f"{seed} {sentence_key(sentence)}")
+        if dice.random() < share:
+            marked = sentence if sentence.spans else sentence.with_spans([Span((dice.randrange(len(sentence)),), "X")])
+            copy = respelt(marked, TRICKS[dice.choice(tricks)], dice)
+            copies += [copy if sentence.spans else copy.with_spans(())] * (copy.text != sentence.text)
+    return copies

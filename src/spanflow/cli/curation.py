@@ -64,7 +64,7 @@ def suggest(
     check_output(out, inputs := [Path(file), *(exclude or [])], force=force)
     tagger, excluded = Tagger.load(model, device=device), exclude or []
     chosen = suggestions(tagger, model, file, count, excluded, options)
-    advice = write_suggestions(chosen, out, to, inputs=inputs, labels=tagger.labels, force=force)
+    advice = write_suggestions(chosen, out, to, inputs=inputs, labels=tagger.tags, force=force)
     print(f"{advice}\nThen: spanflow add DATASET FILE", file=sys.stderr)
 
 

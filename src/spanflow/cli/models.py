@@ -27,6 +27,7 @@ def tag(
     decoder: Annotated[Decoder | None, typer.Option(help="Instead of the model's own decoder.")] = None,
     device: Device = "auto",
     min_score: MinScore = None,
+    only_flagged: Annotated[bool, typer.Option("--only-flagged", help="Write only the flagged texts.")] = False,
     jobs: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Use N cores, with a process on each. By default one process uses all."),
@@ -48,6 +49,7 @@ def tag(
             decoder=decoder,
             device=device,
             min_score=min_score,
+            only_flagged=only_flagged,
             jobs=jobs,
             force=force,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Self
+from typing import Any, Self
 
 from spanflow.corpus.codec import IOB2, OUTSIDE, tags_of, word_tags
 from spanflow.corpus.sentence import Sentence, Span
@@ -17,6 +17,10 @@ class Prediction(Sentence):
     """A decoder's `I` tags that continue no span, by the place of their word."""
     logits: Mapping[str, Sequence[float]] | None = None
     """For each tag, a teacher's logit at each word."""
+    text_score: float | None = None
+    """The chance that the text holds any span."""
+    flagged: bool | None = None
+    """Whether that reaches the model's threshold for texts."""
 
     @classmethod
     def of(cls, sentence: Sentence, spans: Iterable[Span], tags: Sequence[str] = ()) -> Self:
@@ -40,6 +44,19 @@ class Prediction(Sentence):
     def tags(self) -> tuple[str, ...]:
         """An IOB2 tag for each word: the flat view of the spans, and the strays."""
         return tuple(self.strays.get(word, tag) for word, tag in enumerate(tags_of(self)))
+
+
+def judged(found: Sentence, text_score: float, flagged: bool) -> Prediction:
+    """The prediction with this verdict on its whole text."""
+    own = found.text, found.offsets, found.spans, found.provenance, found.kept
+    return Prediction(*own, strays_of(found), logits_of(found), text_score, flagged)
+
+
+def verdict_of(sentence: Sentence) -> dict[str, Any]:
+    """`text_score` and `flagged`, if a model gave them."""
+    if isinstance(sentence, Prediction) and sentence.text_score is not None:
+        return {"text_score": sentence.text_score, "flagged": sentence.flagged}
+    return {}
 
 
 def strays_of(sentence: Sentence) -> Mapping[int, str]:

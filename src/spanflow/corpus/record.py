@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from spanflow.corpus.kept import beside
-from spanflow.corpus.prediction import Prediction, raw_tags
+from spanflow.corpus.prediction import Prediction, judged, raw_tags, verdict_of
 from spanflow.corpus.provenance import ID, marks_of
 from spanflow.corpus.sentence import Sentence, Span
 
 AnySentence = TypeVar("AnySentence", bound=Sentence)
 
-_DIGITS = 4
+DIGITS = 4
 
 
 class Record(dict[str, Any]):
@@ -35,7 +35,7 @@ def span_record(sentence: Sentence, span: Span) -> Record:
     if span.has_gap:
         found["parts"] = list(map(list, sentence.extents(span)))
     if span.score is not None:
-        found["score"] = round(span.score, _DIGITS)
+        found["score"] = round(span.score, DIGITS)
     if span.model:
         found["model"] = span.model
     if span.found_by:
@@ -46,12 +46,13 @@ def span_record(sentence: Sentence, span: Span) -> Record:
 def to_record(sentence: Sentence) -> Record:
     """`text`, `words`, `tags` and `spans`, whose offsets count code points. `tags` is only a flat view of `spans`.
 
-    A sentence that has an id gives `id`, and one that a model labelled gives `labelled_by`.
+    A sentence that has an id gives `id`, and one that a model labelled gives `labelled_by`. A tagger's
+    also has `text_score` and `flagged`.
     """
     spans = [span_record(sentence, span) for span in sentence.spans]
     own = {"text": sentence.text, "words": list(sentence.words), "tags": raw_tags(sentence), "spans": spans}
     marks = marks_of(sentence)
-    return Record(({ID: marks[ID]} if ID in marks else {}) | beside(sentence.kept, own | marks))
+    return Record(({ID: marks[ID]} if ID in marks else {}) | beside(sentence.kept, own | verdict_of(sentence) | marks))
 
 
 def parts_of(span: Mapping[str, Any]) -> list[tuple[int, int]]:
@@ -73,6 +74,8 @@ def from_record(record: Mapping[str, Any], offsets: Sequence[tuple[int, int]]) -
     ]
     sentence = Sentence(record["text"], tuple(offsets), tuple(spans))
     predicted = Prediction.of(sentence, spans, record["tags"])
+    if "flagged" in record:
+        return judged(predicted, record["text_score"], record["flagged"])
     return predicted if predicted.strays else sentence
 
 
@@ -81,7 +84,7 @@ def without_unsure_spans(sentence: AnySentence, min_score: float | Mapping[str, 
 
     def is_sure(span: Span) -> bool:
         lowest = min_score[span.model] if isinstance(min_score, Mapping) else min_score
-        return span.score is None or round(span.score, _DIGITS) >= lowest
+        return span.score is None or round(span.score, DIGITS) >= lowest
 
     sure = list(filter(is_sure, sentence.spans))
     return sentence if len(sure) == len(sentence.spans) else sentence.with_spans(sure)

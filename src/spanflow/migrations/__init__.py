@@ -42,7 +42,7 @@ class Stored(Enum):
     SUGGESTION = "the mark on a suggested sentence"
     FINDINGS = "the findings of the data checks"
     MODEL = "a model's spanflow.json", _unchanged, _unchanged
-    CALIBRATION = "a model's calibration.json"
+    CALIBRATION = "a model's calibration.json", _unchanged
     LISTS = "a model's word lists"
     SPELLINGS = "a model's knowledge of how its training text is spelt"
     PROFILE = "a model's profile of its training text"

@@ -87,7 +87,7 @@ def tag_copy(tagger: "Tagger", copy: Path, address: str, settings: TagDeployment
     try:
         batches = stream_batches(copy, settings.read, name=address, word_rules=tagger.word_rules)
         tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
-        write_corpus(sample.watching(tagged), output, settings.to, labels=tagger.labels, flat=tagger.flat)
+        write_corpus(sample.watching(tagged), output, settings.to, labels=tagger.tags, flat=tagger.flat)
     except InputError as error:
         return Outcome(Sample(), str(error))
     return Outcome(sample)

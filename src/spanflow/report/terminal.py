@@ -57,7 +57,9 @@ def scores_text(scores: Mapping[str, Any]) -> str:
 
 
 def evaluation_text(found: Record, model: str, against: str | None) -> str:
-    lines = [scores_text(found), ""]
+    from spanflow.scoring.thresholds import posts_line
+
+    lines = [scores_text(found), "", *([posts_line(found), ""] if "post_f1" in found else [])]
     if found.get("left_out"):
         whom = f"{model} or {against}" if against else model
         lines += [f"Left out: {counted(found.left_out, 'sentence')} that {whom} was trained on.", ""]

@@ -33,6 +33,8 @@ class Calibration(Settings):
     """How many predicted spans it was fitted on. With none, it changes nothing."""
     threshold: Share = 0.0
     """The model drops the spans that score lower."""
+    texts: "Calibration | None" = None
+    """The same for whole texts: its threshold is the lowest score at which one is flagged."""
 
     def __call__(self, probabilities: Values) -> Values:
         return np.exp(-np.logaddexp(0, -self.slope * _log_odds(probabilities) - self.intercept))

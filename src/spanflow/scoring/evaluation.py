@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from spanflow.corpus.prediction import verdict_of
 from spanflow.corpus.record import Record, to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.breakdown import scorecard
 from spanflow.scoring.errors import analyse
 from spanflow.scoring.metrics import Pair, are_word_groups, pairs_of
 from spanflow.scoring.statistics import ALPHA, metric_of, permutation_p_value, sentence_counts
+from spanflow.scoring.thresholds import post_scores
 from spanflow.settings.base import Metric
 
 
@@ -59,9 +61,14 @@ def evaluation(
     """
     wrong = [each for each in analyse(gold, predicted).sentences if not each.pair.exact]
     errors = [_row(each.pair, kinds=[str(kind) for kind in each.kinds]) for each in wrong]
-    found = Record(scorecard(gold, predicted, train), errors=errors)
+
+    def scores(answers: Sequence[Sentence]) -> Record:
+        is_judged = answers and all(map(verdict_of, answers))
+        return Record(scorecard(gold, answers, train), **post_scores(gold, answers) if is_judged else {})
+
+    found = Record(scores(predicted), errors=errors)
     if other is not None:
-        found["against"] = Record(scorecard(gold, other, train), **_comparison(gold, predicted, other))
+        found["against"] = Record(scores(other), **_comparison(gold, predicted, other))
     return found
 
 

@@ -1,5 +1,6 @@
 """Predicted spans by their scores: how well the scores are calibrated, and what each threshold would keep."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from spanflow.corpus.prediction import verdict_of
 from spanflow.corpus.record import to_record
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.calibration import FEWEST_SPANS, Values
@@ -29,6 +31,18 @@ class ScoredSpans:
         scores = [span.score for pair in pairs for span in to_record(pair.predicted).spans]
         right = [span in pair.correct for pair in pairs for span in pair.predicted.spans]
         return cls(np.array(scores, float), np.array(right, bool), sum(len(pair.gold.spans) for pair in pairs))
+
+    @classmethod
+    def of_texts(cls, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Self:
+        """Each text in the place of a span. It is right if its gold has any span."""
+        pairs = [(verdict_of(found), bool(own.spans)) for own, found in zip(gold, predicted, strict=True) if own]
+        right = np.array([has_span for _, has_span in pairs], bool)
+        return cls(np.array([verdict["text_score"] for verdict, _ in pairs], float), right, int(right.sum()))
+
+    def threshold_for_recall(self, recall: float) -> float:
+        """The highest threshold that keeps this share of the right ones, midway to the next score below."""
+        last = float(np.sort(self.scores[self.right])[::-1][math.ceil(recall * self.right.sum()) - 1])
+        return min(last, round((last + float(self.scores[self.scores < last].max(initial=0))) / 2 + 5e-5, 4))
 
     def at(self, threshold: float) -> Hits:
         kept = self.scores >= threshold
@@ -53,6 +67,24 @@ class ScoredSpans:
             return 0.0
         middle = round(float(cuts[best - 1] + cuts[best]) / 2, 4)
         return middle if middle > cuts[best - 1] else float(cuts[best])
+
+
+def post_scores(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
+    """How well a tagger's `flagged` tells the texts that have any span, and how well `text_score` is calibrated."""
+    flags = [(verdict_of(found)["flagged"], own.spans) for own, found in zip(gold, predicted, strict=True) if own]
+    texts = ScoredSpans.of_texts(gold, predicted)
+    hits = Hits(sum(bool(flag and spans) for flag, spans in flags), texts.gold, sum(flag for flag, _ in flags))
+    shares = {"post_precision": hits.precision, "post_recall": hits.recall, "post_f1": hits.f1}
+    counts = {"gold_posts": hits.gold, "flagged_posts": hits.predicted}
+    return shares | counts | {"post_calibration_error": texts.calibration_error}
+
+
+def posts_line(scores: Mapping[str, float]) -> str:
+    """The `post_scores` in words."""
+    return (
+        "{flagged_posts:,.0f} posts are flagged and {gold_posts:,.0f} have a span: precision {post_precision:.1%}, "
+        "recall {post_recall:.1%}, F1 {post_f1:.1%}."
+    ).format(**scores)
 
 
 def span_hits(scores: Mapping[str, float]) -> Hits:

@@ -70,6 +70,7 @@ class FoundSpan(BaseModel):
         None, description="Of a span with gaps: where each part starts and ends."
     )
     model: str | None = Field(None, description="If several models are served: which one gave it.")
+    found_by: str | None = Field(None, description="If the model has word lists: `model` or `list`.")
 
 
 class TaggedText(BaseModel):
@@ -78,6 +79,8 @@ class TaggedText(BaseModel):
     words: list[str]
     tags: list[str]
     spans: list[FoundSpan]
+    text_score: float = Field(description="The chance that the text holds any span.")
+    flagged: bool
 
 
 class TagAnswer(BaseModel):

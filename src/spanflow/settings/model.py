@@ -151,6 +151,21 @@ def span_limit(head: Head) -> str:
     return f"Spans run over at most {head.longest} whole words. They {overlaps} overlap and {gaps} have gaps."
 
 
+class Flag(Settings):
+    """What `flagged` is to give on dev. With neither, a post is flagged if it is likelier to have a span than not."""
+
+    precision: Precision | None = None
+    """The share of flagged posts that have a span."""
+    recall: Annotated[Share, Field(gt=0)] | None = None
+    """The share of posts with a span that are flagged."""
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        if self.precision and self.recall:
+            raise ValueError("one threshold can't be chosen for both; give precision or recall")
+        return self
+
+
 class Training(Settings):
     epochs: Positive = 10
     """The most epochs."""

@@ -7,13 +7,15 @@ from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
+from spanflow.corpus.codec import OUTSIDE
 from spanflow.corpus.posts import Passages
+from spanflow.corpus.words import WORD_RULES
 from spanflow.errors import InputError, Origin
-from spanflow.files import read_json, read_versioned, staged, write_json, write_versioned
+from spanflow.files import read_json, read_versioned, staged, write_json, write_text, write_versioned
 from spanflow.migrations import Stored
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
-from spanflow.settings.model import Decoder, Frozen, Head
+from spanflow.settings.model import Decoder, Frozen, Head, SoftmaxHead
 from spanflow.tagger.decoders import TagSet, known_decoder
 from spanflow.tagger.encoder.windows import Frame
 
@@ -42,7 +44,8 @@ def _read(kind: type[Kind], path: Path, stored: Stored) -> Kind:
 
 
 class Manifest(Settings):
-    runtime: Literal["torch", "onnx"]
+    runtime: Literal["torch", "onnx", "lists"]
+    """`lists` is a model that has learnt nothing and has no encoder: its word lists are all of it."""
     grammar: TagSet
     head: Head
     decoder: Decoder
@@ -98,18 +101,44 @@ def read_trained_on(folder: Path) -> set[str] | None:
     return None
 
 
-def write_threshold(source: Path, target: Path, threshold: float) -> None:
-    """Write into `target` the file by which the model in `source` gets this threshold. 0 changes nothing."""
-    if threshold and (calibration := read_calibration(source)):
-        write_calibration(target, calibration.model_copy(update={"threshold": threshold}))
+def write_unlearnt(folder: Path) -> None:
+    """Write a model that finds nothing until word lists are put into its folder."""
+    frame = Frame(prefix=(), suffix=(), max_length=0, overlap=0)
+    parts = {"grammar": TagSet(labels=(OUTSIDE,)), "head": SoftmaxHead(), "frame": frame}
+    Manifest(runtime="lists", decoder="argmax", normalise=False, word_rules=WORD_RULES, **parts).write(folder)
+    write_versioned(folder / TRAINED_ON, {"keys": []})
 
 
-def write_choices(source: Path, target: Path, *, decoder: str, threshold: float = 0.0) -> None:
-    """Write the files by which the model in `source` gets another decoder and, unless that is 0, another threshold."""
+def with_thresholds(calibration: Calibration, threshold: float, flag_threshold: float | None) -> Calibration:
+    """With these thresholds for spans and for texts. 0 for the first and None for the second change nothing."""
+    if flag_threshold is not None:
+        texts = (calibration.texts or Calibration()).model_copy(update={"threshold": flag_threshold})
+        calibration = calibration.model_copy(update={"texts": texts})
+    return calibration.model_copy(update={"threshold": threshold or calibration.threshold})
+
+
+def write_threshold(source: Path, target: Path, threshold: float, flag_threshold: float | None = None) -> None:
+    """Write into `target` the file by which the model in `source` gets these thresholds, if any is given."""
+    if (threshold or flag_threshold is not None) and (calibration := read_calibration(source)):
+        write_calibration(target, with_thresholds(calibration, threshold, flag_threshold))
+
+
+def write_choices(
+    source: Path,
+    target: Path,
+    *,
+    decoder: str,
+    threshold: float = 0.0,
+    flag_threshold: float | None = None,
+    lists: Path | None = None,
+) -> None:
+    """Write the files by which the model in `source` gets what needs no training. `lists` is a `LISTS` file."""
     Manifest.read(source)
     # The manifest keeps the version that it was stored in, since a registered model is known by its files' bytes.
     write_json(target / MANIFEST, read_json(source / MANIFEST) | {"decoder": known_decoder(decoder)})
-    write_threshold(source, target, threshold)
+    write_threshold(source, target, threshold, flag_threshold)
+    if lists:
+        write_text(target / LISTS, lists.read_text(encoding="utf-8"))
 
 
 def _link_or_copy(source: str, target: str) -> None:

@@ -102,10 +102,8 @@ class WordLists:
         return cls({key: marked[key].detail or untyped for key in sorted(marked)}, dict(sorted(safe.items())))
 
     @classmethod
-    def read(cls, folder: Path) -> Self | None:
-        """The lists of the model in `folder`, if it has any."""
-        if not (folder / LISTS).is_file():
-            return None
+    def read(cls, folder: Path) -> Self:
+        """The lists of the model in `folder`."""
         try:
             return cls(**read_versioned(folder / LISTS, Stored.LISTS))
         except (TypeError, AttributeError) as error:
@@ -176,7 +174,7 @@ class WordLists:
         """The keys of the lists' words that this one can be, and for each whether it is spelt just so."""
         word = plain(word)
         own, found = _key(word), set()
-        for reading in readings(word):
+        for reading in readings(word) if self._alphabet else ():
             key = _key(reading)
             found |= spellings(key, self._narrow, self._letters, across=False) if "*" in key else {key}
             if (self._alphabet[0] <= "z") if DEVANAGARI.search(key) else (self._alphabet[-1] >= "ँ"):

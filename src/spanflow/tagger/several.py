@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.prediction import Prediction, judged, verdict_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.tagger.encoder.windows import Encoder, Window
@@ -48,7 +48,10 @@ class Traits:
 
 
 class Taggers:
-    """Tags with each model, as it would alone, and pools the spans. With several, each span names its model."""
+    """Tags with each model, as it would alone, and pools the spans. With several, each span names its model.
+
+    A text gets the highest of their scores, and is flagged if any of them flags it.
+    """
 
     def __init__(self, taggers: Mapping[str, Tagger]) -> None:
         """`taggers` has each model under the name that its spans get."""
@@ -64,7 +67,7 @@ class Taggers:
         self.threshold = min(each.threshold for each in models)
         self.traits = Traits(
             self.word_rules,
-            labels=tuple(dict.fromkeys(label for each in models for label in each.labels)),
+            labels=tuple(dict.fromkeys(label for each in models for label in each.tags)),
             flat=len(models) == 1 and models[0].flat,
             calibrated=self.calibrated,
             threshold=self.threshold,
@@ -92,4 +95,6 @@ class Taggers:
             ]
             for sentence, *answers in zip(batch, *streams, strict=True):
                 named = zip(self.taggers, answers, strict=True)
-                yield Prediction.of(sentence, (replace(span, model=name) for name, own in named for span in own.spans))
+                spans = (replace(span, model=name) for name, own in named for span in own.spans)
+                scores, flags = zip(*(verdict_of(own).values() for own in answers), strict=True)
+                yield judged(Prediction.of(sentence, spans), max(scores), any(flags))

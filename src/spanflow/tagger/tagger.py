@@ -3,18 +3,20 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from numbers import Real
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from spanflow.corpus.codec import IOB2
 from spanflow.corpus.limits import check_sentence_words
 from spanflow.corpus.record import Record, to_record, without_unsure_spans
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
 from spanflow.files import digest, sha256_of
@@ -24,11 +26,24 @@ from spanflow.tagger.decoders import Scores, decode, known_decoder
 from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
 from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
-from spanflow.tagger.encoder.windows import Encoder
+from spanflow.tagger.encoder.windows import Encoder, Window
 from spanflow.tagger.fingerprint import ModelFolder
-from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS, ONNX_ENCODER, Manifest, read_calibration
+from spanflow.tagger.folder import (
+    CONTEXT_WEIGHTS,
+    HEAD_WEIGHTS,
+    LISTS,
+    ONNX_ENCODER,
+    SPELLINGS,
+    Manifest,
+    read_calibration,
+)
 from spanflow.tagger.heads.kinds import build_readout
 from spanflow.tagger.profile.summary import passages_of
+from spanflow.tagger.verdicts import with_verdicts
+
+if TYPE_CHECKING:
+    from spanflow.tagger.lists import WordLists
+    from spanflow.tagger.spelling.unmasking import Unmasked, Unmasker
 
 Text = str | Sequence[str]
 T = TypeVar("T")
@@ -48,6 +63,30 @@ def _load_encoder(folder: Path, manifest: Manifest, device: str) -> Encoder:
     from spanflow.tagger.encoder.pretrained import TorchEncoder
 
     return TorchEncoder(folder, lower=manifest.lower_layers).to(pick_device(device))
+
+
+class NoEncoder:
+    """That of a model which is only word lists."""
+
+    def states(self, windows: Sequence[Window]) -> list[Floats]:
+        return []
+
+
+def _read_lists(folder: Path) -> "WordLists | None":
+    """Only a model that has lists needs their libraries."""
+    if not (folder / LISTS).is_file():
+        return None
+    from spanflow.tagger.lists import WordLists
+
+    return WordLists.read(folder)
+
+
+def _read_unmasker(folder: Path) -> "Unmasker | None":
+    if not (folder / SPELLINGS).is_file():
+        return None
+    from spanflow.tagger.spelling.unmasking import Unmasker
+
+    return Unmasker.read(folder)
 
 
 def _from_weights(path: Path, build: Callable[[dict[str, Floats]], T]) -> T:
@@ -100,7 +139,8 @@ def _weights_key(folder: Path, manifest: Manifest) -> str:
 class Tagger:
     """Tags sentences and posts of any length. Calls change nothing in it, so threads may share one.
 
-    The encoder reads a post in `passages` like the model's training texts.
+    The encoder reads a post in `passages` like the model's training texts, and with its spelling tricks undone.
+    The model's word `lists`, if it has any, then overrule what it found.
     """
 
     def __init__(
@@ -121,13 +161,17 @@ class Tagger:
         self.folder = folder.absolute()
         self.labels, self.word_rules = manifest.grammar.labels, manifest.word_rules
         self.passages, self._calibration = passages_of(folder, manifest), read_calibration(folder)
+        self.lists, self._unmasker = _read_lists(folder), _read_unmasker(folder)
+        self.has_learnt = manifest.runtime != "lists"
+        self.encoder: Encoder = NoEncoder()
+        if not self.has_learnt:
+            return
         self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
         self._context = None
         if manifest.context:
             self._context = _from_weights(folder / CONTEXT_WEIGHTS, partial(ContextReadout, manifest.context))
         self._splitter = load_splitter(folder, normalise=manifest.normalise)
         load = partial(_load_encoder, self.folder, manifest, device)
-        self.encoder: Encoder
         if cached_states and manifest.pretrained and manifest.context:
             self.encoder = CachedEncoder(_weights_key(folder, manifest), manifest.context.layers or (), load)
         else:
@@ -160,6 +204,12 @@ class Tagger:
         return bool(self._calibration and self._calibration.spans)
 
     @property
+    def tags(self) -> tuple[str, ...]:
+        """Every tag that it can give: the `labels` of its head, and those of its lists' types."""
+        listed = (IOB2.encode([Span((0, 1), label)], 2) for label in (self.lists.labels if self.lists else ()))
+        return tuple(dict.fromkeys(chain(self.labels, *listed)))
+
+    @property
     def flat(self) -> bool:
         """Whether tags can say all that the model gives: its spans never overlap or have gaps."""
         head = self._manifest.head
@@ -185,7 +235,9 @@ class Tagger:
         if not (isinstance(lowest, Real) and 0 <= float(lowest) <= 1):
             raise InputError(f"min_score is {lowest!r:.40}, but a score is a number from 0 to 1")
         for batch in in_batches(sentences):
-            for sentence in self._decode(batch, self._score(batch)):
+            unmasked = list(map(self._unmasker, batch)) if self._unmasker else None
+            read = [each.sentence for each in unmasked] if unmasked else batch
+            for sentence in self._decode(read, self._score(read), unmasked):
                 yield without_unsure_spans(sentence, lowest) if lowest else sentence
 
     def probabilities(self, sentences: Iterable[Sentence]) -> list[Floats]:
@@ -193,7 +245,10 @@ class Tagger:
         return [np.exp(found) for _, found in self.stream_with_logits(sentences)]
 
     def stream_with_logits(self, sentences: Iterable[Sentence]) -> Iterator[tuple[Sentence, Floats]]:
-        """What `stream` gives with no threshold, each with the logarithms of its `probabilities`."""
+        """What `stream` gives with no threshold, each with the logarithms of its `probabilities`.
+
+        These are of the words as they stand, so no spelling trick is undone.
+        """
         return ((sentence, logits) for sentence, logits, _ in self.stream_with_states(sentences))
 
     def stream_with_states(
@@ -207,11 +262,17 @@ class Tagger:
             parts = np.split(scores.log_probabilities, cuts), np.split(states, cuts)
             yield from zip(self._decode(batch, scores), *parts, strict=True)
 
-    def _decode(self, sentences: Sequence[Sentence], scores: Scores) -> list[Sentence]:
+    def _decode(
+        self, sentences: Sequence[Sentence], scores: Scores, unmasked: "Sequence[Unmasked] | None" = None
+    ) -> list[Sentence]:
         grammar = self._manifest.grammar
-        return decode(sentences, scores, grammar, self.decoder, keep_stray=False, calibration=self._calibration)
+        found = decode(sentences, scores, grammar, self.decoder, keep_stray=False, calibration=self._calibration)
+        return with_verdicts(found, scores, grammar, self._calibration, self.lists, unmasked, flat=self.flat)
 
     def _score(self, sentences: Sequence[Sentence], firsts: list[NDArray[np.floating]] | None = None) -> Scores:
+        if not self.has_learnt:
+            lengths = np.array([len(sentence) for sentence in sentences])
+            return Scores(np.zeros((lengths.sum(), 1), np.float32), lengths)
         passages = [self.passages.lengths(sentence) for sentence in sentences]
         states = self._word_states(list(filter(None, sentences)), list(filter(any, passages)), firsts)
         features = [np.empty((0, self._readout.width), dtype=np.float32), *map(self._readout.project, states)]

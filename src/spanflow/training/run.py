@@ -18,6 +18,7 @@ from spanflow.tagger.devices import gpu_is_full
 from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.tagger.folder import TOKENIZER, TRAINED_ON, Manifest, write_calibration
+from spanflow.tagger.spelling.unmasking import Unmasker
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder
 from spanflow.training.first_phase import train_encoder_first, trains_encoder_first
@@ -123,6 +124,8 @@ def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
     loop.network.save(folder, loop.state.kept_shrinkage)
     for name in (TOKENIZER, TRAINED_ON):
         shutil.copyfile(data.folder / name, folder / name)
+    if data.grammar.one_word_spans:  # nobody disguises words from a word grouper
+        Unmasker.of(load_sentences(data.folder / "train.jsonl")).write(folder)
     Manifest(
         runtime="torch",
         grammar=data.grammar,

@@ -13,6 +13,7 @@ from spanflow.corpus.formats.lines import note_what_groups_lose
 from spanflow.corpus.groups import grouped_pair
 from spanflow.corpus.kept import GROUP_COLUMNS, TAG_COLUMNS, Kept, beside, is_null
 from spanflow.corpus.notes import Notes, quote
+from spanflow.corpus.prediction import verdict_of
 from spanflow.corpus.provenance import ID, LABELLED_BY, is_weak, marks_of
 from spanflow.corpus.record import span_record
 from spanflow.corpus.sentence import GROUP, Sentence, Span
@@ -116,6 +117,7 @@ def tag_rows(sentences: Iterable[Sentence], notes: Notes, *, flat: bool) -> Tabl
     """Text, words and tags. Unless the spans are known to be `flat`, they have a column too."""
     seen, rest = foresee(sentences)
     marks = {name for sentence in seen for name in marks_of(sentence)}
+    verdict = list(verdict_of(seen[0])) if seen else []
 
     def results() -> Results:
         for sentence in rest:
@@ -125,9 +127,10 @@ def tag_rows(sentences: Iterable[Sentence], notes: Notes, *, flat: bool) -> Tabl
             written = sentence.with_spans(flat_spans(sentence, notes)) if flat else sentence
             row: list[Any] = [text, list(written.words), tags_of(written)]
             row += [] if flat else [[span_record(written, span) for span in written.spans]]
+            row += map(verdict_of(sentence).get, verdict)
             own = marks_of(written)
             if ID in marks:
                 kept = kept or Kept({ID: own.get(ID)}, from_table=True)
             yield kept, [row + [own.get(LABELLED_BY)] * (LABELLED_BY in marks)], sentence.origin
 
-    return table_of((*TAG_COLUMNS, *["spans"] * (not flat), *marks & {LABELLED_BY}), results(), notes)
+    return table_of((*TAG_COLUMNS, *["spans"] * (not flat), *verdict, *marks & {LABELLED_BY}), results(), notes)

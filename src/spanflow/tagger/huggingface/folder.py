@@ -25,7 +25,9 @@ from spanflow.tagger.folder import (
     CALIBRATION,
     CONTEXT_WEIGHTS,
     HEAD_WEIGHTS,
+    LISTS,
     MANIFEST,
+    SPELLINGS,
     TOKENIZER,
     TRAINED_ON,
     Manifest,
@@ -43,11 +45,15 @@ _CONFIG, _TOKENIZER_CONFIG, _README, _REQUIREMENTS = (
     "requirements.txt",
 )
 _ENCODER = (_CONFIG, "model*.safetensors*")
-_RESTATED = (*_ENCODER, MANIFEST, CALIBRATION, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
+_OPTIONAL = {LISTS: "spanflow.tagger.lists.WordLists", SPELLINGS: "spanflow.tagger.spelling.unmasking.Unmasker"}
+"""Files that not every model has, with the class that reads each."""
+_IN_CONFIG = (MANIFEST, CALIBRATION, *_OPTIONAL)
+_RESTATED = (*_ENCODER, *_IN_CONFIG, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
 """The files of a spanflow model whose contents move into the configuration and the weights."""
 _LEFT_BEHIND = (*_RESTATED, TRAINED_ON)
 """Other files are copied. With those hashes, anyone could tell if a text was in a published model's corpus."""
 _LIBRARIES = ("pydantic>=2.12,<3", "torch>=2.13", "transformers>=5.27,<6")
+_FOR_SPELLING = ("anyascii", "confusable-homoglyphs", "pyahocorasick")
 _ENTRY = flat_name(modeling.__name__)
 _AUTO_CLASS = "AutoModelForTokenClassification"
 
@@ -57,6 +63,8 @@ def export_to_hugging_face(model: Path, target: Path, card: str | None = None, *
     manifest = Manifest.read(model)
     if manifest.runtime == "onnx":
         raise InputError(f"{model} is already an exported model; give the model that it was made from")
+    if manifest.runtime == "lists":
+        raise InputError(f"{model} is only word lists, so it has no weights for transformers")
     copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _LEFT_BEHIND)]
     _check_target(target, force=force)
     encoder = TorchEncoder(model)
@@ -72,8 +80,10 @@ def export_to_hugging_face(model: Path, target: Path, card: str | None = None, *
         for weights in draft.glob("*.safetensors"):
             shutil.copymode(draft / TOKENIZER, weights)  # safetensors makes files that only their owner can read
         write_json(draft / _TOKENIZER_CONFIG, _tokenizer_config(model, manifest, encoder.padding))
-        copy_code(modeling.__name__, f"{heads.__name__}.{HEADS[manifest.head.kind].readout}", draft)
-        write_text(draft / _REQUIREMENTS, "".join(f"{library}\n" for library in _LIBRARIES))
+        readers = [reader for name, reader in _OPTIONAL.items() if (model / name).is_file()]
+        copy_code(modeling.__name__, [f"{heads.__name__}.{HEADS[manifest.head.kind].readout}", *readers], draft)
+        libraries = (*_LIBRARIES, *(_FOR_SPELLING if readers else ()))
+        write_text(draft / _REQUIREMENTS, "".join(f"{library}\n" for library in libraries))
         write_text(draft / _README, readme(manifest, card, stock=stock is not None))
     return stock is not None
 
@@ -125,7 +135,7 @@ def _describe(config: Any, model: Path, manifest: Manifest, *, stock: bool) -> N
     labels = [f"{label}-{GROUP}" if label in ("B", "I") else label for label in manifest.grammar.labels]
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: number for number, label in enumerate(labels)}
-    config.spanflow = {name: read_json(model / name) for name in (MANIFEST, CALIBRATION) if (model / name).is_file()}
+    config.spanflow = {name: read_json(model / name) for name in _IN_CONFIG if (model / name).is_file()}
     config.spanflow[MANIFEST]["passages"] = passages_of(model, manifest).model_dump()
     pipeline = {"impl": f"{_ENTRY}.{modeling.SpanTaggingPipeline.__name__}", "pt": [_AUTO_CLASS]}
     config.custom_pipelines = dict.fromkeys([TASK] if stock else [TASK, "token-classification", "ner"], pipeline)

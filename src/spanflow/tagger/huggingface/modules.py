@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,19 +27,19 @@ def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[ast.Import | ast.Import
             yield node, name if name.startswith("spanflow.") else name.partition(".")[0]
 
 
-def copy_code(entry: str, late: str, folder: Path) -> None:
-    """Write the module `entry`, the class `late`, which it finds by name, and all that importing them imports.
+def copy_code(entry: str, late: Sequence[str], folder: Path) -> None:
+    """Write the module `entry`, the classes `late`, which it imports late, and all that importing them imports.
 
     What they import only later, such as ONNX Runtime, is cut out, since transformers would insist on having it.
     """
-    late_module, _, late_class = late.rpartition(".")
+    named = "".join("\nfrom {0} import {2}\n".format(*each.rpartition(".")) for each in late)
     sources, libraries, waiting = {}, set(sys.stdlib_module_names), [entry]
     while waiting:
         if not (name := waiting.pop()).startswith("spanflow."):
             libraries.add(name)
         elif name not in sources:
             # transformers takes along only the files that an import statement names.
-            sources[name] = _source(name) + (f"\nfrom {late_module} import {late_class}\n" if name == entry else "")
+            sources[name] = _source(name) + (named if name == entry else "")
             waiting += [needed for _, needed in _imports(ast.parse(sources[name]).body)]
     for module, source in sources.items():
         lines = source.split("\n")
