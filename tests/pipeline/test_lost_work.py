@@ -72,6 +72,18 @@ def test_old_predictions_are_freed_but_no_folder_of_the_users_with_the_same_name
     assert to_delete(workspace) == {old}
 
 
+def test_what_a_branch_uses_is_kept_and_finding_the_rest_needs_no_room(workspace, tmp_path, monkeypatch, cli):
+    reproduce(workspace, "train", 1)
+    commit_all(workspace.root)
+    old = reproduce(workspace, "train", 2)
+    reproduce(workspace, "train", 3)
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
+    with room_for(0):
+        found, status = to_delete(workspace), cli("status")
+    assert found == {old}
+    assert (status.status, status.err.partition(".")[0]) == (1, "a disk is full or failing")
+
+
 @pytest.fixture
 def full_at_dump(monkeypatch):
     """The disk fills just as DVC writes a lock file or a pointer."""

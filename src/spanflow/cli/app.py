@@ -13,7 +13,7 @@ import typer
 from spanflow.cli import corpora, curation, dataset, models, pipeline, registry, workspace
 from spanflow.errors import InputError, SpanflowError
 from spanflow.libraries import explaining_missing_libraries
-from spanflow.pipeline.console import explain, log_to_stderr
+from spanflow.pipeline.console import explain, full_disk_behind, log_to_stderr
 from spanflow.redaction import hide_secrets_in_logs, traceback_of, unless_secret
 from spanflow.version import __version__
 
@@ -83,6 +83,9 @@ def main(arguments: list[str] | None = None) -> None:
         print(explained := explain(error), file=sys.stderr)
         sys.exit(explained.status)
     except Exception as error:
+        if full := full_disk_behind(error):
+            print(full, file=sys.stderr)
+            sys.exit(full.status)
         if unless_secret(error):
             raise
         sys.exit(traceback_of(error))

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import socket
+import sqlite3
 import sys
 import threading
 import time
@@ -15,6 +16,7 @@ from contextlib import contextmanager
 from spanflow.errors import DiskFullError, InputError, SpanflowError
 
 _BAD_PATH = (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError)
+_SQLITE_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LIMIT_SECONDS = 3
 """For the stages to stop, and for Prefect to record how the flow ended."""
@@ -45,11 +47,24 @@ def log_to_stderr() -> None:
     log.setLevel(logging.INFO)
 
 
+def full_disk_behind(error: BaseException | None) -> DiskFullError | None:
+    """Libraries wrap a full disk in errors of their own, and DVC keeps its state in SQLite."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return DiskFullError(f"{_plain(error)}. {DiskFullError.ADVICE}")
+        if getattr(error, "sqlite_errorcode", None) in _SQLITE_NO_ROOM:
+            return DiskFullError(f"a disk is full or failing. {DiskFullError.ADVICE}")
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _plain(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+
+
 def explain(error: OSError) -> SpanflowError:
-    message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return DiskFullError(f"{message}. {DiskFullError.ADVICE}")
-    return (InputError if isinstance(error, _BAD_PATH) else SpanflowError)(message)
+    kind = InputError if isinstance(error, _BAD_PATH) else SpanflowError
+    return full_disk_behind(error) or kind(_plain(error))
 
 
 @contextmanager

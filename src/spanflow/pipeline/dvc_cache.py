@@ -16,12 +16,15 @@ from ruamel.yaml import YAML, YAMLError
 from spanflow.dataset.sources import SourceFile, local_path, pointer_of
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.files import naming, read_json
+from spanflow.pipeline.graph import reading_errors
 from spanflow.redaction import unless_secret
 from spanflow.workspace.layout import SOURCES, Workspace
 
 log = logging.getLogger(__name__)
 _REMADE = ("runs/*/*", "runs/*/*/*", "data/*/prepared", "data/*/*/prepared", "report")
 """Outputs that the pipeline can make again. Unlike `dvc gc`, this never takes an earlier version of a source."""
+_POINTERS = (":(glob)**/dvc.lock", ":(glob)**/*.dvc")
+_HASH = re.compile(r"md5: ([0-9a-f]{32}(?:\.dir)?)")
 _PREDICTIONS = re.compile(r"(\w+/)?(dev|test)\.jsonl")
 
 
@@ -99,49 +102,44 @@ def old_outputs(workspace: Workspace) -> list[Path]:
     """Those that nothing needs here.
 
     The workspace, and the tips of branches, tags and DVC experiments, keep their files. An earlier commit keeps those
-    that no remote has.
+    that no remote has. DVC's own answer is not used, since opening its repository writes, and the disk may be full.
     """
-    from dvc.exceptions import DvcException
-    from dvc.repo import Repo
+    from dvc.config import Config
 
-    try:
-        with Repo(str(workspace.root)) as repo:
-            objects, runs = Path(repo.cache.local.path), Path(repo.stage_cache.cache_dir)
-            if not objects.resolve().is_relative_to(workspace.root.resolve()):
-                return []  # other projects may use a cache that lies elsewhere
-            if not (made := _with_contents(objects, _recorded_outputs(runs) | _predictions(objects))):
-                return []
-            committed = not repo.scm.no_commits
-            used = repo.used_objs(
-                all_branches=committed,
-                all_tags=committed,
-                all_experiments=committed,
-                revs=["HEAD"] if committed else None,
-            )
-            made -= _with_contents(objects, {each.value for hashes in used.values() for each in hashes})
-            only_here = made & _with_contents(objects, _committed_outputs(workspace))
-            for remote in repo.config["remote"] if only_here else ():
-                only_here -= _on_remote(repo, remote, only_here)
-    except DvcException as error:
-        raise SpanflowError(f"DVC cannot tell which of its files are in use: {error}") from error
+    with reading_errors():
+        config = Config(str(workspace.root / ".dvc"))
+    cache = Path(config["cache"].get("dir") or workspace.root / ".dvc" / "cache")
+    if not cache.resolve().is_relative_to(workspace.root.resolve()):
+        return []  # other projects may use a cache that lies elsewhere
+    objects = cache / "files" / "md5"
+    if not (made := _with_contents(objects, _recorded_outputs(cache / "runs") | _predictions(objects))):
+        return []
+    tips = set(_git(workspace, "rev-list", "--no-walk", "--all").split())
+    searched = (["--untracked", "--no-exclude-standard"], sorted(tips))
+    used = "".join(_git(workspace, "grep", "--no-color", "-he", "md5:", *where, "--", *_POINTERS) for where in searched)
+    made -= _with_contents(objects, set(_HASH.findall(used)))
+    changes = ["--all", "--full-history", "-m", "--patch", "--unified=0", "--format=", "--no-color", "--no-ext-diff"]
+    only_here = made & _with_contents(objects, set(_HASH.findall(_git(workspace, "log", *changes, "--", *_POINTERS))))
+    for remote in config["remote"] if only_here else ():
+        only_here -= _on_remote(workspace, remote, only_here)
     return sorted(made - only_here)
 
 
-def _committed_outputs(workspace: Workspace) -> set[str]:
-    """Every hash that a dvc.lock has had in any commit."""
-    options = ["--all", "--full-history", "-m", "--patch", "--unified=0", "--format=", "--no-color", "--no-ext-diff"]
-    command = ["git", "log", *options, "--", ":(glob)**/dvc.lock"]
-    done = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode:
-        raise SpanflowError(f"git cannot tell which of DVC's files earlier commits use: {done.stderr.strip()}")
-    return set(re.findall(r"md5: ([0-9a-f]{32}(?:\.dir)?)", done.stdout))
+def _git(workspace: Workspace, *arguments: str) -> str:
+    done = subprocess.run(["git", *arguments], cwd=workspace.root, capture_output=True, check=False)
+    if done.returncode and done.stderr:  # a search that finds nothing fails too, but says nothing
+        raise SpanflowError(f"git cannot tell which of DVC's files are in use: {done.stderr.decode(errors='replace')}")
+    return done.stdout.decode(errors="replace")
 
 
-def _on_remote(repo: Any, remote: str, files: set[Path]) -> set[Path]:
+def _on_remote(workspace: Workspace, remote: str, files: set[Path]) -> set[Path]:
+    from dvc.repo import Repo
+
     by_hash = {path.parent.name + path.name: path for path in files}
     try:
-        probe_remote(repo.config.read().get("remote", {}).get(remote, {}))
-        return {by_hash[found] for found in repo.cloud.get_remote_odb(remote).oids_exist(list(by_hash))}
+        with Repo(str(workspace.root)) as repo:
+            probe_remote(repo.config.read().get("remote", {}).get(remote, {}))
+            return {by_hash[found] for found in repo.cloud.get_remote_odb(remote).oids_exist(list(by_hash))}
     except Exception as error:  # each kind of remote raises its own
         cause = type(error).__name__
         log.warning("the DVC remote %r can't be asked (%s), so earlier commits keep their files", remote, cause)

@@ -19,7 +19,7 @@ import psutil
 from spanflow.errors import SpanflowError
 from spanflow.files import read_json, write_json
 from spanflow.pipeline import stages
-from spanflow.pipeline.console import explain
+from spanflow.pipeline.console import explain, full_disk_behind
 from spanflow.pipeline.dvc_cache import restored_on_failure
 from spanflow.pipeline.graph import Stage, address_of, in_order, reading_errors
 from spanflow.pipeline.processes import error_as_json, error_from, uninterrupted
@@ -94,7 +94,7 @@ class Repository:
                 yield
         except DvcException as error:
             killed = "; it was killed, perhaps for want of memory" if str(error).endswith((" -9", " 137")) else ""
-            raise SpanflowError(f"{error}{killed}") from error
+            raise full_disk_behind(error) or SpanflowError(f"{error}{killed}") from error
         except OSError as error:
             raise explain(error) from error
 

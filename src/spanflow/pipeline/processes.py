@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from spanflow import errors
-from spanflow.pipeline.console import log_to_stderr
+from spanflow.pipeline.console import full_disk_behind, log_to_stderr
 from spanflow.redaction import hide_secrets_in_logs, traceback_of
 
 T = TypeVar("T")
@@ -172,6 +172,8 @@ def _answer(work: Callable[[], object]) -> Mapping[str, object]:
     except errors.SpanflowError as error:
         return error_as_json(error)
     except Exception as error:
+        if full := full_disk_behind(error):
+            return error_as_json(full)
         print(traceback_of(error), end="", file=sys.stderr)
         return error_as_json(errors.SpanflowError(f"{type(error).__name__}: {error}"))
     finally:

@@ -49,7 +49,7 @@ def larger_model(settings: Mapping[str, Any]) -> str | None:
         return None if frozen["fine_tune"] == "always" else "--set frozen.fine_tune=always"
     if settings["encoder"] != ENCODERS["minilm"]:
         return None
-    whole = " --set training.layers=null" if "layers" in settings["training"] else ""
+    whole = " --set training.layers=null" if settings["training"].get("layers") else ""
     return f"--set encoder=xlm-r --set training.learning_rate=5e-5{whole}"
 
 
