@@ -14,11 +14,11 @@ from mlflow import MlflowClient
 from mlflow.store.artifact.s3_artifact_repo import S3ArtifactRepository, _cached_get_s3_client
 
 from spanflow.errors import InputError, ServiceError, SpanflowError
+from spanflow.registry import store as connection
 from spanflow.registry.models import fetch_export, look_up, resolve_model
 from spanflow.registry.promotion import rollback
 from spanflow.registry.pruning import plan_pruning, prune
 from spanflow.registry.register import register
-from spanflow.registry.store import connection
 from spanflow.storage import s3
 from spanflow.tagger.tagger import Tagger
 from tests.support.registry import (

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from contextlib import nullcontext
 
 import pytest
@@ -65,14 +66,13 @@ def fail():
     [
         (fail, "FAILED"),
         (lambda: signal.raise_signal(signal.SIGINT), "KILLED"),
-        (lambda: signal.raise_signal(signal.SIGTERM), "KILLED"),
+        (lambda: sys.exit(143), "KILLED"),  # as the command and the stage process answer SIGTERM
         (lambda: signal.raise_signal(signal.SIGKILL), "RUNNING"),
     ],
 )
 def test_a_stopped_training_says_so_and_continues_its_run(state, training, epochs, stop, status):
     def stopped():
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         with training() as on_epoch:
             on_epoch(epochs[0], "epochs")
             stop()

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from spanflow.errors import SpanflowError
 from spanflow.files import digest
-from spanflow.registry.candidate import Candidate, Credit
+from spanflow.registry.candidate import Candidate
 from spanflow.registry.card import description
 from spanflow.registry.files import ModelFiles
 from spanflow.registry.promotion.ledger import Ledger
@@ -28,8 +28,6 @@ from spanflow.version import __version__
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
-
-__all__ = ["Candidate", "Credit", "Registration", "register"]
 
 log = logging.getLogger(__name__)
 

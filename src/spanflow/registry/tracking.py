@@ -2,9 +2,6 @@
 
 import json
 import logging
-import signal
-import sys
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -55,7 +52,7 @@ def training_run(
     settings = {key: value for key, value in settings.items() if key != "decoder"}
     key = digest([name, settings, data_hashes])
     run = _TrainingRun(state, name, key)
-    with local_lock(state, f"train {key}"), _exit_on_sigterm():
+    with local_lock(state, f"train {key}"):
         try:
             run.open(settings, device, dataset, data_hashes)
             yield run.log_epoch
@@ -152,16 +149,3 @@ def _workspace_id(state: Path) -> str:
     if not path.is_file():
         write_text(path, uuid.uuid4().hex)
     return path.read_text()
-
-
-@contextmanager
-def _exit_on_sigterm() -> Iterator[None]:
-    """Python's own answer to SIGTERM is to end at once, which would leave the run open."""
-    in_main = threading.current_thread() is threading.main_thread()
-    if unhandled := in_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        if unhandled:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
