@@ -50,6 +50,7 @@ def candidate(model, name="toy", **changes):
 
 def ask(state, version=None, name="toy", dev=DEV, force=False, reinstate=False, move=True, **settings):
     options = {"metric": settings.pop("metric", "span_f1"), "force": force, "reinstate": reinstate, "move": move}
+    options |= {split: settings.pop(split, ()) for split in ("train", "weak")}
     return promote(state, name, version, dev=dev, settings=Promotion(**settings), **options)
 
 

@@ -28,7 +28,7 @@ def promote(
         bool, typer.Option("--force", help="Skip the floors and the comparison, and record that.")
     ] = False,
 ) -> None:
-    """Make a version champion if it clears the floors and beats the champion on dev."""
+    """Make a version champion if it clears the floors and beats the champion on sentences new to both."""
     from spanflow.errors import SpanflowError
     from spanflow.pipeline.stages import report
     from spanflow.registry.promotion import promote
@@ -36,10 +36,7 @@ def promote(
     from spanflow.workspace.layout import Workspace
 
     workspace = Workspace.find()
-    dev, metric, settings = promotion_inputs(workspace, name)
-    decision = promote(
-        workspace.state, name, version, dev=dev, metric=metric, settings=settings, force=force, reinstate=True
-    )
+    decision = promote(workspace.state, name, version, **promotion_inputs(workspace, name), force=force, reinstate=True)
     if not decision.refused:
         print(decision, flush=True)
     report.follow(workspace, decision)

@@ -11,6 +11,8 @@ from spanflow.corpus.record import Record
 from spanflow.files import digest
 from spanflow.registry.store import Store, local_lock, open_store
 from spanflow.scoring.sweeps import RunScore, SweepResult
+from spanflow.settings.base import nest
+from spanflow.settings.params import Recipe
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -32,6 +34,21 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
                 f"{prefix}{key}",
                 value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str),
             )
+
+
+def recipe_in(params: Mapping[str, str]) -> Recipe | None:
+    """The recipe whose settings a run's parameters hold, or None if this release can't read them."""
+    settings = {}
+    for key, text in params.items():
+        if key.partition(".")[0] in Recipe.model_fields:
+            try:
+                settings[key] = json.loads(text)
+            except ValueError:
+                settings[key] = text
+    try:
+        return Recipe.model_validate(nest(settings))
+    except ValueError:
+        return None
 
 
 def allowed_key(key: str) -> str:
@@ -83,7 +100,7 @@ def log_results(
         for name, value in scores.items()
     ]
     values += [point for point in curve_points(history) if point not in logged]
-    values.append(("kept_epoch", history.get("kept_epoch"), 0))
+    values += [(key, history.get(key), 0) for key in ("kept_epoch", "weak_weight")]
     params = {allowed_key(key): value for key, value in flatten(settings)}
     store.client.log_batch(
         run.info.run_id,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import fmean, stdev
+from typing import Self
 
 import numpy as np
 import scipy  # its modules load on first use, and most runs use none
@@ -72,37 +73,34 @@ def spread_of(scores: Sequence[float]) -> Spread:
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
-    difference: float
-    """The challenger's score minus the champion's, on all the sentences."""
-    share_better: float
-    """The share of resamples on which the challenger is ahead. A tie is not ahead."""
+class Lead:
+    """One model's score against another's on the same sentences, with a paired bootstrap of the difference."""
+
+    ours: float
+    theirs: float
+    sentences: int
+    resampled: NDArray[np.float64]
+    """Our score minus theirs, on each resample of the sentences."""
+
+    @classmethod
+    def between(cls, ours: Counts, theirs: Counts, resamples: int) -> Self:
+        """From the two models' counts for at least one sentence. The same counts always give the same resamples."""
+        new, old = resampled_scores((ours, theirs), resamples)
+        return cls(float(metric_of(ours.sum(axis=0))), float(metric_of(theirs.sum(axis=0))), len(ours), new - old)
+
+    def share_above(self, margin: float) -> float:
+        """The share of resamples in which ours is ahead by more than `margin`. A tie is not ahead."""
+        return float(np.mean(self.resampled > margin + _ROUNDING))
+
+    def is_behind(self, confidence: float) -> bool:
+        """Whether theirs is ahead in at least this share of the resamples."""
+        return bool(np.mean(self.resampled < -_ROUNDING) >= confidence)
 
 
-def paired_bootstrap(
-    gold: Sequence[Sentence],
-    challenger: Sequence[Sentence],
-    champion: Sequence[Sentence],
-    metric: Metric,
-    *,
-    resamples: int,
-    seed: int = 0,
-) -> Comparison:
-    """Score both models on the same resamples of the sentences, drawn with replacement."""
-    if not gold:
-        return Comparison(0.0, 0.0)
-    models = [sentence_counts(gold, predicted, metric) for predicted in (challenger, champion)]
-    (ours, theirs), (new, old) = (
-        (metric_of(each.sum(axis=0)) for each in models),
-        resampled_scores(models, resamples, seed),
-    )
-    return Comparison(float(ours - theirs), float(np.mean(new > old + _ROUNDING)))
-
-
-def resampled_scores(models: Sequence[Counts], resamples: int, seed: int = 0) -> NDArray[np.float64]:
+def resampled_scores(models: Sequence[Counts], resamples: int) -> NDArray[np.float64]:
     """(models, resamples): the models' scores on the same resamples of their sentences, drawn with replacement."""
     size, parts = len(models[0]), []
-    random, step = np.random.default_rng(seed), max(1, _DRAWS_AT_ONCE // size)
+    random, step = np.random.default_rng(0), max(1, _DRAWS_AT_ONCE // size)
     for done in range(0, resamples, step):
         rows = min(step, resamples - done)
         drawn = random.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]

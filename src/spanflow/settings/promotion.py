@@ -14,9 +14,11 @@ class Promotion(Settings):
     """The lowest dev score allowed, by metric, `span_precision` or `span_recall`."""
     confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
     """The share of resamples that a challenger must win."""
+    confidence_for_labels: Annotated[Share, Field(ge=0.5, lt=1)] = 0.7
+    """That share on the new training sentences, for a version that only adds labels to the champion's."""
     resamples: Positive = 2000
     """The number of bootstrap resamples."""
     min_sentences: Positive = 10
-    """The fewest dev sentences to decide on."""
+    """The fewest dev sentences, and the fewest new training sentences, to decide on."""
     manual: bool = False
     """Runs judge each version, and only `spanflow promote` makes one champion."""

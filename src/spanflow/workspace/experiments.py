@@ -1,7 +1,7 @@
 """What an experiment's stages have left in the workspace."""
 
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
 from spanflow.corpus.normalise import fingerprints
 from spanflow.corpus.sentence import Sentence
@@ -12,7 +12,6 @@ from spanflow.files import read_json, read_versioned, write_versioned
 from spanflow.settings.base import Metric
 from spanflow.settings.data import Fold
 from spanflow.settings.loading import Configuration
-from spanflow.settings.promotion import Promotion
 from spanflow.workspace.layout import SPLITS, WEAK, DataFolder, RunFolder, Workspace
 
 
@@ -72,10 +71,16 @@ def load_fold(data: DataFolder, fold: Fold) -> dict[str, list[Sentence]]:
     return {"train": [sentence for other in folds for sentence in other], "dev": held_out}
 
 
-def promotion_inputs(workspace: Workspace, name: str) -> tuple[list[Sentence], Metric, Promotion]:
-    """The current dev split, the headline metric and the gate of the experiment that registers as `name`."""
+def judged_on(data: DataFolder) -> dict[str, Any]:
+    """The splits that the gate may see, by the names of its arguments. It never sees test."""
+    return {split: load_sentences(path) for split in ("train", "dev", WEAK) if (path := data.corpus(split)).is_file()}
+
+
+def promotion_inputs(workspace: Workspace, name: str) -> dict[str, Any]:
+    """The arguments of `promote` for the experiment that registers as `name`: its splits, metric and gate."""
     configuration = Configuration.load(workspace.params)
-    experiment, dev = configuration.experiment(name), workspace.data(name).corpus("dev")
-    if not dev.is_file():
+    experiment, splits = configuration.experiment(name), judged_on(workspace.data(name))
+    if "dev" not in splits:
         raise InputError(f"{name} has no dev split in this workspace yet; run `spanflow run {name}` or `dvc pull`")
-    return load_sentences(dev), configuration.params.datasets[experiment.dataset].metric, experiment.promotion
+    metric = configuration.params.datasets[experiment.dataset].metric
+    return {**splits, "metric": metric, "settings": experiment.promotion}

@@ -10,8 +10,9 @@ from spanflow.errors import SpanflowError
 from spanflow.files import digest
 from spanflow.registry.models import fetch
 from spanflow.registry.promotion.decisions import Decision, decisions_in, record, recorded
-from spanflow.registry.promotion.gate import Gate, Verdict
+from spanflow.registry.promotion.gate import Gate
 from spanflow.registry.promotion.ledger import History, Ledger, settled_history
+from spanflow.registry.promotion.rule import Verdict
 from spanflow.registry.store import open_store
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.registry.versions import CHALLENGER, Catalogue, Version
@@ -22,7 +23,8 @@ from spanflow.tagger.fingerprint import DamagedModelError
 
 @dataclass(frozen=True)
 class _Request:
-    dev: Sequence[Sentence]
+    data: Sequence[object]
+    """Hashes of the sentences that may be judged on."""
     metric: Metric
     settings: Promotion
     force: bool
@@ -36,8 +38,7 @@ class _Request:
         """What the answer is recorded under. It changes with anything that could change the answer."""
         if self.barred(version, history):
             return f"barred.{len(history.moves)}"
-        dev = fingerprint(self.dev)
-        return digest([history.champion, dev, self.metric, self.settings.model_dump(exclude={"manual"})])[:16]
+        return digest([history.champion, self.data, self.metric, self.settings.model_dump(exclude={"manual"})])[:16]
 
 
 def promote(
@@ -48,23 +49,27 @@ def promote(
     dev: Sequence[Sentence],
     metric: Metric,
     settings: Promotion,
+    train: Sequence[Sentence] = (),
+    weak: Sequence[Sentence] = (),
     force: bool = False,
     reinstate: bool = False,
     move: bool = True,
 ) -> Decision:
     """Make `version`, or else the challenger, champion if it has earned that. A refusal is a Decision too.
 
+    It is judged on `dev`, and on the gold of `train` that the champion never saw. `weak` is only trained on.
     `reinstate` means that a person asks. Without it, a version that a person took out, as by a rollback, is refused,
     and under `settings.manual` one that passes is held. It is always held if `move` is false.
     """
-    request = _Request(dev, metric, settings, force, reinstate, move and (force or reinstate or not settings.manual))
+    data = [*map(fingerprint, (dev, train, weak)), sum(each.picked for each in train)]
+    request = _Request(data, metric, settings, force, reinstate, move and (force or reinstate or not settings.manual))
     if (embedded := EmbeddedStore.chosen(state)) and (catalogue := embedded.catalogue(name)).versions:
         asked, history = _asked(catalogue, version), settled_history(embedded, catalogue)
         if history and (known := _known_answer(request, asked, history, decisions_in(asked.tags))):
             return known
     with open_store(state) as store:
         asked = _asked(store.known(name), version)
-        gate, ledger = Gate(store, asked, dev, metric, settings), Ledger(store, name)
+        gate, ledger = Gate(store, asked, dev, metric, settings, train, weak), Ledger(store, name)
         while True:
             history = ledger.history()
             known = _known_answer(request, asked, history, recorded(store, name, asked.number))
@@ -132,8 +137,9 @@ def _decide(request: _Request, gate: Gate, history: History) -> Decision:
         else:
             verdict = gate.against(None if champion is None else store.catalogue(version.name).version(champion))
     except DamagedModelError as error:
-        # Files can be restored, so this is kept under a key that answers no later question.
-        verdict, key = Verdict(False, str(error)), f"damaged.{key}"
+        verdict = Verdict(False, str(error), lasting=False)
+    if not verdict.lasting:
+        key = f"damaged.{key}"  # which answers no later question
     moves, held = verdict.passed and request.move, verdict.passed and not request.move
     decision = Decision(
         name=version.name,

@@ -1,0 +1,143 @@
+"""The rule by which a version replaces a champion, and its reasons in words. It sees only counts for each sentence.
+
+`make bench ARGS=gate-rules` compares it with others on simulated weeks of labelling.
+"""
+
+import math
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import Literal
+
+from spanflow.scoring.metrics import TITLES
+from spanflow.scoring.statistics import Counts, Lead, metric_of
+from spanflow.settings.base import Metric
+from spanflow.settings.promotion import Promotion
+
+Change = Literal["seed", "labels", "other"]
+"""What sets the challenger apart: only its seed, only more labelled sentences, or anything else."""
+
+SEED_MARGIN = 0.01
+"""The lead that another seed must show. Without it, any large dev split would tell two equal recipes apart."""
+_FAR = 10
+"""A lead that would take this many times the sentences to confirm is not worth labelling for."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    reason: str
+    evidence: dict[str, float] = field(default_factory=dict)
+    lasting: bool = True
+    """False if it rests on something that may be put right, such as lost files, so that asking again judges anew."""
+
+
+@dataclass(frozen=True)
+class NewSentences:
+    """Results on the sentences that the challenger was trained on and the champion was not."""
+
+    taught: Counts
+    """Of heads that stand in for the challenger. Each sentence is tagged by one that learnt from the other folds."""
+    untaught: Counts
+    """Of a like head that learnt from none of them."""
+    champion: Counts
+    has_picks: bool
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A challenger against the champion, which is version `number`."""
+
+    number: int
+    metric: Metric
+    settings: Promotion
+    change: Change
+    on_dev: tuple[Counts, Counts]
+    """The challenger's and the champion's results on the sentences that neither was trained on."""
+    new: NewSentences | None = None
+    lacking: str = ""
+    """Without `new`: why there are none, and what a user can do about it."""
+
+    def verdict(self) -> Verdict:
+        """Passed if the challenger is ahead on dev or on the new sentences, and not detectably behind on the other."""
+        sure, rival = self.settings.confidence, f"version {self.number}"
+        dev = Lead.between(*self.on_dev, self.settings.resamples)
+        ahead = dev.share_above(SEED_MARGIN if self.change == "seed" else 0)
+        evidence = {"challenger": dev.ours, "champion": dev.theirs, "share_better": ahead}
+        margin = f" by over {100 * SEED_MARGIN:g} point, as another seed must be," if self.change == "seed" else ""
+        on_dev = (
+            f"On {dev.sentences:,} held-out sentences new to both, its {TITLES[self.metric]} is {dev.ours:.1%} against "
+            f"{dev.theirs:.1%}, and it is ahead{margin} in {ahead:.0%} of resamples ({sure:.0%} would decide)"
+        )
+        wins, loses = dev.ours > dev.theirs and ahead >= sure, dev.is_behind(sure)
+        if self.new is None:
+            if wins:
+                return Verdict(True, f"it beats {rival} on dev. {on_dev}", evidence)
+            advice = [self.lacking] if loses or self.change == "seed" else [self.lacking, _to_settle(dev, sure, "dev")]
+            how = "is detectably worse on dev" if loses else "is not clearly better on dev"
+            return _refusal(f"it does not beat {rival}: it {how}. {on_dev}", advice, evidence)
+
+        taught = Lead.between(self.new.taught, self.new.untaught, self.settings.resamples)
+        lead, needed, on_new = self._on_new(self.new, taught)
+        evidence |= {"new_sentences": lead.sentences, "new_lead": lead.ours - lead.theirs}
+        facts = f"{on_dev}. {on_new}"
+        if loses:
+            advice = [
+                "If the new labels follow other rules than dev's, correct dev; `spanflow audit` lists doubtful ones"
+            ]
+            return _refusal(f"it does not beat {rival}: it is detectably worse on dev. {facts}", advice, evidence)
+        if lead.ours > lead.theirs and lead.share_above(0) >= needed:
+            return Verdict(
+                True, f"it beats {rival} on the new sentences, and is not detectably worse on dev. {facts}", evidence
+            )
+        if taught.is_behind(sure):
+            advice = [
+                "Check the new labels, since heads get worse by learning them; `spanflow audit` lists doubtful ones"
+            ]
+            return _refusal(f"it does not beat {rival}: the new labels do harm. {facts}", advice, evidence)
+        if wins:
+            return Verdict(
+                True, f"it beats {rival} on dev, and the new labels do no detectable harm. {facts}", evidence
+            )
+        advice = [
+            _to_settle(lead, needed, "new") or "Label more of what the champion gets wrong, with `spanflow suggest`"
+        ]
+        if self.change == "other":
+            advice.append("A version that only adds labels to the champion's, with its settings, has a lower bar")
+        return _refusal(f"it does not beat {rival}: it is not clearly better anywhere. {facts}", advice, evidence)
+
+    def _on_new(self, new: NewSentences, over_untaught: Lead) -> tuple[Lead, float, str]:
+        """The stand-ins' lead, the share of resamples that it must hold in, and both in words.
+
+        Picks are chosen where the champion is unsure, so any other model gains on it there. The untaught head is such
+        a model, and so its gain is the allowance. If only labels were added, it is the champion's own recipe on the
+        champion's own sentences, and the fairer rival on any draw, being as light as the stand-ins.
+        """
+        champion, settings = float(metric_of(new.champion.sum(axis=0))), self.settings
+        if self.change == "labels" or (new.has_picks and over_untaught.theirs > champion):
+            lead, rival = over_untaught, "that head"
+        else:
+            lead, rival = Lead.between(new.taught, new.champion, settings.resamples), f"version {self.number}"
+        needed = settings.confidence_for_labels if self.change == "labels" else settings.confidence
+        allowing = ", the allowance for picks, which favour any other model" * (new.has_picks and rival == "that head")
+        words = (
+            f"On the {lead.sentences:,} training sentences that it never saw, version {self.number} has "
+            f"{champion:.1%}. Heads that stand in for the new version, each scored on those that it did not learn, "
+            f"have {lead.ours:.1%}. A head that learnt none of them has {over_untaught.theirs:.1%}{allowing}. The "
+            f"stand-ins are ahead of {rival} in {lead.share_above(0):.0%} of resamples ({needed:.0%} would decide)"
+        )
+        return lead, needed, words
+
+
+def _to_settle(lead: Lead, needed: float, kind: str) -> str:
+    """How many more sentences would confirm the lead if it held, unless there is none or it would take too many."""
+    if lead.ours <= lead.theirs:
+        return ""
+    times = (NormalDist().inv_cdf(needed) * float(lead.resampled.std()) / (lead.ours - lead.theirs)) ** 2
+    more = 10 * max(1, math.ceil(lead.sentences * (times - 1) / 10))
+    return f"If its lead is real, about {more:,} more {kind} sentences would show it" if times <= _FAR else ""
+
+
+def _refusal(reason: str, advice: list[str], evidence: dict[str, float]) -> Verdict:
+    return Verdict(
+        False, ". ".join(filter(None, [reason, *advice, "`spanflow promote --force` overrules this"])), evidence
+    )

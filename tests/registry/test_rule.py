@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from spanflow.registry.promotion.rule import Contest, NewSentences
+from spanflow.settings.promotion import Promotion
+
+
+def right(*ranges, size=100):
+    """Counts for exact match, in which the sentences in these ranges are right."""
+    counts = np.ones((size, 1, 3), np.int32)
+    counts[:, 0, 0] = [any(place in each for each in ranges) for place in range(size)]
+    return counts
+
+
+HALF, FAR_AHEAD, FAR_BEHIND = right(range(50)), right(range(70)), right(range(30))
+NARROWLY_AHEAD, NARROWLY_BEHIND = right(range(10, 64)), right(range(10, 58))
+
+
+def verdict(change, dev=HALF, taught=None, untaught=HALF, champion=HALF, picks=True):
+    new = None if taught is None else NewSentences(taught, untaught, champion, picks)
+    return Contest(1, "exact_match", Promotion(), change, (dev, HALF), new, "Nothing is new").verdict()
+
+
+@pytest.mark.parametrize("change", ["labels", "other"])
+def test_a_gain_on_the_new_sentences_wins_unless_dev_is_detectably_worse(change):
+    assert verdict(change, NARROWLY_BEHIND, FAR_AHEAD).passed
+    worse = verdict(change, FAR_BEHIND, FAR_AHEAD)
+    assert not worse.passed
+    assert all(part in worse.reason for part in ("worse on dev", "30.0% against 50.0%", "have 70.0%", "correct dev"))
+
+
+@pytest.mark.parametrize("change", ["labels", "other"])
+def test_what_any_other_model_gains_on_picks_does_not_count(change):
+    found = verdict(change, taught=FAR_AHEAD, untaught=FAR_AHEAD)
+    assert not found.passed
+    assert "70.0%, the allowance for picks" in found.reason
+
+
+def test_a_changed_recipe_is_held_against_the_champion_itself():
+    assert verdict("other", taught=FAR_AHEAD, untaught=FAR_AHEAD, picks=False).passed
+    assert not verdict("other", taught=HALF, untaught=FAR_BEHIND).passed
+    assert verdict("labels", taught=HALF, untaught=FAR_BEHIND).passed  # both heads are lighter than the champion
+
+
+def test_a_narrow_lead_is_enough_only_for_added_labels_and_the_refusal_says_what_would_settle_it():
+    assert verdict("labels", taught=NARROWLY_AHEAD).passed
+    refused = verdict("other", taught=NARROWLY_AHEAD)
+    assert not refused.passed
+    more = int(refused.reason.partition("real, about ")[2].split()[0])
+    assert 100 < more <= 200
+    ours, theirs = (np.concatenate([each] * 3) for each in (NARROWLY_AHEAD, HALF))
+    assert verdict("other", taught=ours, untaught=theirs, champion=theirs).passed
+
+
+def test_a_win_on_dev_stands_unless_the_new_labels_do_harm():
+    assert verdict("labels", FAR_AHEAD, NARROWLY_BEHIND).passed
+    harmed = verdict("labels", FAR_AHEAD, FAR_BEHIND)
+    assert (harmed.passed, "Check the new labels" in harmed.reason) == (False, True)
+
+
+def test_another_seed_must_lead_by_a_margin_however_large_dev_is():
+    on_dev = right(range(1010), size=2000), right(range(1000), size=2000)
+    passed = [Contest(1, "exact_match", Promotion(), each, on_dev).verdict().passed for each in ("seed", "other")]
+    assert passed == [False, True]
+    assert verdict("seed", FAR_AHEAD).passed
+    assert "Nothing is new" in verdict("seed").reason
