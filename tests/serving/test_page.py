@@ -12,6 +12,7 @@ from spanflow.registry.register import Candidate, register
 from spanflow.serving.app import build_app
 from spanflow.serving.champion_watcher import Follower, Followers
 from spanflow.serving.guards import Guard
+from spanflow.serving.page import _LIMITS
 from spanflow.workspace.layout import Workspace
 from tests.conftest import ROOT
 from tests.support.browser import check_accessibility
@@ -142,8 +143,8 @@ def test_a_long_job_shows_progress_and_is_dropped_when_tag_is_pressed_again(serv
 
     expect(page.locator("#example")).to_be_visible()
     monkeypatch.setattr(tagger, "stream", held)
-    tag(page, ["a" * 1_000] * 100)
-    expect(page.locator("#working")).to_contain_text("Tagged 2 of 100 lines")
+    tag(page, ["a" * 1_000] * 10)
+    expect(page.locator("#working")).to_contain_text("Tagged 2 of 10 lines")
     expect(page.locator("#answers > li")).to_have_count(2)
     wait_for(lambda: len(seen) == 4, "the second part", pause=0.01)
     check_accessibility(page)
@@ -153,11 +154,11 @@ def test_a_long_job_shows_progress_and_is_dropped_when_tag_is_pressed_again(serv
         wait_for(lambda: counted in served.client.get("/metrics").text, "the hang-up", seconds=60, pause=0.02)
 
     with page.expect_request("**/tag"):
-        tag(page, ["b" * 1_000] * 100)
+        tag(page, ["b" * 1_000] * 10)
     hung_up(1)
     wait_for(lambda: "open_requests 1.0" in served.client.get("/metrics").text, "the new request", pause=0.02)
     page.get_by_role("button", name="Stop").click()
-    expect(page.locator("#summary")).to_have_text("Stopped after 0 of 100 lines.")
+    expect(page.locator("#summary")).to_have_text("Stopped after 0 of 10 lines.")
     hung_up(2)
     turns.release(100)
     tag(page, ["c"])
@@ -166,20 +167,22 @@ def test_a_long_job_shows_progress_and_is_dropped_when_tag_is_pressed_again(serv
     expect(page.locator("#working")).to_be_hidden()
 
 
-def test_what_it_cannot_take_is_explained_with_the_line_and_its_example_has_a_span(page):
+def test_what_it_cannot_take_is_explained_with_the_line_and_its_example_has_a_span(page, monkeypatch):
+    for limit, size in (("line", 200), ("characters", 2_000)):  # Chromium takes seconds to lay out the real ones
+        monkeypatch.setitem(_LIMITS, limit, size)
     with running(build_app(Follower(str(MODEL), None), Guard("गुप्त"))) as client:
         page.goto(str(client.base_url))
         problem, box = page.get_by_role("alert"), page.locator("#text")
         for lines, message in (
             (["  ", "\t"], "There is no text to tag."),
-            (["", "a", "😀" * 10_001], "Line 3 has 10,001 characters."),
+            (["", "a", "😀" * 201], "Line 3 has 201 characters."),
             (["", *["a"] * 1_000, "past"], "Line 1,002 is past this page's 1,000 lines."),
         ):
             tag(page, lines)
             expect(problem).to_contain_text(message)
         assert box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)") == "past"
-        tag(page, ["a" * 10_000] * 11)
-        expect(problem).to_contain_text("Line 11 is past this page's 100,000 characters.")
+        tag(page, ["a" * 200] * 11)
+        expect(problem).to_contain_text("Line 11 is past this page's 2,000 characters.")
 
         box.clear()
         page.get_by_role("button", name="Try the example").click()
