@@ -46,6 +46,8 @@ class Workspace:
         test: AnyPath | None = None,
         *,
         weak: AnyPath | None = None,
+        words: AnyPath | None = None,
+        posts: AnyPath | None = None,
         name: str | None = None,
         encoder: str | None = None,
         read: Reading = None,
@@ -53,14 +55,17 @@ class Workspace:
         """What `spanflow init` makes. A workspace versions files, so `spanflow.write` records to one first."""
         from spanflow.workspace.create import create_workspace
 
-        named = {"train": train, "dev": dev, "test": test, "weak": weak}
+        named = {"train": train, "dev": dev, "test": test, "weak": weak, "words": words, "posts": posts}
         given = {split: file for split, file in named.items() if file is not None}
         for split, file in given.items():
             if not isinstance(file, str | PathLike):
                 raise InputError(f"{split} must be a file. For records, give spanflow.write(records, '{split}.jsonl')")
         files = {split: Path(file).expanduser() for split, file in given.items()}
         options, root = settings_of(ReadOptions, read or {}, "read"), Path(folder).expanduser()
-        return cls(create_workspace(root, files, name=name, encoder=encoder, options=options, papers=False).root)
+        listed = {key: files.pop(key, None) for key in ("words", "posts")}
+        return cls(
+            create_workspace(root, files, **listed, name=name, encoder=encoder, options=options, papers=False).root
+        )
 
     def run(
         self,

@@ -14,6 +14,7 @@ from spanflow.corpus.words import split_words
 
 Trick = Callable[[str, Random], str]
 
+_RESPELT = "a respelling"
 _LETTER = regex.compile(r"\X")
 _SYLLABLE = re.compile("([क-ह]़?)([ा-्]?)|(.)", re.DOTALL)
 _TYPED = {"ा": "a aa", "आ": "a aa", "ी": "i ee", "ू": "u oo", "च": "ch", "छ": "chh ch", "श": "sh", "ष": "sh", "ं": "n"}
@@ -109,5 +110,11 @@ def respelt_copies(
         if dice.random() < share:
             marked = sentence if sentence.spans else sentence.with_spans([Span((dice.randrange(len(sentence)),), "X")])
             copy = respelt(marked, TRICKS[dice.choice(tricks)], dice)
-            copies += [copy if sentence.spans else copy.with_spans(())] * (copy.text != sentence.text)
+            copy = copy.with_spans(copy.spans if sentence.spans else ())
+            copies += [copy.with_provenance(labeller=_RESPELT, id=sentence.text)] * (copy.text != sentence.text)
     return copies
+
+
+def original_of(sentence: Sentence) -> str | None:
+    """The text that one of the `respelt_copies` was made from. It is the copy's id, so erasing a post finds it."""
+    return sentence.provenance.id if sentence.provenance and sentence.provenance.labeller == _RESPELT else None

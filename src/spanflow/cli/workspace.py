@@ -20,6 +20,8 @@ def init(
     dev: Annotated[Path | None, typer.Option(help="Without it, a seeded part of train.")] = None,
     test: Annotated[Path | None, typer.Option(help="Without it, a seeded part of train.")] = None,
     weak: Annotated[Path | None, typer.Option(help="Labels from rules or a model, only to train on.")] = None,
+    words: Annotated[Path | None, typer.Option(help="A list of words to mark, which needs no labels.")] = None,
+    posts: Annotated[Path | None, typer.Option(help="Text for that list to label, and a model to learn from.")] = None,
     name: Annotated[str | None, typer.Option(help="Of the dataset, experiment and model.", show_default="mine")] = None,
     encoder: Annotated[
         str | None, typer.Option(help="xlm-r, muril, minilm, or any Hugging Face name or folder.", show_default="xlm-r")
@@ -35,7 +37,9 @@ def init(
 
     given = {"train": train, "dev": dev, "test": test, "weak": weak}
     files = {split: path for split, path in given.items() if path is not None}
-    create_workspace(folder, files, name=name, encoder=encoder, options=options, papers=papers)
+    create_workspace(
+        folder, files, words=words, posts=posts, name=name, encoder=encoder, options=options, papers=papers
+    )
     print(f"Made a workspace. Its settings are in params.yaml. Next:\n  cd {shlex.quote(str(folder))} && spanflow run")
 
 

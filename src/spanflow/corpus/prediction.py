@@ -52,6 +52,11 @@ def judged(found: Sentence, text_score: float, flagged: bool) -> Prediction:
     return Prediction(*own, strays_of(found), logits_of(found), text_score, flagged)
 
 
+def flagged_from(found: Sentence, threshold: float) -> Prediction:
+    """The prediction as a model with this threshold for texts would flag it."""
+    return judged(found, score := verdict_of(found)["text_score"], 0 < score >= threshold)
+
+
 def verdict_of(sentence: Sentence) -> dict[str, Any]:
     """`text_score` and `flagged`, if a model gave them."""
     if isinstance(sentence, Prediction) and sentence.text_score is not None:

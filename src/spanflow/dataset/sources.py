@@ -9,20 +9,27 @@ import logging
 import os
 import shlex
 import shutil
+import tempfile
 import urllib.error
 import urllib.request
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import filterfalse
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import splits_named
 from spanflow.errors import InputError, Origin, UnavailableError
 from spanflow.files import read_json, sha256_of, staged, write_json
 from spanflow.redaction import unless_secret
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Dataset, PinnedFile
+from spanflow.settings.optional_stages import Lists
+from spanflow.settings.params import Params
 from spanflow.workspace.layout import SOURCES, SPLITS, WEAK, DataFolder, Workspace, is_corpus_name, is_hidden
+
+if TYPE_CHECKING:
+    from spanflow.tagger.lists import WordLists
 
 log = logging.getLogger(__name__)
 
@@ -85,9 +92,32 @@ def locate(workspace: Workspace, dataset: Dataset) -> list[SourceFile]:
     return files
 
 
-def unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> list[str]:
+def list_files(workspace: Workspace, lists: Lists) -> list[SourceFile]:
+    """The files of an experiment's word lists. The `split` of each is `always` or `never`."""
+    named = [(kind, source) for kind in ("always", "never") for source in getattr(lists, kind)]
+    return [
+        SourceFile(split=kind, name=name, fingerprint=mark)
+        for kind, source in named
+        for name, mark, _ in _expand(workspace, source)
+    ]
+
+
+def word_lists(workspace: Workspace, files: Sequence[SourceFile], gold: Iterable[Sentence] = ()) -> "WordLists":
+    """What the `list_files` hold. An entry with no type gets the commonest one of `gold`."""
+    from spanflow.corpus.formats.word_lists import read_word_list
+    from spanflow.tagger.lists import WordLists, commonest_type
+
+    entries: dict[str, list[Any]] = {"always": [], "never": []}
+    with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
+        for file, path in zip(files, fetch_all(workspace, files, "", Path(scratch)), strict=True):
+            entries[file.split] += read_word_list(path, file.name)
+    return WordLists.of(entries["always"], entries["never"], commonest_type(gold))
+
+
+def unread_files(workspace: Workspace, datasets: Iterable[Dataset], lists: Iterable[Lists] = ()) -> list[str]:
     """The corpus files in sources/ that no dataset lists, by name or by a folder."""
     sources = [source for dataset in datasets for _, source in _listed(dataset)]
+    sources += [source for each in lists for source in (*each.always, *each.never)]
     listed = [local_path(workspace, each).resolve() for each in sources if isinstance(each, str)]
     found = {path.relative_to(workspace.root).as_posix(): path for path in (workspace.root / SOURCES).rglob("*")}
     return sorted(
@@ -100,8 +130,9 @@ def unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> list[str]
     )
 
 
-def warn_of_unread_files(workspace: Workspace, datasets: Iterable[Dataset]) -> None:
-    if unread := unread_files(workspace, datasets):
+def warn_of_unread_files(workspace: Workspace, params: Params) -> None:
+    lists = (each.lists for each in params.experiments.values())
+    if unread := unread_files(workspace, params.datasets.values(), lists):
         others = f" (and {len(unread) - 1} more)" if len(unread) > 1 else ""
         log.warning("%s%s: not read, as no dataset in params.yaml lists it or its folder", unread[0], others)
 

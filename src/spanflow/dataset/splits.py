@@ -4,7 +4,7 @@ import logging
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -24,6 +24,7 @@ from spanflow.settings.data import Split
 from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Params
 from spanflow.settings.reading import ReadOptions
+from spanflow.tagger.lists import UNTYPED, commonest_type
 from spanflow.workspace.layout import SCORED, SPLITS, WEAK, Workspace
 
 log = logging.getLogger(__name__)
@@ -111,6 +112,11 @@ class Examples:
         weak = given.pop(WEAK) + [sentence for sentence, split in additions if split == WEAK]
         gold = _gold(given, [each for each in additions if each.split != WEAK], settings, kept or {})
         weak = usable_weak(list({sentence_key(each): each for each in weak if each}.values()), gold)
+        usual = commonest_type(gold["train"])
+        typed = (
+            [replace(span, label=usual) if span.label == UNTYPED else span for span in each.spans] for each in weak
+        )
+        weak = list(map(Sentence.with_spans, weak, typed))
         known = {span.label for each in gold["train"] for span in each.spans}
         if known and (others := {span.label: each for each in weak for span in each.spans if span.label not in known}):
             label, sentence = next(iter(others.items()))

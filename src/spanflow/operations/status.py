@@ -4,17 +4,23 @@ from collections.abc import Sequence
 
 from spanflow.pipeline.executor import is_running
 from spanflow.pipeline.preview import pending_stages
+from spanflow.pipeline.stages.promote import unmeasured
 from spanflow.quality.findings import printable
 from spanflow.registry.overview import ModelOverview, VersionOverview, list_models
 from spanflow.scoring.metrics import TITLES
 from spanflow.settings.loading import load_params
+from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import SCORED, Workspace
 
 
 def describe_models(workspace: Workspace, names: Sequence[str] = ()) -> str:
     experiments = load_params(workspace.params).experiments
     models = list_models(workspace.state, names or None, optional=experiments)
-    return "\n\n".join(map(_model, models)) or "No version is registered yet."
+    outcomes = {
+        each.name: Outcome.load(workspace, each.name) for each in models if workspace.outcome(each.name).is_file()
+    }
+    notes = {name: f"\n  {unmeasured(each)}" for name, each in outcomes.items() if not each.scores}
+    return "\n\n".join(_model(each) + notes.get(each.name, "") for each in models) or "No version is registered yet."
 
 
 def describe_next_run(workspace: Workspace, names: Sequence[str] = ()) -> str:

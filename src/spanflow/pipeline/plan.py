@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from spanflow.dataset.additions import History, added_folder
-from spanflow.dataset.sources import SourceFile, locate
+from spanflow.dataset.sources import SourceFile, list_files, locate
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
 from spanflow.pipeline.stages import declared_plans
 from spanflow.pipeline.teachers import find_teacher, teacher_fingerprint
 from spanflow.settings.base import Settings, Tree, nest
 from spanflow.settings.data import Dataset, Fold
+from spanflow.settings.optional_stages import Lists
 from spanflow.settings.params import Experiment, Params
 from spanflow.version import __version__
 from spanflow.workspace.layout import DataFolder, StageFolder, Workspace
@@ -36,6 +37,11 @@ class Subject:
     """The folder whose plans say what the last run used."""
     fold: Fold | None = None
     keep_weights: bool = True
+
+    @property
+    def has_list(self) -> bool:
+        """Whether a word list can be its model while there are too few labels to learn from, or to score with."""
+        return bool(self.experiment.lists.always) and self.fold is None
 
 
 class Plan(Settings):
@@ -147,6 +153,11 @@ class Planner:
         if dataset not in self._files:
             self._files[dataset] = locate(self.workspace, self.params.datasets[dataset])
         return self._files[dataset]
+
+    def list_files(self, lists: Lists) -> list[SourceFile]:
+        if (key := lists.model_dump_json()) not in self._files:
+            self._files[key] = list_files(self.workspace, lists)
+        return self._files[key]
 
     def history(self, dataset: str) -> History:
         """Ask for the dataset's `files` first, so that new ones are noted as arriving."""

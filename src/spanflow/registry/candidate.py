@@ -28,6 +28,10 @@ class Candidate:
     decoder: Decoder
     threshold: float = 0.0
     """In place of the model's own, unless it is 0."""
+    flag_threshold: float | None = None
+    """The same for whole texts, unless it is None."""
+    lists: Path | None = None
+    """The file of word lists that it gets."""
     metric: Metric
     """The headline metric."""
     trained_on: Collection[str]

@@ -13,7 +13,7 @@ from spanflow.registry.versions import MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_
 from spanflow.scoring.lookup import lookup_lines
 from spanflow.settings.model import span_limit
 from spanflow.tagger.fingerprint import CARD
-from spanflow.tagger.folder import Manifest, read_calibration
+from spanflow.tagger.folder import LISTS, Manifest, read_calibration
 from spanflow.version import __version__
 
 _LONGEST_DESCRIPTION = 5000
@@ -38,8 +38,7 @@ def model_card(candidate: Candidate, fingerprint: str) -> str:
         f"A span tagger, trained with spanflow {__version__}.",
         _table(("Fact", "Value"), facts),
         "## Scores",
-        "On the splits as they were at registration. Only dev scores decide promotion.",
-        _scores(candidate),
+        _scores(candidate) if candidate.metrics else "It was registered with no scores on labelled sentences.",
         *lookup_lines(candidate.metrics, candidate.metric),
         "## Limits",
         "\n".join(f"- {limit}" for limit in _limits(candidate)),
@@ -64,7 +63,8 @@ def _scores(candidate: Candidate) -> str:
     splits = candidate.metrics.values()
     names = dict.fromkeys(name for scores in splits for name in scores)
     rows = [(name, *(round(scores[name], 4) if name in scores else "" for scores in splits)) for name in names]
-    return _table(("Score", *candidate.metrics), rows)
+    note = "On the splits as they were at registration. Only dev scores decide promotion."
+    return f"{note}\n\n{_table(('Score', *candidate.metrics), rows)}"
 
 
 def _limits(candidate: Candidate) -> list[str]:
@@ -76,6 +76,10 @@ def _limits(candidate: Candidate) -> list[str]:
     ]
     if candidate.skipped_rows:
         limits.append(f"Bad rows of the corpus that were left out: {candidate.skipped_rows:,}.")
+    if candidate.lists or (candidate.model / LISTS).is_file():
+        limits.append(f"Its {LISTS} holds word lists, which overrule the model. A listed span has the score 1.")
+    if Manifest.read(candidate.model).runtime == "lists":
+        return [*limits, "It has learnt nothing, and finds only what its lists hold."]
     return [
         *limits,
         "The encoder's own licence applies too.",

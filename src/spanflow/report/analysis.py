@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from spanflow.corpus.codec import is_flat
+from spanflow.corpus.prediction import verdict_of
 from spanflow.report.comparison import Comparison, compare, view_of_rival
 from spanflow.report.formats import Cell, Table, percent
 from spanflow.report.thresholds import Thresholds, report_on_thresholds
@@ -13,7 +14,7 @@ from spanflow.scoring.breakdown import by_shape, by_type
 from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
 from spanflow.scoring.lookup import Lookup, lookup_warning
 from spanflow.scoring.metrics import TITLES, Hits, are_word_groups, pairs_of, score
-from spanflow.scoring.thresholds import missed_target, span_hits
+from spanflow.scoring.thresholds import missed_target, post_hits, span_hits
 from spanflow.settings.base import Metric
 
 CORRECT = "correct"
@@ -74,8 +75,8 @@ def report_on(view: ExperimentView) -> ExperimentReport:
     if view.rival.version != view.standing.champion:
         return report
     champion = _report_on_one(view_of_rival(view, view.rival))
-    # These two describe today's training data, which need not be the champion's.
-    tables = {name: table for name, table in champion.tables.items() if name not in ("seen", "inconsistent")}
+    # These describe today's training data and model, which need not be the champion's.
+    tables = {name: table for name, table in champion.tables.items() if name not in ("seen", "inconsistent", "tricks")}
     return replace(report, champion=replace(champion, tables=tables))
 
 
@@ -95,6 +96,14 @@ def _report_on_one(view: ExperimentView) -> ExperimentReport:
     if not all(is_flat(each.spans) for sides in view.splits.values() for side in sides for each in side):
         note = "Every span is continuous or gapped. One that shares a word with another is also nested."
         tables["shapes"] = replace(_hits_table("Spans by shape", "Shape", shapes), notes=[note])
+    judged = {split: sides for split, sides in view.splits.items() if sides[1] and all(map(verdict_of, sides[1]))}
+    if judged and not are_word_groups(gold):
+        posts = {split: {"flagged": post_hits(*sides)} for split, sides in judged.items()}
+        tables["posts"] = replace(_hits_table("Whole posts", "Posts", posts), notes=["Gold is those with any span."])
+    if view.tricks:
+        rows: list[list[Cell]] = [[trick, percent(recall)] for trick, recall in view.tricks.items()]
+        note = "On a sample of dev whose spans are respelt by rule. Real writers have more tricks than these."
+        tables["tricks"] = Table("Recall under spelling tricks (%)", ["Trick", "Recall"], rows, notes=[note])
     tables["span-length"] = _hits_table(
         "Spans by length", "Words", {split: found.by_span_length for split, found in analyses.items()}
     )

@@ -25,11 +25,16 @@ _CHECKOUT_SECONDS = 2
 
 
 def write_report(
-    folder: Path, experiments: Sequence[ExperimentView], sweeps: Sequence[SweepResult], changed: Changed = "refuse"
+    folder: Path,
+    experiments: Sequence[ExperimentView],
+    sweeps: Sequence[SweepResult],
+    changed: Changed = "refuse",
+    unmeasured: Sequence[tuple[str, str]] = (),
 ) -> None:
     """Write `index.html` and `tables/`, and leave the user's files there. The same input gives the same bytes.
 
-    `changed` says what to do about a page or a table that someone has edited.
+    `changed` says what to do about a page or a table that someone has edited. `unmeasured` has the name of each
+    experiment that has no scores, with what to say of it.
     """
     reports = [report_on(view) for view in experiments]
     names = Counter(result.name for result in sweeps)
@@ -46,6 +51,7 @@ def write_report(
         .render(
             experiments=reports,
             sweeps=summaries,
+            unmeasured=unmeasured,
             kinds=[WRONG, *Kind, CORRECT, "fixed", "broken"],
             most_sentences=SENTENCES_PER_KIND,
             method_of=method_of,

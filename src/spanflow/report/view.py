@@ -70,6 +70,8 @@ class ExperimentView:
     unfiltered: Mapping[str, Sequence[Sentence]] = field(default_factory=dict)
     """Each split's predictions before the threshold, if there is one."""
     rival: Rival | None = None
+    tricks: Mapping[str, float] = field(default_factory=dict)
+    """The recall on some dev sentences under each spelling trick, and under `none`."""
     cases_shown: int = 5
     """Of each finding. A file has all of them."""
 

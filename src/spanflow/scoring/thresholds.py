@@ -69,11 +69,15 @@ class ScoredSpans:
         return middle if middle > cuts[best - 1] else float(cuts[best])
 
 
+def post_hits(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Hits:
+    """The texts that a tagger flagged, against those that have any span."""
+    pairs = [(verdict_of(found)["flagged"], bool(own.spans)) for own, found in zip(gold, predicted, strict=True)]
+    return Hits(sum(map(all, pairs)), sum(has_span for _, has_span in pairs), sum(flag for flag, _ in pairs))
+
+
 def post_scores(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
-    """How well a tagger's `flagged` tells the texts that have any span, and how well `text_score` is calibrated."""
-    flags = [(verdict_of(found)["flagged"], own.spans) for own, found in zip(gold, predicted, strict=True) if own]
-    texts = ScoredSpans.of_texts(gold, predicted)
-    hits = Hits(sum(bool(flag and spans) for flag, spans in flags), texts.gold, sum(flag for flag, _ in flags))
+    """The `post_hits` as scores, and how well `text_score` is calibrated."""
+    hits, texts = post_hits(gold, predicted), ScoredSpans.of_texts(gold, predicted)
     shares = {"post_precision": hits.precision, "post_recall": hits.recall, "post_f1": hits.f1}
     counts = {"gold_posts": hits.gold, "flagged_posts": hits.predicted}
     return shares | counts | {"post_calibration_error": texts.calibration_error}

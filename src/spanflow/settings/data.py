@@ -51,7 +51,7 @@ class Fold(Settings):
 
 class Dataset(Settings):
     train: Sources = ()
-    """A source, or a list of them."""
+    """A source, or a list of them. It is `[]` while there is only a word list."""
     dev: Sources = ()
     """Without it, a part of train."""
     test: Sources = ()
@@ -76,6 +76,6 @@ class Dataset(Settings):
 
     @model_validator(mode="after")
     def _has_files(self) -> Self:
-        if not self.train and not self.files and not self.weak:
+        if not (self.files or self.weak or "train" in self.model_fields_set):
             raise ValueError("needs `train` or `files`")
         return self

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from spanflow.settings.base import Count, Number, Positive, Settings
+from spanflow.settings.base import Count, Number, Positive, Settings, Share
 from spanflow.settings.data import as_list
 
 
@@ -19,6 +19,9 @@ class Augment(Settings):
     """Picks the sample."""
     labels: Literal["groups", "syntax"] = "groups"
     """The rules' word groups, or the source's own parts of speech and chunks."""
+
+    respell: Share = 0.0
+    """The share of the training sentences that are learnt a second time, under a spelling trick."""
 
     @model_validator(mode="after")
     def _syntax_comes_first(self) -> Self:
@@ -42,6 +45,15 @@ class Distil(Settings):
     """The precision of the teacher's matrix products."""
     start: Literal["pretrained", "teacher"] = "pretrained"
     """Whose weights the student's encoder starts with."""
+
+
+class Lists(Settings):
+    """Word lists that overrule the model. Each is a text file or a sheet, or several."""
+
+    always: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """Words and phrases that are always marked, each with its type if it has one."""
+    never: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """Those that never are, each with the one phrase in which it is safe if it is not safe everywhere."""
 
 
 class Export(Settings):

@@ -8,9 +8,9 @@ from spanflow.errors import InputError
 from spanflow.migrations import Stored
 from spanflow.settings.base import Count, Positive, Settings
 from spanflow.settings.data import Dataset
-from spanflow.settings.model import Decoder, Fit, Precision, without_loss_per_word
+from spanflow.settings.model import Decoder, Fit, Flag, Precision, without_loss_per_word
 from spanflow.settings.operations import Operations
-from spanflow.settings.optional_stages import Augment, Distil, Export
+from spanflow.settings.optional_stages import Augment, Distil, Export, Lists
 from spanflow.settings.promotion import Promotion
 from spanflow.settings.validation import Validation
 
@@ -40,6 +40,8 @@ class Recipe(Fit):
     """How scores become tags."""
     target_precision: Precision | None = None
     """Give the model the lowest threshold with this span precision on dev."""
+    flag: Flag = Flag()
+    """Choose the threshold at which a post is flagged for this precision or recall on dev."""
     augment: Augment = Augment()
     train_sentences: Positive | None = None
     """Train on a fixed sample of this size."""
@@ -71,6 +73,7 @@ class Experiment(Recipe):
     """The dataset's name."""
     recipe: str | None = None
     """The recipe that its own keys change."""
+    lists: Lists = Lists()
     promotion: Promotion = Promotion()
 
     @property

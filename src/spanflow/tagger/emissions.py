@@ -12,6 +12,7 @@ from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
 from spanflow.scoring.calibration import Calibration
 from spanflow.tagger.decoders import FoundSpans, Scores, TagSet, decode
+from spanflow.tagger.lists import WordLists
 from spanflow.tagger.verdicts import with_verdicts
 from spanflow.tagger.viterbi import Chain, log_sum_exp
 
@@ -43,11 +44,14 @@ def decode_saved(
     sentences: Sequence[Sentence],
     decoder: str,
     calibration: Calibration | None = None,
+    lists: WordLists | None = None,
+    *,
+    flat: bool = True,
 ) -> list[Sentence]:
     """The split's sentences with the decoder's raw tags, a stray `I` included, their probabilities and verdicts."""
     scores, grammar = load_scores(out, split, sentences)
     found = decode(sentences, scores, grammar, decoder, keep_stray=True, calibration=calibration)
-    return with_verdicts(found, scores, grammar, calibration)
+    return with_verdicts(found, scores, grammar, calibration, lists, flat=flat)
 
 
 def saved_gap_losses(out: Path, split: str, sentences: Sequence[Sentence]) -> list[float]:

@@ -1,7 +1,7 @@
 """Word lists: what is always marked and what never is, whatever a model says."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -41,6 +41,12 @@ def _key(word: str) -> str:
 def _phrase(text: str) -> str:
     words = (plain(text[start:end]) for start, end in split_words(text))
     return _HYPHEN.sub(" ", " ".join(_key(word) for word in words if word))
+
+
+def commonest_type(gold: Iterable[Sentence]) -> str:
+    """The type for entries that have none."""
+    types = Counter(span.label for sentence in gold for span in sentence.spans)
+    return max(sorted(types), key=types.__getitem__, default=UNTYPED)
 
 
 class Match(NamedTuple):

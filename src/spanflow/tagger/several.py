@@ -21,7 +21,7 @@ def encoder_among(taggers: Iterable[Tagger], folder: Path) -> Encoder | None:
     return keys.get(encoder_key(folder) or "") if keys else None
 
 
-class _OnePass:
+class OnePass:
     """Keeps one batch's states for the models that ask after the first."""
 
     def __init__(self, encoder: Encoder) -> None:
@@ -88,7 +88,7 @@ class Taggers:
             yield from next(iter(self.taggers.values())).stream(sentences, min_score=min_score)
             return
         for batch in in_batches(sentences):
-            passes = {each.encoder: _OnePass(each.encoder) for each in self.taggers.values()}
+            passes = {each.encoder: OnePass(each.encoder) for each in self.taggers.values()}
             streams = [
                 each.with_encoder(passes[each.encoder]).stream(batch, min_score=min_score)
                 for each in self.taggers.values()

@@ -13,12 +13,15 @@ class Epoch(BaseModel):
     epoch: int
     """Counts from 1 within its phase."""
     train_loss: float
-    dev_loss: float
-    dev_span_f1: float
-    dev_exact_match: float
-    dev_macro_f1: float
+    dev_loss: float | None = None
+    """This and the scores are None if there is no dev sentence."""
+    dev_span_f1: float | None = None
+    dev_exact_match: float | None = None
+    dev_macro_f1: float | None = None
 
     def __str__(self) -> str:
+        if self.dev_loss is None:
+            return f"loss {self.train_loss:.4f}"
         return (
             f"loss {self.train_loss:.4f}; dev loss {self.dev_loss:.4f}, span F1 {self.dev_span_f1:.1%}, "
             f"exact match {self.dev_exact_match:.1%}"
@@ -49,10 +52,12 @@ class History(BaseModel):
     def add(self, epoch: Epoch, training: Training) -> bool:
         """Record an epoch on gold, and say whether it is the one to keep so far. The lower dev loss breaks a tie."""
         self.epochs.append(epoch)
-        if training.keep_last:
+        if training.keep_last or epoch.dev_loss is None:
             self.kept_epoch = epoch.epoch
             return True
-        best = max(self.epochs, key=lambda each: (getattr(each, f"dev_{training.select_metric}"), -each.dev_loss))
+        best = max(
+            self.epochs, key=lambda each: (getattr(each, f"dev_{training.select_metric}"), -(each.dev_loss or 0))
+        )
         self.kept_epoch = best.epoch
         return best is epoch
 
@@ -60,7 +65,7 @@ class History(BaseModel):
         """Patience counts only from the first epoch that finds a span: rare spans can take several epochs."""
         if len(self.epochs) >= training.epochs:
             return True
-        first_find = next((each.epoch for each in self.epochs if each.dev_span_f1 > 0), None)
+        first_find = next((each.epoch for each in self.epochs if each.dev_span_f1), None)
         if training.patience is None or training.keep_last or first_find is None:
             return False
         return len(self.epochs) - max(self.kept_epoch, first_find) >= training.patience

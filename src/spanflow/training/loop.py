@@ -216,6 +216,8 @@ class Loop:
         return loss
 
     def _validate(self, number: int, train_loss: float) -> Epoch:
+        if not self._dev:
+            return Epoch(epoch=number, train_loss=train_loss)
         scores, loss = self.network.evaluate(self.examples["dev"])
         self._require_finite(loss)
         found = score(self._dev, decode(self._dev, scores, self.grammar, self.training.select_decoder, keep_stray=True))

@@ -50,6 +50,11 @@ class Prepared:
         first_labels, left_out = tuple(stored.get("first_labels", ())), stored.get("left_out", {})
         return cls(folder, stored["splits"], grammar, frame, stored["normalise"], first_labels, left_out)
 
+    @staticmethod
+    def has_lessons(folder: Path) -> bool:
+        """False where the pipeline found nothing to learn from, and a word list is to be the model."""
+        return (folder / _SUMMARY).is_file()
+
     def load(self, split: str) -> tuple[list[Sentence], list[Pieces]]:
         sentences = load_sentences(self.folder / f"{split}.jsonl")
         arrays = load_file(self.folder / f"{split}.safetensors")
@@ -66,6 +71,7 @@ def prepare(
     *,
     other_task: bool = False,
     teacher_saw: Set[str] = frozenset(),
+    needs_dev: bool = True,
 ) -> None:
     """`splits` has train and dev, and may have test, weak and first_phase: sentences to learn from before train.
 
@@ -82,7 +88,7 @@ def prepare(
     weak = {"weak": sorted(set(map(sentence_key, splits["weak"])))} if "weak" in splits else {}
     splits |= unseen
     apart = {"first_labels": label_set(splits["first_phase"])} if other_task else {}
-    grammar = _grammar(splits | {"first_phase": ()} if other_task else splits)
+    grammar = _grammar(splits | {"first_phase": ()} if other_task else splits, needs_dev)
     splitter, frame = open_encoder(encoder, subwords)
     _judge(examine(splitter, frame, splits["train"]), encoder, frame)
     with staged(out) as draft:
@@ -128,8 +134,8 @@ def _save_pieces(path: Path, sentences: Sequence[Sentence], splitter: Splitter) 
     path.write_bytes(save({"ids": pieces.ids, "counts": pieces.counts}))
 
 
-def _grammar(splits: Mapping[str, Sequence[Sentence]]) -> TagSet:
-    for name in ("train", "dev"):
+def _grammar(splits: Mapping[str, Sequence[Sentence]], needs_dev: bool) -> TagSet:
+    for name in ("train", "dev") if needs_dev else ("train",):
         if not any(splits[name]):
             raise InputError(f"the {name} split has no words; training needs sentences in both train and dev")
     if not any(sentence.spans for sentence in splits["train"]):

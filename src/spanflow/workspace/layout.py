@@ -163,6 +163,11 @@ class RunFolder(StageFolder):
         return self.path / "predictions" / decoder / f"{split}.jsonl"
 
     @property
+    def lists(self) -> Path:
+        """The experiment's word lists as a model holds them, if it has any."""
+        return self.path / "predictions" / "lists.json"
+
+    @property
     def metrics(self) -> Path:
         return self.path / "metrics.json"
 

@@ -1,4 +1,4 @@
-"""Sentences of a chunked corpus, none of which is in the dataset. Empty unless the experiment uses them."""
+"""Respelt copies of the gold, and sentences of a chunked corpus. Empty unless the experiment uses either."""
 
 import tempfile
 from dataclasses import replace
@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from spanflow.augment.finder import augment
+from spanflow.augment.respelling import respelt_copies
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import GROUP
-from spanflow.corpus.store import save_sentences
+from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.dataset.sources import SourceFile, fetch_all
 from spanflow.errors import InputError
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
@@ -29,15 +30,22 @@ class AugmentPlan(QuickPlan):
     def of(cls, planner: Planner, subject: Subject) -> Self:
         augment, mirror = subject.experiment.augment, planner.params.mirror
         if augment.use == "none":
-            return cls(augment=Augment(), files=[], mirror=mirror)
+            return cls(
+                augment=Augment(**augment.model_dump(include={"respell", "seed"} if augment.respell else set())),
+                files=[],
+                mirror=mirror,
+            )
         return cls(augment=augment, files=planner.files(augment.source), mirror=mirror)
 
 
 def run(workspace: Workspace, name: str) -> None:
     data = workspace.data(name)
     plan = AugmentPlan.load(data)
+    # Those of dev are for folds. A model learns only the copies of its own training sentences.
+    learnt = (each for split in ("train", "dev") for each in load_sentences(data.corpus(split)))
+    copies = respelt_copies(learnt, plan.augment.respell, plan.augment.seed) if plan.augment.respell else []
     if plan.augment.use == "none":
-        save_sentences(data.augmented, [])
+        save_sentences(data.augmented, copies)
         return
     gold = [sentence for split in load_splits(data).values() for sentence in split]
     labels = {span.label for sentence in gold for span in sentence.spans} - {GROUP}
@@ -50,4 +58,4 @@ def run(workspace: Workspace, name: str) -> None:
         files = fetch_all(workspace, plan.files, plan.mirror, Path(scratch))
         made = augment(files, set(map(sentence_key, gold)), plan.augment)
     # Their origins lie in the scratch folder, and would make the output differ from run to run.
-    save_sentences(data.augmented, (replace(each, provenance=None) for each in made))
+    save_sentences(data.augmented, [*copies, *(replace(each, provenance=None) for each in made)])

@@ -8,8 +8,9 @@ from typing import Self
 
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
-from spanflow.files import digest, read_json, read_versioned, sha256_of, write_versioned
+from spanflow.files import digest, read_versioned, sha256_of, write_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
+from spanflow.pipeline.stages.evaluate import choices_of
 from spanflow.settings.model import Decoder
 from spanflow.settings.optional_stages import Export
 from spanflow.workspace.experiments import load_scored
@@ -43,7 +44,7 @@ class Exported:
     def load(cls, folder: RunFolder, decoder: str) -> "Exported | None":
         path = folder.exported / "check.json"
         found = cls(**read_versioned(path)) if path.is_file() else None
-        return found if found and found.model == _identity(folder, decoder) else None
+        return found if found and found.model and found.model == _identity(folder, decoder) else None
 
     def save(self, folder: RunFolder, decoder: str) -> None:
         write_versioned(folder.exported / "check.json", asdict(self) | {"model": _identity(folder, decoder)})
@@ -63,7 +64,7 @@ def _attempt(workspace: Workspace, name: str, plan: ExportPlan, target: Path) ->
     folder, dev = workspace.run(name), load_scored(workspace.data(name), "dev")
     require_exportable(folder.trained / "model", dev)
     write_export(folder.trained / "model", target, dev)
-    write_choices(target, target, decoder=plan.decoder, threshold=read_json(folder.metrics)["dev"].get("threshold", 0))
+    write_choices(target, target, decoder=plan.decoder, **choices_of(folder))
     after = list(Tagger.load(target, cached_states=True).stream(dev))
     check, limit = Check.of(dev, load_sentences(folder.predictions("dev")), after), plan.export.max_loss
     if check.loss <= limit:
@@ -72,10 +73,16 @@ def _attempt(workspace: Workspace, name: str, plan: ExportPlan, target: Path) ->
 
 
 def run(workspace: Workspace, name: str) -> None:
+    from spanflow.tagger.folder import HEAD_WEIGHTS
+
     folder = workspace.run(name)
     plan, target = ExportPlan.load(folder), folder.exported / "model"
     shutil.rmtree(folder.exported, ignore_errors=True)
     result = Exported(False, "export.enabled is false")
+    if not (folder.trained / "model" / HEAD_WEIGHTS).is_file():  # a word list alone needs none
+        folder.exported.mkdir()
+        write_versioned(folder.exported / "check.json", asdict(Exported(False, "")))
+        return
     if plan.export.enabled:
         try:
             result = _attempt(workspace, name, plan, target)

@@ -12,7 +12,7 @@ from spanflow.workspace.layout import Workspace
 def run(workspace: Workspace, name: str) -> None:
     configuration = Configuration.load(workspace.params, overrides_of_run())
     Planner(workspace, configuration.params).write(name, configuration.experiment(name), configuration.overrides)
-    warn_of_unread_files(workspace, configuration.params.datasets.values())
+    warn_of_unread_files(workspace, configuration.params)
 
 
 def require_current(workspace: Workspace, name: str) -> None:

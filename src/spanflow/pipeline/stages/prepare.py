@@ -4,16 +4,19 @@ import logging
 import shutil
 from typing import Self
 
+from spanflow.augment.respelling import original_of
 from spanflow.corpus.near_copies import apart_from
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import sample
-from spanflow.corpus.store import load_sentences
+from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError
+from spanflow.files import write_versioned
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject, planned_encoder
 from spanflow.pipeline.teachers import planned_teacher
 from spanflow.settings.data import Fold
 from spanflow.settings.model import Subwords
 from spanflow.workspace.experiments import load_fold, load_splits, load_weak
-from spanflow.workspace.layout import WEAK, Workspace
+from spanflow.workspace.layout import SCORED, WEAK, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ class PreparePlan(QuickPlan):
     """A Hub encoder with its commit."""
     teacher: str | None = None
     teacher_files: str | None = None
+    has_list: bool = False
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:
@@ -51,10 +55,15 @@ class PreparePlan(QuickPlan):
             distil_use=experiment.distil.use if experiment.distil else None,
             distil_temperature=experiment.distil.temperature if experiment.distil else None,
             fold=subject.fold,
+            has_list=subject.has_list,
             pinned=planner.pinned_encoder(subject),
             teacher=experiment.distil.teacher if experiment.distil else None,
             teacher_files=planner.teacher_files(experiment.distil.teacher) if experiment.distil else None,
         )
+
+
+def _has_spans(sentences: list[Sentence]) -> bool:
+    return any(each.spans for each in sentences)
 
 
 def _teacher_saw(workspace: Workspace, plan: PreparePlan) -> set[str]:
@@ -68,15 +77,26 @@ def _teacher_saw(workspace: Workspace, plan: PreparePlan) -> set[str]:
 
 def run(workspace: Workspace, name: str) -> None:
     from spanflow.tagger.folder import TRAINED_ON
-    from spanflow.training.distil import softened
-    from spanflow.training.prepare import prepare
 
     data = workspace.data(name)
     plan = PreparePlan.load(data)
     splits = load_fold(data, plan.fold) if plan.fold else load_splits(data)
     weak = apart_from(splits["dev"], load_weak(data)) if plan.fold else load_weak(data)
-    splits |= {WEAK: weak} if any(splits["train"]) else {"train": weak}
-    gold, rules = sample(splits["train"], plan.train_sentences), load_sentences(data.augmented)
+    if plan.has_list and not _has_spans(splits["dev"]):
+        splits |= {name: [] for name in SCORED}
+    has_gold = _has_spans(splits["train"]) if plan.has_list else any(splits["train"])
+    splits |= {WEAK: weak} if has_gold else {"train": weak + splits["train"]}
+    if plan.has_list and not _has_spans(splits["train"]):
+        for name, sentences in (splits | {"train": []}).items():
+            save_sentences(data.prepared / f"{name}.jsonl", sentences)
+        write_versioned(data.trained_on, {"keys": []})
+        return
+    from spanflow.training.distil import softened
+    from spanflow.training.prepare import prepare
+
+    gold, made = sample(splits["train"], plan.train_sentences), load_sentences(data.augmented)
+    texts, rules = {each.text for each in gold}, [each for each in made if not original_of(each)]
+    gold += [each for each in made if original_of(each) in texts]
     taught = {
         "none": {"train": gold},
         "alone": {"train": rules},
@@ -91,5 +111,13 @@ def run(workspace: Workspace, name: str) -> None:
         taught[phase] = taught.get(phase, []) + labelled
     encoder = planned_encoder(workspace, plan.encoder, plan.pinned)
     other_task, seen = plan.augment_labels == "syntax", _teacher_saw(workspace, plan)
-    prepare(splits | taught, encoder, plan.subwords, data.prepared, other_task=other_task, teacher_saw=seen)
+    prepare(
+        splits | taught,
+        encoder,
+        plan.subwords,
+        data.prepared,
+        other_task=other_task,
+        teacher_saw=seen,
+        needs_dev=not plan.has_list,
+    )
     shutil.copyfile(data.prepared / TRAINED_ON, data.trained_on)

@@ -28,17 +28,34 @@ class PromotePlan(Plan):
         return cls(metric=planner.dataset(subject).metric, promotion=subject.experiment.promotion)
 
 
+def unmeasured(outcome: Outcome) -> str:
+    """What to say of an experiment that has no scores. Empty for any other."""
+    return (
+        ""
+        if outcome.scores
+        else (
+            "The champion is unmeasured: no person has labelled a dev sentence with a span. For a first score, "
+            f"label about 100 posts with `spanflow label {outcome.name} FILE` or `spanflow add`, and run again."
+        )
+    )
+
+
 def run(workspace: Workspace, name: str) -> None:
     from spanflow.registry.promotion import promote
 
     data, folder = workspace.data(name), workspace.run(name)
-    plan, version = PromotePlan.load(folder), read_versioned(folder.registration)["version"]
+    plan, registered = PromotePlan.load(folder), read_versioned(folder.registration)
+    version = registered["version"]
     dev = load_sentences(data.corpus("dev"))
     move = not any(os.environ.get(variable) for variable in (NO_PROMOTE_VARIABLE, _DVC_EXPERIMENT_VARIABLE))
-    decision = promote(workspace.state, name, version, dev=dev, metric=plan.metric, settings=plan.promotion, move=move)
-    if decision.outcome != "already champion":
-        log.info("%s", decision)
-    write_text(workspace.last_decision(name), str(decision))
+    decisions = [
+        promote(workspace.state, name, number, dev=dev, metric=plan.metric, settings=plan.promotion, move=move)
+        for number in filter(None, (registered.get("relisted"), version))
+    ]
+    for decision in decisions:
+        if decision.outcome != "already champion":
+            log.info("%s", decision)
+    write_text(workspace.last_decision(name), "\n".join(map(str, decisions)))
     earlier = Outcome.load(workspace, name) if workspace.outcome(name).is_file() else None
     # The reason why it won says more than "already champion", and keeping it leaves the report up to date.
     unchanged = earlier and decision.outcome == "already champion" and earlier.version == earlier.champion == version

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from spanflow.files import read_versioned, write_versioned
 from spanflow.pipeline.plan import Plan, Planner, Subject
+from spanflow.pipeline.stages.evaluate import choices_of
 from spanflow.pipeline.stages.export import Exported
 from spanflow.pipeline.stages.ingest import IngestPlan
 from spanflow.quality.findings import load_findings, skipped_rows
@@ -42,6 +43,7 @@ def _git(root: Path, *arguments: str) -> str | None:
 
 def run(workspace: Workspace, name: str) -> None:
     from spanflow.registry.candidate import Candidate, Credit
+    from spanflow.registry.promotion.list_edits import register_relisted
     from spanflow.registry.register import register
 
     data, folder = workspace.data(name), workspace.run(name)
@@ -53,7 +55,7 @@ def run(workspace: Workspace, name: str) -> None:
         name=name,
         model=folder.trained / "model",
         decoder=plan.decoder,
-        threshold=metrics["dev"].get("threshold", 0.0),
+        **choices_of(folder),
         metric=plan.metric,
         trained_on=read_versioned(data.trained_on)["keys"],
         settings=plan.settings,
@@ -69,5 +71,7 @@ def run(workspace: Workspace, name: str) -> None:
         export=folder.exported / "model" if exported and exported.passed else None,
         export_note=exported.note if exported else "",
     )
+    relisted = register_relisted(workspace.state, candidate)
     registration = register(workspace.state, candidate)
-    write_versioned(folder.registration, {"version": registration.version, "run_id": registration.run_id})
+    versions = {"version": registration.version, "run_id": registration.run_id}
+    write_versioned(folder.registration, versions | ({"relisted": relisted} if relisted else {}))

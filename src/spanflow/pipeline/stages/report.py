@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import read_json, read_versioned
-from spanflow.pipeline.stages.evaluate import UNFILTERED, learnt_from
+from spanflow.pipeline.stages.evaluate import UNDER, UNFILTERED, learnt_from
 from spanflow.pipeline.stages.ingest import IngestPlan
+from spanflow.pipeline.stages.promote import unmeasured
 from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.pipeline.stages.validate import ValidatePlan
 from spanflow.quality.findings import load_findings
@@ -76,6 +77,7 @@ def _view(workspace: Workspace, name: str) -> "ExperimentView | None":
                 threshold=threshold,
                 unfiltered={each: load_sentences(folder.predictions(each, UNFILTERED)) for each in SCORED if threshold},
                 rival=rival(workspace.state, name, now.rival, held_out) if now and now.rival else None,
+                tricks={key.removeprefix(UNDER): own for key, own in outcome.scores["dev"].items() if UNDER in key},
                 cases_shown=ValidatePlan.load(data).validation.examples,
             )
     log.warning("%s is left out of the report, as its last run is incomplete here; run it again, or `dvc pull`", name)
@@ -88,11 +90,13 @@ def run(workspace: Workspace, changed: Changed = "keep") -> None:
     from spanflow.scoring.sweeps import SweepResult
 
     names = sorted(path.stem for path in workspace.outcome("any").parent.glob("*.json"))
-    views = [view for name in names if (view := _view(workspace, name))]
+    outcomes = [Outcome.load(workspace, name) for name in names]
+    unscored = [(each.name, f"{each.decision} {unmeasured(each)}") for each in outcomes if not each.scores]
+    views = [view for each in outcomes if each.scores and (view := _view(workspace, each.name))]
     sweeps = [SweepResult.load(path) for path in sorted(workspace.sweep_results.glob("*.json"))]
-    if not views and not sweeps:
+    if not (views or sweeps or unscored):
         raise InputError("there is nothing to report yet; first use `spanflow run` or `spanflow sweep NAME`")
-    write_report(workspace.report, views, sweeps, changed)
+    write_report(workspace.report, views, sweeps, changed, unscored)
 
 
 def follow(workspace: Workspace, decision: "Decision") -> None:

@@ -24,6 +24,7 @@ class TrainPlan(Plan):
         "tagger/*.py",
         "tagger/context/**/*.py",
         "tagger/encoder/**/*.py",
+        "tagger/spelling/*.py",
         "tagger/heads/**/*.py",
         "tagger/profile/**/*.py",
         "scoring/calibration.py",
@@ -60,8 +61,16 @@ class TrainPlan(Plan):
 
 
 def run(workspace: Workspace, name: str) -> None:
+    from spanflow.tagger.folder import write_unlearnt
+    from spanflow.training.history import History
+    from spanflow.training.prepare import Prepared
+
     folder = workspace.run(name)
     plan = TrainPlan.load(folder)
+    if not Prepared.has_lessons(workspace.data(plan.data).prepared):
+        write_unlearnt(folder.trained / "model")
+        History().write(folder.history)
+        return
     job = plan.job(workspace)
     if not folder.plan(RegisterPlan.stage).is_file():  # a sweep logs its runs itself
         job.run(folder.trained, workspace.checkpoints(name))

@@ -24,26 +24,34 @@ class ValidatePlan(QuickPlan):
     code_in = ("quality/**/*.py",)
     validation: Validation
     max_length: int
+    has_list: bool = False
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:
-        return cls(validation=planner.dataset(subject).validation, max_length=subject.experiment.subwords.max_length)
+        validation, max_length = planner.dataset(subject).validation, subject.experiment.subwords.max_length
+        return cls(validation=validation, max_length=max_length, has_list=subject.has_list)
 
 
 def run(workspace: Workspace, name: str) -> None:
-    from spanflow.quality.validate import validate
-
     data = workspace.data(name)
     notes = TypeAdapter(list[Note]).validate_python(read_versioned(data.notes)["notes"])
     plan = ValidatePlan.load(data)
     every_case = plan.validation.model_copy(update={"examples": sys.maxsize})
     splits, weak = load_splits(data), load_weak(data)
-    if weak and not any(splits["dev"]):
+    if plan.has_list:  # its first labels come a few at a time, and no split has to have its share yet
+        splits = {name: own for name, own in splits.items() if any(each.spans for each in own)}
+        if "dev" not in splits or not (weak or "train" in splits):
+            save_findings(data.findings, [])
+            return
+        splits.setdefault("train", [])
+    elif weak and not any(splits["dev"]):
         raise InputError(
             f"{name} has weak labels but no sentence in dev, and only people's labels can score a model. "
             "Label some posts and `spanflow add` them"
         )
     splits["train"] = splits["train"] if any(splits["train"]) or not weak else weak
+    from spanflow.quality.validate import validate
+
     findings = validate(splits, every_case, notes, subwords=Subwords(max_length=plan.max_length))
     raise_on_errors(findings)
     save_findings(data.findings, findings)

@@ -1,0 +1,111 @@
+"""Versions that differ only in their word lists: making one, and the lighter test that it has to pass."""
+
+import logging
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from spanflow.cache import remembered_sha256
+from spanflow.corpus.sentence import Sentence
+from spanflow.quality.findings import bracketed, counted, printable
+from spanflow.registry.candidate import Candidate
+from spanflow.registry.models import fetch
+from spanflow.registry.register import register
+from spanflow.registry.store import open_reader, open_store
+from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER
+from spanflow.scoring.metrics import score
+from spanflow.scoring.statistics import paired_bootstrap
+from spanflow.settings.base import Metric
+from spanflow.settings.promotion import Promotion
+from spanflow.tagger.fingerprint import hashes_of
+from spanflow.tagger.folder import CALIBRATION, LISTS, MANIFEST, Manifest, copy_model, read_trained_on, write_unlearnt
+
+log = logging.getLogger(__name__)
+
+_SHOWN = 20
+
+
+def _lists_in(folder: Path) -> bytes | None:
+    return (folder / LISTS).read_bytes() if (folder / LISTS).is_file() else None
+
+
+def _learnt(folder: Path) -> dict[str, str]:
+    """What a model is apart from its lists, and from the thresholds that are chosen with them."""
+    files = hashes_of(folder, remembered_sha256)
+    return {name: found for name, found in files.items() if name not in (LISTS, CALIBRATION)}
+
+
+def is_list_edit(new: Path, old: Path) -> bool:
+    return _lists_in(new) != _lists_in(old) and _learnt(new) == _learnt(old)
+
+
+def register_relisted(state: Path, trained: Candidate) -> int | None:
+    """Register the champion with the lists of `trained`, if that is another model and the champion has other lists.
+
+    So an edit takes effect even while newer weights are refused. With no champion, and no scores by which `trained`
+    could earn the place, the lists alone are registered.
+    """
+    wanted = trained.lists and trained.lists.read_bytes()
+    with open_reader(state) as reader:
+        catalogue = reader.catalogue(trained.name)
+    champion = catalogue.versions.get(catalogue.aliases.get(CHAMPION, 0))
+    if (
+        champion
+        and (champion.local or not wanted)
+        and wanted == (champion.local and _lists_in(champion.local / TAGGER))
+    ):
+        return None
+    if not champion and (trained.metrics or not wanted or Manifest.read(trained.model).runtime == "lists"):
+        return None
+    with tempfile.TemporaryDirectory(dir=state) as scratch:
+        model, export = Path(scratch, TAGGER), Path(scratch, EXPORTED)
+        trained_on: set[str] = set()
+        if champion:
+            with open_store(state) as store:
+                for part in (model, export) if champion.export else (model,):
+                    source = fetch(store, champion, part.name)
+                    copy_model(source, part, decoder=Manifest.read(source).decoder)
+            trained_on = read_trained_on(source) or trained_on
+            own = {name: found for name, found in _learnt(trained.model).items() if name != MANIFEST}
+            is_same = own.items() <= _learnt(model).items() and trained.decoder == Manifest.read(model).decoder
+            if is_same or wanted == _lists_in(model):
+                return None
+        else:
+            write_unlearnt(model)
+        for part in filter(Path.is_dir, (model, export)):
+            (part / LISTS).unlink(missing_ok=True)
+            if trained.lists:
+                shutil.copyfile(trained.lists, part / LISTS)
+        settings = {"lists": trained.settings.get("lists")} | ({"weights_of": champion.number} if champion else {})
+        relisted = Candidate(
+            name=trained.name,
+            model=model,
+            decoder=Manifest.read(model).decoder,
+            metric=trained.metric,
+            trained_on=trained_on,
+            settings=settings,
+            datasets=trained.datasets,
+            export=export if export.is_dir() else None,
+        )
+        return register(state, relisted).version
+
+
+def judge_edit(
+    gold: Sequence[Sentence], new: Sequence[Sentence], old: Sequence[Sentence], metric: Metric, settings: Promotion
+) -> tuple[bool, str]:
+    """Whether an edit stands, and why. The sentences that it changed are only logged, since reasons hold no text."""
+    changed = [sides for sides in zip(gold, new, old, strict=True) if sides[1] != sides[2]]
+    for own, after, before in changed[:_SHOWN]:
+        shown = (printable(bracketed(each.words, each.spans)) for each in (before, after))
+        log.info("The edit changes %s\n  from: %s\n  to:   %s", own.origin or "a dev sentence", *shown)
+    if not any(each.spans for each in gold):
+        return True, "only its word lists have changed, and it is unmeasured, as dev has no labelled span"
+    ours, theirs = (score(gold, each)[metric] for each in (new, old))
+    behind = paired_bootstrap(gold, old, new, metric, resamples=settings.resamples).share_better
+    is_worse = ours < theirs and behind >= settings.confidence and len(gold) >= settings.min_sentences
+    return not is_worse, (
+        f"only its word lists have changed, which changes {counted(len(changed), 'dev sentence')} and is "
+        f"{'' if is_worse else 'not '}detectably worse: {metric} {ours:.4f} against {theirs:.4f}"
+        + ("; to apply the edit all the same, promote it with --force" if is_worse else "")
+    )
