@@ -105,11 +105,14 @@ def test_kill_9_on_a_terminal_then_a_rerun_gives_the_same_bytes(tiny_encoder, tm
     assert fingerprint(tmp_path / "out") == fingerprint(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("change", ["settings", "data", "damage"])
+@pytest.mark.parametrize("change", ["settings", "data", "damage", "zeros"])
 def test_a_checkpoint_of_another_run_or_a_damaged_one_is_not_used(tiny_encoder, tmp_path, monkeypatch, log, change):
     interrupted(monkeypatch, 1, tmp_path, tiny_encoder, SMALL, epochs=2)
     if change == "damage":
         next(tmp_path.glob("checkpoints/*/moments-*")).write_bytes(b"half")
+    if change == "zeros":
+        weights = next(tmp_path.glob("checkpoints/*/weights-*"))
+        weights.write_bytes(weights.read_bytes()[:-4096] + bytes(4096))
     splits = SMALL | {"train": SMALL["train"][1:]} if change == "data" else SMALL
     log.clear()
     train_tiny_model(tmp_path, tiny_encoder, splits, epochs=2, weight_decay=0.02 if change == "settings" else 0.01)

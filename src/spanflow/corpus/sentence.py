@@ -119,7 +119,7 @@ class Sentence:
         for word in words:
             offsets.append((start, start + len(word)))
             start += len(word) + 1
-        return cls(" ".join(words), tuple(offsets), tuple(spans), origin and Provenance(origin))
+        return cls(" ".join(words), tuple(offsets), tuple(spans), Provenance(origin) if origin else None)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Sentence):

@@ -92,7 +92,7 @@ def sentence_from_text(
     found = (match.span() for match in _UNSPACED.finditer(text)) if already_split else _words(text, rules)
     offsets = tuple(islice(found, MAX_SENTENCE_WORDS + 1))
     check_sentence_words(len(offsets), origin)
-    return Sentence(text, offsets, provenance=origin and Provenance(origin))
+    return Sentence(text, offsets, provenance=Provenance(origin) if origin else None)
 
 
 def splittings(text: str, origin: Origin | None = None) -> Iterator[Sentence]:

@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, Field
-from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from spanflow.errors import InputError
-from spanflow.files import read_versioned, staged, write_versioned
+from spanflow.files import read_versioned, sha256_of, staged, write_versioned
 from spanflow.training.history import History
 
 log = logging.getLogger(__name__)
@@ -28,6 +27,8 @@ class State(BaseModel):
     kept_shrinkage: float = 1.0
     averaged: list[tuple[int, float]] = Field(default_factory=list)
     """The epochs whose weights' mean is kept, counted through both phases, each with its shrinkage."""
+    hashes: dict[str, str] = Field(default_factory=dict)
+    """Of each file of tensors, by its name."""
 
     @property
     def kept(self) -> int:
@@ -57,8 +58,9 @@ class Checkpoints:
         try:
             state = State(**read_versioned(self.folder / _STATE))
             for path in self._needed(state):
-                safe_open(path, "pt")
-        except (InputError, SafetensorError, FileNotFoundError) as error:
+                if sha256_of(path) != state.hashes.get(path.name):
+                    raise InputError(f"{path.name} has changed")
+        except (InputError, FileNotFoundError) as error:
             log.warning("the checkpoint is damaged (%s), so training starts anew", error)
             return None
         return state
@@ -76,8 +78,9 @@ class Checkpoints:
 
     def save(self, state: State, weights: Mapping[str, Tensor], moments: Mapping[str, Tensor]) -> None:
         for kind, tensors in (("weights", weights), ("moments", moments)):
-            with staged(self._path(kind, state.history.done)) as draft:
+            with staged(path := self._path(kind, state.history.done)) as draft:
                 save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, draft)
+            state.hashes[path.name] = sha256_of(path)
         write_versioned(self.folder / _STATE, state.model_dump())
         for path in set(filter(Path.is_file, self.folder.iterdir())) - self._needed(state) - {self.folder / _STATE}:
             path.unlink()

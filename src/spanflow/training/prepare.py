@@ -81,7 +81,8 @@ def prepare(
     splits = {
         name: sentences for name, sentences in splits.items() if name not in ("first_phase", "weak") or any(sentences)
     }
-    unseen = {name: _new_to_teacher(name, splits[name], teacher_saw) for name in ("dev", "test") if name in splits}
+    scored: list[str] = [name for name in ("dev", "test") if name in splits]
+    unseen = {name: _new_to_teacher(name, splits[name], teacher_saw) for name in scored}
     left_out = {name: count for name in unseen if (count := len(splits[name]) - len(unseen[name]))}
     learnt = {sentence_key(each) for name in ("first_phase", "train") for each in splits.get(name, ())}
     # A model that has seen only weak labels of a sentence may still be scored on its gold.
