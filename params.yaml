@@ -14,6 +14,12 @@ recipes:
     head: {kind: auto}  # a CRF, or the span head if the training spans nest, overlap or have gaps
     training: {epochs: 8, batch_size: 8, learning_rate: 2e-3, weight_decay: 0.05, keep_last: 1}
 
+  student:  # no transformer: convolutions over the encoder's input embeddings, for an experiment with `distil`
+    encoder: xlm-r
+    frozen: {layers: [0], members: 1, width: 128, context: [1, 1, 2, 3], spelling: 32, dropout: 0.15}
+    head: {kind: auto}
+    training: {epochs: 8, batch_size: 32, learning_rate: 4e-3, weight_decay: 0.05, keep_last: 1}
+
   minilm:  # a small encoder, fine-tuned whole
     encoder: minilm
     decoder: viterbi

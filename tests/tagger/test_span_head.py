@@ -173,7 +173,7 @@ def test_drift_and_suggest_read_it(tangled, tmp_path, monkeypatch):
 
 def test_a_span_head_teaches_its_spans_whole(tangled, tmp_path, tiny_encoder):
     model, splits = tangled
-    taught = list(label_with_teacher(model, [each.with_spans(()) for each in splits["test"]], splits["train"], None))
+    taught = list(label_with_teacher(model, [each.with_spans(()) for each in splits["test"]]))
     assert score(splits["test"], taught)["span_f1"] > 0.95
     few = {"first_phase": taught, "train": [each for each in splits["train"] if len(each.spans) == 1][:1]}
     student = train_tiny_model(tmp_path, tiny_encoder, splits | few, head="auto", epochs=1)

@@ -41,7 +41,7 @@ def test_a_cut_encoder_trains_resumes_loads_teaches_and_exports(family, way, tmp
 
     monkeypatch.setattr("spanflow.tagger.devices._has_bfloat16", lambda _: True)
     text = toy_splits(train=3, seed=5)["train"]
-    taught = list(label_with_teacher(model, text, SMALL["train"], None, logits=True, precision="bfloat16"))
+    taught = list(label_with_teacher(model, text, logits=True, precision="bfloat16"))
     given = np.exp(np.concatenate([np.array(list(each.logits.values())).T for each in taught]))
     np.testing.assert_allclose(given, np.concatenate(Tagger.load(model).probabilities(text)), atol=0.1)
 

@@ -39,13 +39,13 @@ def settings_of(model: type[S], values: Any, *under: str) -> S:
         raise InputError(str(error)) from None
 
 
-def default_fit(settings: Mapping[str, Any]) -> Fit:
-    """The default recipe, changed by nested or dotted settings."""
+def default_fit(settings: Mapping[str, Any], recipe: str = "default") -> Fit:
+    """One of spanflow's own recipes, changed by nested or dotted settings."""
     from spanflow.settings.base import merge, nest
     from spanflow.settings.built_in import TEMPLATE
     from spanflow.settings.loading import Configuration
 
-    default = Configuration.load(TEMPLATE / "params.yaml").tree["recipes"]["default"]
+    default = Configuration.load(TEMPLATE / "params.yaml").tree["recipes"][recipe]
     return settings_of(Fit, merge({key: default[key] for key in default.keys() & Fit.model_fields}, nest(settings)))
 
 

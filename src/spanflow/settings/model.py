@@ -105,7 +105,7 @@ class SpansHead(Settings):
 
 
 class AutoHead(Settings):
-    """The span head if train has spans that tags can't say, and else the CRF."""
+    """The span head if train has spans that tags can't say. Else the CRF, or softmax for a teacher's probabilities."""
 
     kind: Literal["auto"] = "auto"
     rate_factor: Annotated[Number, Field(gt=0)] = CrfHead().rate_factor
@@ -231,8 +231,9 @@ def _whatever_the_device(choice: object) -> object:
 class Frozen(Settings):
     """Training on an encoder's cached states, through context layers."""
 
-    layers: Annotated[tuple[Positive, ...], Field(min_length=1)] | None = None
-    """The layers whose states are read. By default the last one kept, and those at a half and three quarters of it."""
+    layers: Annotated[tuple[Count, ...], Field(min_length=1)] | None = None
+    """The layers whose states are read. By default the last one kept, and those at a half and three quarters of it.
+    `[0]` reads only the input embeddings, so the model has no transformer."""
     spelling: Annotated[Count, Field(le=256)] = 16
     """The width of a word's spelling features; 0 for none."""
     width: Annotated[Positive, Field(le=4096)] = 128
@@ -252,6 +253,17 @@ class Frozen(Settings):
     first_phase: Literal["layers", "encoder"] = "layers"
     """What a first phase trains."""
 
+    @property
+    def has_transformer(self) -> bool:
+        return self.layers != (0,)
+
+    @model_validator(mode="after")
+    def _embeddings_stand_alone(self) -> Self:
+        trains_encoder = self.fine_tune == "always" or self.first_phase == "encoder"
+        if self.layers and 0 in self.layers and (len(self.layers) > 1 or trains_encoder):
+            raise ValueError("layer 0 is the input embeddings, which can't be trained or read beside other layers")
+        return self
+
 
 class Fit(Settings):
     """All that decides the weights, given the data."""
@@ -264,6 +276,10 @@ class Fit(Settings):
     seed: Annotated[Count, Field(lt=2**63)] = 1
     """Seeds training, but not the split."""
     frozen: Frozen | None = None
+
+    @property
+    def has_transformer(self) -> bool:
+        return self.frozen is None or self.frozen.has_transformer
 
     @model_validator(mode="after")
     def _context_layers_see_words(self) -> Self:

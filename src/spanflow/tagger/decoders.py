@@ -92,6 +92,12 @@ class Scores:
         onward = after[words, labels] - after[words - 1, previous]
         return onward + self.chain.transitions[previous, labels] + self.logits[words, labels]
 
+    def doubts(self) -> NDArray[np.float64]:
+        """For each sentence, the share of its words whose likeliest tag the head expects to be wrong."""
+        owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        wrong = np.bincount(owners, -np.expm1(self.log_probabilities.max(1)), len(self.lengths))
+        return wrong / self.lengths.clip(min=1)
+
     def later_words(self) -> Indices:
         """The words that have a word before them in their sentence."""
         return np.delete(np.arange(len(self.logits)), starts_of(self.lengths)[self.lengths > 0])

@@ -30,6 +30,9 @@ HEAD_WEIGHTS = "head.safetensors"
 CONTEXT_WEIGHTS = "context.safetensors"
 ONNX_ENCODER = "encoder.onnx"
 ONNX_WEIGHTS = "encoder.onnx.data"
+FLOAT_ENCODER = ("config.json", "model*.safetensors*")
+TABLE = "table.safetensors"
+TEACHER = "teacher"
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -44,8 +47,11 @@ def _read(kind: type[Kind], path: Path, stored: Stored) -> Kind:
 
 
 class Manifest(Settings):
-    runtime: Literal["torch", "onnx", "lists"]
-    """`lists` is a model that has learnt nothing and has no encoder: its word lists are all of it."""
+    runtime: Literal["torch", "onnx", "table", "lists"]
+    """The form in which the model answers. An `onnx` one is int8, and may have its float weights beside that.
+
+    `table` has no transformer. `lists` has learnt nothing and has no encoder: its word lists are all of it.
+    """
     grammar: TagSet
     head: Head
     decoder: Decoder
@@ -59,6 +65,8 @@ class Manifest(Settings):
     """The version of the rules that split the model's training text into words, and so must split its input."""
     passages: Passages | None = None
     """How many sentences of a post it reads at once. Before format 3, `profile.summary.passages_of` has to guess."""
+    hands_over_above: float | None = None
+    """A text that the model doubts more than this is tagged by the model in its `TEACHER` folder."""
 
     @property
     def lower_layers(self) -> tuple[int, ...]:
@@ -77,6 +85,11 @@ class Manifest(Settings):
 
     def write(self, folder: Path) -> None:
         write_versioned(folder / MANIFEST, self.model_dump(mode="json"), Stored.MODEL)
+
+
+def has_float_weights(folder: Path) -> bool:
+    """Whether the encoder can be trained further, or run on a GPU. An export's and a student's can't."""
+    return (folder / FLOAT_ENCODER[0]).is_file()
 
 
 def read_calibration(folder: Path) -> Calibration | None:
@@ -151,5 +164,6 @@ def _link_or_copy(source: str, target: str) -> None:
 def copy_model(source: Path, target: Path, *, decoder: str) -> None:
     """Make `target` the model in `source` with another default decoder, sharing its files where the disk can."""
     with staged(target) as draft:
-        shutil.copytree(source, draft, ignore=shutil.ignore_patterns(MANIFEST), copy_function=_link_or_copy)
+        shutil.copytree(source, draft, copy_function=_link_or_copy)
+        (draft / MANIFEST).unlink()
         write_choices(source, draft, decoder=decoder)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, compress, pairwise
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 from spanflow.corpus.codec import IOB2
 from spanflow.corpus.limits import check_sentence_words
+from spanflow.corpus.prediction import judged, verdict_of
 from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.words import sentence_from_text
@@ -26,6 +27,7 @@ from spanflow.tagger.decoders import Scores, decode, known_decoder
 from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
 from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
+from spanflow.tagger.encoder.table import TableEncoder
 from spanflow.tagger.encoder.windows import Encoder, Window
 from spanflow.tagger.fingerprint import ModelFolder
 from spanflow.tagger.folder import (
@@ -34,7 +36,10 @@ from spanflow.tagger.folder import (
     LISTS,
     ONNX_ENCODER,
     SPELLINGS,
+    TABLE,
+    TEACHER,
     Manifest,
+    has_float_weights,
     read_calibration,
 )
 from spanflow.tagger.heads.kinds import build_readout
@@ -50,12 +55,24 @@ T = TypeVar("T")
 
 _WORDS_PER_BATCH = 4096
 _WINDOWS_PER_CALL = 512
+_WORDS_PER_BLOCK = 384
+"""So many words' values in the context layers fit in a processor's cache."""
+
+
+def form_of(folder: Path, device: str = "auto", *, plain: bool = False) -> Manifest:
+    """The manifest, whose `runtime` is the model's own unless a GPU is named or its `plain` weights are asked for."""
+    manifest, on_gpu = Manifest.read(folder), device not in ("auto", "cpu")
+    if (plain or on_gpu) and has_float_weights(folder):
+        return manifest.model_copy(update={"runtime": "torch"})
+    if on_gpu and manifest.runtime in ("onnx", "table"):
+        raise InputError(f"an exported model runs on a CPU, not on {device}; give the model that it was made from")
+    return manifest
 
 
 def _load_encoder(folder: Path, manifest: Manifest, device: str) -> Encoder:
+    if manifest.runtime == "table":
+        return _from_weights(folder / TABLE, TableEncoder)
     if manifest.runtime == "onnx":
-        if device not in ("auto", "cpu"):
-            raise InputError(f"an exported model runs on a CPU, not on {device}; give the model that it was made from")
         from spanflow.tagger.encoder.exported import OnnxEncoder
 
         return OnnxEncoder(folder / ONNX_ENCODER)
@@ -121,9 +138,15 @@ def in_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
         yield batch
 
 
-def encoder_key(folder: Path) -> str | None:
+def _blocks(sizes: Sequence[int]) -> list[slice]:
+    """Runs of sentences, with about `_WORDS_PER_BLOCK` words in each."""
+    starts = np.unique(starts_of(np.array(sizes)) // _WORDS_PER_BLOCK, return_index=True)[1].tolist()
+    return [slice(start, end) for start, end in pairwise([*starts, len(sizes)])]
+
+
+def encoder_key(folder: Path, manifest: Manifest | None = None) -> str | None:
     """A hash that models share if their encoders give the same states. None if training changed the encoder."""
-    manifest = Manifest.read(folder)
+    manifest = manifest or Manifest.read(folder)
     if not (manifest.pretrained and manifest.context):
         return None
     return digest([_weights_key(folder, manifest), manifest.context.layers])
@@ -140,7 +163,8 @@ class Tagger:
     """Tags sentences and posts of any length. Calls change nothing in it, so threads may share one.
 
     The encoder reads a post in `passages` like the model's training texts, and with its spelling tricks undone.
-    The model's word `lists`, if it has any, then overrule what it found.
+    The model's word `lists`, if it has any, then overrule what it found. A student may have a `teacher`, which tags
+    the texts that it doubts.
     """
 
     def __init__(
@@ -151,12 +175,16 @@ class Tagger:
         device: str = "auto",
         cached_states: bool = False,
         encoder: Encoder | None = None,
+        beside: Iterable["Tagger"] = (),
+        plain: bool = False,
     ) -> None:
         """With `cached_states`, a model with a frozen encoder uses the cache that training fills, and adds to it.
 
-        `encoder` is the model's own, if that is loaded already.
+        `encoder` is the model's own, if that is loaded already; so is the same frozen one of a tagger `beside` it.
+        The model answers in the form that it ships in, unless `device` is a GPU or `plain` asks for its float weights.
         """
-        self._manifest = manifest = Manifest.read(folder)
+        self._manifest = manifest = form_of(folder, device, plain=plain)
+        self.exported = manifest.runtime != "torch"
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
         self.folder = folder.absolute()
         self.labels, self.word_rules = manifest.grammar.labels, manifest.word_rules
@@ -164,8 +192,12 @@ class Tagger:
         self.lists, self._unmasker = _read_lists(folder), _read_unmasker(folder)
         self.has_learnt = manifest.runtime != "lists"
         self.encoder: Encoder = NoEncoder()
+        self.teacher: Tagger | None = None
         if not self.has_learnt:
             return
+        if manifest.hands_over_above is not None:
+            self.teacher = Tagger(folder / TEACHER, cached_states=cached_states)
+            self.teacher.lists = self.lists
         self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
         self._context = None
         if manifest.context:
@@ -175,13 +207,14 @@ class Tagger:
         if cached_states and manifest.pretrained and manifest.context:
             self.encoder = CachedEncoder(_weights_key(folder, manifest), manifest.context.layers or (), load)
         else:
-            self.encoder = encoder or load()
+            alike = (each.encoder for each in beside if self.encoder_key and each.encoder_key == self.encoder_key)
+            self.encoder = encoder or next(alike, None) or load()
 
     @classmethod
     def load(
         cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
     ) -> Self:
-        """Load the folder of a trained or an exported model. Only the first imports torch.
+        """Load the folder of a trained or an exported model. Only one that ships as float weights imports torch.
 
         The entry point of every registered version calls this, and so refuses its files if they are damaged.
         """
@@ -190,7 +223,7 @@ class Tagger:
 
     @cached_property
     def encoder_key(self) -> str | None:
-        return encoder_key(self.folder)
+        return encoder_key(self.folder, self._manifest)
 
     def with_encoder(self, encoder: Encoder) -> Self:
         """A copy that takes its states from `encoder`, which must give what the model's own does."""
@@ -207,13 +240,13 @@ class Tagger:
     def tags(self) -> tuple[str, ...]:
         """Every tag that it can give: the `labels` of its head, and those of its lists' types."""
         listed = (IOB2.encode([Span((0, 1), label)], 2) for label in (self.lists.labels if self.lists else ()))
-        return tuple(dict.fromkeys(chain(self.labels, *listed)))
+        return tuple(dict.fromkeys(chain(self.labels, self.teacher.labels if self.teacher else (), *listed)))
 
     @property
     def flat(self) -> bool:
         """Whether tags can say all that the model gives: its spans never overlap or have gaps."""
         head = self._manifest.head
-        return not (head.kind == "spans" and (head.gaps or head.overlaps))
+        return not (head.kind == "spans" and (head.gaps or head.overlaps)) and (not self.teacher or self.teacher.flat)
 
     @property
     def threshold(self) -> float:
@@ -235,10 +268,32 @@ class Tagger:
         if not (isinstance(lowest, Real) and 0 <= float(lowest) <= 1):
             raise InputError(f"min_score is {lowest!r:.40}, but a score is a number from 0 to 1")
         for batch in in_batches(sentences):
-            unmasked = list(map(self._unmasker, batch)) if self._unmasker else None
-            read = [each.sentence for each in unmasked] if unmasked else batch
-            for sentence in self._decode(read, self._score(read), unmasked):
+            read, unmasked = self._unmasked(batch)
+            found = self._decode(read, scores := self.scores(read), unmasked)
+            for sentence in self._with_teacher(found, scores):
                 yield without_unsure_spans(sentence, lowest) if lowest else sentence
+
+    def doubts(self, sentences: Sequence[Sentence]) -> NDArray[np.float64]:
+        """For each text, the share of its words that the model expects to get wrong. A student hands over by this."""
+        return self.scores(self._unmasked(sentences)[0]).doubts()
+
+    def _unmasked(self, sentences: Sequence[Sentence]) -> tuple[Sequence[Sentence], "list[Unmasked] | None"]:
+        unmasked = list(map(self._unmasker, sentences)) if self._unmasker else None
+        return [each.sentence for each in unmasked] if unmasked else sentences, unmasked
+
+    def _with_teacher(self, found: Sequence[Sentence], scores: Scores) -> Iterator[Sentence]:
+        """The answers that came from `scores`, with the teacher's for the texts that a student doubts."""
+        if self.teacher is None:
+            yield from found
+            return
+        doubted = (scores.doubts() > self._manifest.hands_over_above).tolist()
+        taught = self.teacher.stream(list(compress(found, doubted)), min_score=0)
+        texts = self._calibration and self._calibration.texts
+        for own, is_doubted in zip(found, doubted, strict=True):
+            if is_doubted:
+                chance = verdict_of(own := next(taught))["text_score"]
+                own = judged(own, chance, 0 < chance >= (texts.threshold if texts else 0.5))
+            yield own
 
     def probabilities(self, sentences: Iterable[Sentence]) -> list[Floats]:
         """For each sentence, (words, labels). A CRF gives its marginals."""
@@ -247,7 +302,7 @@ class Tagger:
     def stream_with_logits(self, sentences: Iterable[Sentence]) -> Iterator[tuple[Sentence, Floats]]:
         """What `stream` gives with no threshold, each with the logarithms of its `probabilities`.
 
-        These are of the words as they stand, so no spelling trick is undone.
+        These are of the words as they stand, so no spelling trick is undone. A student answers alone.
         """
         return ((sentence, logits) for sentence, logits, _ in self.stream_with_states(sentences))
 
@@ -257,7 +312,7 @@ class Tagger:
         """What `stream_with_logits` gives, with the encoder's state at each word's first piece."""
         for batch in in_batches(sentences):
             firsts: list[NDArray[np.floating]] = []
-            scores = self._score(batch, firsts)
+            scores = self.scores(batch, firsts)
             cuts, states = starts_of(scores.lengths)[1:], np.concatenate(firsts or [np.empty((0, 0))])
             parts = np.split(scores.log_probabilities, cuts), np.split(states, cuts)
             yield from zip(self._decode(batch, scores), *parts, strict=True)
@@ -269,7 +324,8 @@ class Tagger:
         found = decode(sentences, scores, grammar, self.decoder, keep_stray=False, calibration=self._calibration)
         return with_verdicts(found, scores, grammar, self._calibration, self.lists, unmasked, flat=self.flat)
 
-    def _score(self, sentences: Sequence[Sentence], firsts: list[NDArray[np.floating]] | None = None) -> Scores:
+    def scores(self, sentences: Sequence[Sentence], firsts: list[NDArray[np.floating]] | None = None) -> Scores:
+        """The head's output, before any decoder. The encoder's states at words' first pieces are added to `firsts`."""
         if not self.has_learnt:
             lengths = np.array([len(sentence) for sentence in sentences])
             return Scores(np.zeros((lengths.sum(), 1), np.float32), lengths)
@@ -281,10 +337,17 @@ class Tagger:
     def _word_states(
         self, sentences: Sequence[Sentence], passages: Sequence[list[int]], firsts: list[NDArray[np.floating]] | None
     ) -> Iterator[NDArray[np.floating]]:
-        """What the head reads. The encoder's own states at the words' first pieces are added to `firsts`."""
-        pieces = [self._splitter.split(sentence.words) for sentence in sentences]
-        frame, every_piece = self._manifest.frame, self._context is not None
-        cut = [frame.cut(*each, every_piece=every_piece) for each in zip(pieces, passages, strict=True)]
+        """What the head reads, a block of sentences at a time. A block is read as one post of all their passages."""
+        blocks = _blocks(list(map(len, sentences)))
+        words = [[word for sentence in sentences[block] for word in sentence.words] for block in blocks]
+        passages = [list(chain.from_iterable(passages[block])) for block in blocks]
+        pieces, is_table = list(map(self._splitter.split, words)), self._manifest.runtime == "table"
+        cut = [
+            [Window(split.ids, np.arange(len(split.ids)))]
+            if is_table
+            else self._manifest.frame.cut(split, parts, every_piece=self._context is not None)
+            for split, parts in zip(pieces, passages, strict=True)
+        ]
         windows = [window for each in cut for window in each]
         calls = (windows[start : start + _WINDOWS_PER_CALL] for start in range(0, len(windows), _WINDOWS_PER_CALL))
         states = (found for call in calls for found in self.encoder.states(call))
@@ -294,9 +357,8 @@ class Tagger:
                     firsts.append(found)
                 yield found
             return
-        # A sentence at a time, so that its scores don't depend on its neighbours even by rounding.
-        for sentence, split, parts, own in zip(sentences, pieces, passages, cut, strict=True):
-            found = np.concatenate([as_stored(next(states)) for _ in own])
+        for block, split, parts, own in zip(words, pieces, passages, cut, strict=True):
+            found = next(states) if is_table else np.concatenate([as_stored(next(states)) for _ in own])
             if firsts is not None:
                 firsts.append(found[starts_of(split.counts)])
-            yield self._context(found, Words.of(sentence.words, split, parts))
+            yield self._context(found, Words.of(block, split, parts))

@@ -6,13 +6,17 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
+from safetensors.numpy import save_file
 
 from spanflow.errors import InputError
 from spanflow.settings.model import Fit, Frozen
 from spanflow.tagger.encoder.cached import CachedEncoder
-from spanflow.tagger.encoder.pretrained import TorchEncoder
+from spanflow.tagger.encoder.pretrained import TorchEncoder, load_pretrained
 from spanflow.tagger.encoder.sources import shape_of, weights_fingerprint
+from spanflow.tagger.encoder.table import TableEncoder
+from spanflow.tagger.folder import TABLE
 from spanflow.training.batches import Example
 from spanflow.training.learner import Learner, in_calls
 
@@ -65,7 +69,10 @@ def load_encoder(folder: Path, frozen: Frozen, *, packed: bool = True) -> TorchE
 
 
 class FrozenNetwork(Learner):
-    """Context layers and a head. The encoder is loaded only to read new sentences, and to be saved."""
+    """Context layers and a head. The encoder is loaded only to read new sentences, and to be saved.
+
+    If they read only the input embeddings, a table of those stands in for it.
+    """
 
     def __init__(
         self,
@@ -85,12 +92,18 @@ class FrozenNetwork(Learner):
                 fit.training.learning_rate,
             )
         self._load = partial(load_encoder, folder, fit.frozen)
-        self.fingerprint = weights_fingerprint(folder)
-        self.encoder = cached = CachedEncoder(
-            self.fingerprint, fit.frozen.layers or (), lambda: self._load().to(device)
-        )
-        cached.fill([window for split in examples.values() for example in split for window in example.windows])
-        self.add_heads(fit, shape_of(folder)[1], labels, first_labels, device)
+        windows = [window for split in examples.values() for example in split for window in example.windows]
+        self.fingerprint = weights_fingerprint(folder) if fit.has_transformer else None
+        if self.fingerprint:
+            cached = CachedEncoder(self.fingerprint, fit.frozen.layers or (), lambda: self._load().to(device))
+            cached.fill(windows)
+            self.encoder, width = cached, shape_of(folder)[1]
+        else:
+            embeddings = load_pretrained(folder).get_input_embeddings().weight.detach().numpy()
+            used = np.concatenate([window.ids for example in examples["train"] for window in example.windows])
+            self.encoder = table = TableEncoder.of(embeddings, used)
+            width = table.width
+        self.add_heads(fit, width, labels, first_labels, device)
         self.to(device)
         assert self.context
         self.context.standardise(
@@ -99,5 +112,9 @@ class FrozenNetwork(Learner):
 
     def save(self, folder: Path, shrinkage: float) -> None:
         """The encoder's files come out the same for every model, so that DVC and the registry store them once."""
-        self._load().save(folder)
+        if isinstance(self.encoder, TableEncoder):
+            folder.mkdir(parents=True)
+            save_file(self.encoder.weights, folder / TABLE)
+        else:
+            self._load().save(folder)
         super().save(folder, shrinkage)

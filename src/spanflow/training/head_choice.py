@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from spanflow.corpus.codec import flatten
+from spanflow.corpus.prediction import logits_of
 from spanflow.corpus.sentence import Sentence
-from spanflow.settings.model import LONGEST_SPAN, AutoHead, CrfHead, Fit, Head, SpansHead
+from spanflow.settings.model import LONGEST_SPAN, AutoHead, CrfHead, Fit, Head, SoftmaxHead, SpansHead
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,8 @@ def with_head(fit: Fit, train: Sequence[Sentence]) -> Fit:
     if isinstance(head, AutoHead):
         spans_lose_less = len(_wider_than(LONGEST_SPAN, train)) < len(_lost_by_tags(train))
         by_spans = spans_lose_less and fit.subwords.labels == "first"
-        head = SpansHead() if by_spans else CrfHead(rate_factor=head.rate_factor)
+        by_tags = SoftmaxHead() if any(map(logits_of, train)) else CrfHead(rate_factor=head.rate_factor)
+        head = SpansHead() if by_spans else by_tags
     if isinstance(head, SpansHead):
         spans = [span for each in train for span in each.spans]
         sizes = [span.end - span.start for span in spans]

@@ -13,9 +13,11 @@ from spanflow.errors import SpanflowError
 from spanflow.files import digest, sha256_of, staged
 from spanflow.progress import reporting
 from spanflow.settings.model import Fit
+from spanflow.settings.optional_stages import Export
 from spanflow.tagger.calibrating import calibrate
 from spanflow.tagger.devices import gpu_is_full
 from spanflow.tagger.emissions import save_scores
+from spanflow.tagger.encoder.shortlist import write_shortlist
 from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.tagger.folder import TOKENIZER, TRAINED_ON, Manifest, write_calibration
 from spanflow.tagger.spelling.unmasking import Unmasker
@@ -29,6 +31,7 @@ from spanflow.training.history import EpochHook
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
 from spanflow.training.profile import text_profile
+from spanflow.training.shipping import ship_as_int8, ship_student
 from spanflow.version import __version__
 
 log = logging.getLogger(__name__)
@@ -42,17 +45,20 @@ def train(
     *,
     keep_weights: bool = True,
     teacher: Path | None = None,
+    export: Export | None = None,
     on_epoch: EpochHook | None = None,
-) -> None:
+) -> str:
     """Write history.json, the kept epoch's scores on dev and test, and, if `keep_weights`, model/ into `out`.
 
     `checkpoints` is this run's own folder. The same data, settings and number of threads give the same bytes on a CPU.
-    With `teacher`, a model of the same encoder, the encoder starts with that model's weights.
+    With `teacher`, a model of the same encoder, the encoder starts with that model's weights; a model with no
+    transformer hands it the texts that it doubts instead. `export` gives the model the form that it ships in, and the
+    scores are of that form. The result says which it is.
     """
     data = Prepared.read(prepared)
-    if teacher:
+    if teacher and fit.has_transformer:
         require_same_encoder(teacher, fit.encoder, prepared / TOKENIZER)
-    start = teacher or locate_encoder(fit.encoder)
+    start = teacher if teacher and fit.has_transformer else locate_encoder(fit.encoder)
     fit = _choose_head(data, fit)
     key, further = _run_key(prepared, fit, start), fine_tuning(fit)
     if further:
@@ -75,14 +81,21 @@ def train(
         loop.state.history.write(draft / "history.json")
         held_out: list[str] = [split for split in ("dev", "test") if split in loop.examples]
         scores = {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}
-        save_scores(draft, scores, data.grammar)
+        form, model = "float weights" if fit.has_transformer else "no transformer", draft / "model"
         if keep_weights:
             profile = text_profile(loop, data, scores["dev"])  # saving leaves the network unfit to read
-            _save_model(loop, data, draft / "model")
-            profile.write(draft / "model")
-            dev, decoder = load_sentences(prepared / "dev.jsonl"), loop.training.select_decoder
-            write_calibration(draft / "model", calibrate(draft, dev, decoder))
+            _save_model(loop, data, model)
+            profile.write(model)
+            splits = {split: load_sentences(prepared / f"{split}.jsonl") for split in ("train", *held_out)}
+            if export and export.enabled and fit.has_transformer:
+                form = ship_as_int8(model, splits, scores, export)
+        save_scores(draft, scores, data.grammar)
+        if keep_weights:
+            write_calibration(model, calibrate(draft, splits["dev"], loop.training.select_decoder))
+            if export and teacher and not fit.has_transformer:
+                form = ship_student(model, teacher, splits, export)
     saved.remove()
+    return form
 
 
 def _choose_head(data: Prepared, fit: Fit) -> Fit:
@@ -126,8 +139,10 @@ def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
         shutil.copyfile(data.folder / name, folder / name)
     if data.grammar.one_word_spans:  # nobody disguises words from a word grouper
         Unmasker.of(load_sentences(data.folder / "train.jsonl")).write(folder)
+    if not loop.fit.has_transformer:
+        write_shortlist(folder)
     Manifest(
-        runtime="torch",
+        runtime="torch" if loop.fit.has_transformer else "table",
         grammar=data.grammar,
         head=loop.fit.head,
         decoder=loop.training.select_decoder,

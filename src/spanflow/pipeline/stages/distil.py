@@ -32,6 +32,7 @@ class DistilPlan(Plan):
     mirror: str = ""
     logits: bool = False
     precision: str = "float32"
+    has_transformer: bool = True
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:
@@ -46,6 +47,7 @@ class DistilPlan(Plan):
             mirror=planner.params.mirror,
             logits=distil.temperature is not None,
             precision=distil.precision,
+            has_transformer=subject.experiment.has_transformer,
         )
 
 
@@ -56,7 +58,7 @@ def run(workspace: Workspace, name: str) -> None:
         save_sentences(data.distilled, [])
         return
     from spanflow.tagger.folder import Manifest
-    from spanflow.training.distil import label_with_teacher
+    from spanflow.training.distil import label_with_teacher, new_sentences, require_same_task
 
     teacher = planned_teacher(workspace, plan.teacher, plan.teacher_files)
     rules = Manifest.read(teacher).word_rules
@@ -67,6 +69,7 @@ def run(workspace: Workspace, name: str) -> None:
             names = [file.name for file in source.files]
             for corpus in read_corpora(paths, source.read, "text", names=names, word_rules=rules):
                 text += corpus.sentences
-    gold = [sentence for split in load_splits(data).values() for sentence in split]
-    taught = label_with_teacher(teacher, text, gold, plan.sentences, logits=plan.logits, precision=plan.precision)
-    save_sentences(data.distilled, taught)
+    gold = load_splits(data)
+    require_same_task(teacher, [sentence for split in gold.values() for sentence in split])
+    chosen = new_sentences(text, gold, plan.sentences, has_transformer=plan.has_transformer)
+    save_sentences(data.distilled, label_with_teacher(teacher, chosen, logits=plan.logits, precision=plan.precision))

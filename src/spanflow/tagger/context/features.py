@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import chain
 
 import numpy as np
 import regex
@@ -42,12 +42,14 @@ def _hashes(word: str) -> tuple[int, ...]:
     return tuple(zlib.crc32(f"{kind} {each}".encode("utf-8", "replace")) for kind, each in enumerate(features))
 
 
-def spelling_rows(words: Sequence[str]) -> Indices:
-    """(words, features) for one sentence. The last two are the word's consonants with each neighbour's."""
-    own = np.array([_hashes(word[:_LONGEST]) for word in words], dtype=np.int64).reshape(-1, 6)
-    padded = np.pad(own[:, 1], 1)
-    pairs = (padded[:-1] * 1_000_003 + padded[1:]) % 2_147_483_647
-    return np.column_stack([own, pairs[:-1], pairs[1:] + ROWS // 2]) % ROWS
+def spelling_rows(words: Sequence[str], lengths: Sequence[int] = ()) -> Indices:
+    """(words, features) for passages of these lengths. The last two are a word's consonants with each neighbour's."""
+    own = np.fromiter(chain.from_iterable(_hashes(word[:_LONGEST]) for word in words), np.int64).reshape(-1, 6)
+    ends = np.cumsum(lengths or [len(words)])[: len(words)] - 1
+    before, after = own[:, 1].copy(), np.roll(own[:, 1], -1)
+    before[ends] = after[ends] = 0
+    pairs = np.array([np.roll(before, 1) * 1_000_003 + own[:, 1], own[:, 1] * 1_000_003 + after]) % 2_147_483_647
+    return np.column_stack([own, pairs[0], pairs[1] + ROWS // 2]) % ROWS
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +61,7 @@ class Words:
     @classmethod
     def of(cls, words: Sequence[str], pieces: Pieces, passages: Sequence[int] = ()) -> "Words":
         """`passages` gives the number of words in each part of a post that is read alone."""
-        lengths = passages or [len(words)]
-        spelling = [spelling_rows(words[start:end]) for start, end in pairwise(accumulate(lengths, initial=0))]
-        return cls(pieces.counts, np.concatenate(spelling), np.array(lengths, dtype=np.int64))
+        return cls(pieces.counts, spelling_rows(words, passages), np.array(passages or [len(words)], dtype=np.int64))
 
     @classmethod
     def joined(cls, parts: Sequence["Words"]) -> "Words":

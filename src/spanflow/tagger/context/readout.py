@@ -7,16 +7,41 @@ from numpy.typing import NDArray
 
 from spanflow.settings.model import Frozen
 from spanflow.tagger.context.features import Words
-from spanflow.tagger.encoder.subwords import Floats, starts_of
+from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
-_ERF = np.array([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0], dtype=np.float32)
+_ERF = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
 """Abramowitz and Stegun's formula 7.1.26, which is as exact as float32."""
+_ROWS = 64
+"""BLAS has other kernels for a few rows, so words are padded to a multiple of this. Then a sentence's scores don't
+depend on its neighbours even by rounding."""
 
 
 def _gelu(values: Floats) -> Floats:
+    """It works in place, since at a student's speed each new array counts."""
     size = np.abs(values)
-    tail = np.polyval(_ERF, 1 / (1 + 0.3275911 * 0.5**0.5 * size)) * np.exp(-size * size / 2)
-    return (values + size * (1 - tail)) / 2
+    step = size * (0.3275911 * 0.5**0.5)
+    step += 1
+    np.reciprocal(step, out=step)
+    tail = step * (_ERF[0] / 2)
+    for factor in _ERF[1:]:
+        tail += factor / 2
+        tail *= step
+    np.multiply(size, size, out=step)
+    step *= -0.5
+    tail *= np.exp(step, out=step)
+    tail *= size
+    return np.subtract(np.maximum(values, 0, out=values), tail, out=values)
+
+
+def _means(states: NDArray[np.floating], counts: Indices) -> Floats:
+    """Of each run of so many rows. It is several times as fast as `np.add.reduceat`."""
+    starts, longer = starts_of(counts), np.arange(len(counts))
+    sums = states[starts].astype(np.float32, copy=False)
+    for piece in range(1, counts.max()):
+        longer = longer[counts[longer] > piece]
+        sums[longer] += states[starts[longer] + piece]
+    sums /= counts.astype(np.float32)[:, None]
+    return sums
 
 
 class ContextReadout:
@@ -30,12 +55,19 @@ class ContextReadout:
 
     def __call__(self, states: NDArray[np.floating], words: Words) -> Floats:
         """(words, width): the members' mean, on which a linear head gives the mean of their logits."""
-        states = states.astype(np.float32).reshape(len(states), *self._centre.shape)
-        means = np.add.reduceat(states, starts_of(words.pieces)) / words.pieces.astype(np.float32)[:, None, None]
-        mixed = ((means - self._centre) * self._scale).mean(1)
-        hidden = _gelu(np.hstack([mixed, self._spelling[words.spelling].sum(1)]) @ self._entry[0] + self._entry[1])
+        count, (layers, width) = len(words.pieces), self._centre.shape
+        inputs = np.zeros((-(-count // _ROWS) * _ROWS, self._entry[0].shape[1]), np.float32)
+        means = _means(states, words.pieces).reshape(count, layers, width)
+        means -= self._centre
+        means *= self._scale
+        inputs[:count, :width] = means.mean(1) if layers > 1 else means[:, 0]
+        inputs[:count, width:] = self._spelling[words.spelling.T].sum(0)
+        hidden = _gelu(inputs @ self._entry[0] + self._entry[1])
+        around = np.zeros((*hidden.shape[:2], 3, hidden.shape[2]), np.float32)  # before, the word's own, after
         for distance, (kernel, bias) in zip(self._settings.context, self._kernels, strict=True):
-            before, after = words.neighbours(distance)
-            around = [np.roll(hidden, distance, 1) * before, hidden, np.roll(hidden, -distance, 1) * after]
-            hidden = hidden + _gelu(np.concatenate(around, 2) @ kernel + bias)
-        return hidden.mean(0)
+            around[:, distance:, 0], around[:, :, 1] = hidden[:, :-distance], hidden
+            around[:, :-distance, 2] = hidden[:, distance:]
+            for side, present in zip((0, 2), words.neighbours(distance), strict=True):
+                around[:, np.flatnonzero(present == 0), side] = 0
+            hidden += _gelu(around.reshape(*hidden.shape[:2], -1) @ kernel + bias)
+        return hidden[:, :count].mean(0)

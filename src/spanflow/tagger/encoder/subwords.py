@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from spanflow.corpus.normalise import normalise_word
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]
 
-_WORDS_KEPT, _LONGEST_KEPT = 8192, 32
+_WORDS_KEPT, _LONGEST_KEPT = 1 << 15, 32
 
 
 def starts_of(lengths: Indices) -> Indices:
@@ -53,8 +54,7 @@ class Splitter:
 
     def split(self, words: Sequence[str]) -> Pieces:
         by_word = [self._recall(word) if len(word) <= _LONGEST_KEPT else self.split_word(word) for word in words]
-        ids = np.array([id_ for pieces in by_word for id_ in pieces], dtype=np.int64)
-        return Pieces(ids, np.array([len(pieces) for pieces in by_word], dtype=np.int64))
+        return Pieces(np.fromiter(chain.from_iterable(by_word), np.int64), np.fromiter(map(len, by_word), np.int64))
 
     def split_word(self, word: str) -> list[int]:
         text = self.seen_as(word)

@@ -25,6 +25,10 @@ FORMAT = 1
 _SAMPLES = {"grouping/train.csv": 24, "slang/train.conll": 24}
 
 
+class NotExportableError(InputError):
+    """The encoder is of a family that has no int8 form."""
+
+
 def write_encoder(model: Path, folder: Path, sample: Sequence[Sentence]) -> None:
     """Add the encoder to `folder`, which has the tokenizer. It is quantised for text like `sample`."""
     from spanflow.tagger.encoder.pretrained import TorchEncoder
@@ -33,9 +37,9 @@ def write_encoder(model: Path, folder: Path, sample: Sequence[Sentence]) -> None
 
     manifest, encoder = Manifest.read(model), TorchEncoder(model)
     if encoder.parts is None:
-        raise InputError(
+        raise NotExportableError(
             f"a {encoder.model.config.model_type} encoder can't be exported; BERT, RoBERTa, XLM-R, ALBERT, DistilBERT "
-            "and ELECTRA ones can. `spanflow tag` takes the model as it is"
+            "and ELECTRA ones can"
         )
     log.info("Exporting the encoder as int8")
     write_shortlist(folder)

@@ -13,14 +13,26 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin, SpanflowError
 from spanflow.files import staged
 from spanflow.scoring.metrics import score
+from spanflow.scoring.statistics import ALPHA, permutation_p_value, sentence_counts
+from spanflow.settings.base import Metric
 from spanflow.tagger.export.encoder import ENCODER_FILES, add_shared_encoder, write_encoder
-from spanflow.tagger.folder import CONTEXT_WEIGHTS, MANIFEST, ONNX_ENCODER, Manifest
+from spanflow.tagger.folder import (
+    CONTEXT_WEIGHTS,
+    FLOAT_ENCODER,
+    LISTS,
+    MANIFEST,
+    ONNX_ENCODER,
+    SPELLINGS,
+    TABLE,
+    TEACHER,
+    Manifest,
+    has_float_weights,
+)
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)
 
-_METRICS = {"exact_match": "exact match", "span_f1": "span F1"}
-_TORCH_ENCODER = ("config.json", "model*.safetensors*")
+METRICS: dict[Metric, str] = {"exact_match": "exact match", "span_f1": "span F1"}
 _SAMPLE = 48
 
 
@@ -32,35 +44,46 @@ class Check:
     after: dict[str, float]
     changed: int
     sentences: int
+    p_values: dict[Metric, float]
+    """For each metric, how often changes that help as often as they harm would move it this far."""
 
     @classmethod
     def of(cls, dev: Sequence[Sentence], before: Sequence[Sentence], after: Sequence[Sentence]) -> Self:
         changed = sum(one.spans != other.spans for one, other in zip(before, after, strict=True))
-        return cls(score(dev, before), score(dev, after), changed, len(dev))
+        counts = {name: [sentence_counts(dev, each, name) for each in (before, after)] for name in METRICS}
+        p_values = {name: permutation_p_value(*each, resamples=2000) for name, each in counts.items()}
+        return cls(score(dev, before), score(dev, after), changed, len(dev), p_values)
 
     @property
     def loss(self) -> float:
         """In points, of the metric that lost more."""
-        return round(100 * max(self.before[name] - self.after[name] for name in _METRICS), 6)
+        return max(map(self._loss_of, METRICS))
+
+    def _loss_of(self, metric: Metric) -> float:
+        return round(100 * (self.before[metric] - self.after[metric]), 6)
+
+    def exceeds(self, max_loss: float) -> bool:
+        """Whether a metric loses more points than this, and more than chance explains, by a one-sided test."""
+        return any(self._loss_of(name) > max_loss and chance / 2 < ALPHA for name, chance in self.p_values.items())
 
     def __str__(self) -> str:
-        moves = (f"{title} {self.before[name]:.1%} to {self.after[name]:.1%}" for name, title in _METRICS.items())
+        moves = (f"{title} {self.before[name]:.1%} to {self.after[name]:.1%}" for name, title in METRICS.items())
         return f"{', '.join(moves)}; {self.changed} of {self.sentences} dev sentences are tagged differently"
 
 
 def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: float = 1.0, device: str = "auto") -> Check:
-    """Write `model` to `target` as int8 ONNX, unless that costs more than `max_loss` points on `dev`.
+    """Write `model` to `target` as int8 ONNX, unless that clearly costs more than `max_loss` points on `dev`.
 
-    `device` is where the original runs for that check.
+    `device` is where the float weights run for that check.
     """
     require_exportable(model, dev)
-    _require_replaceable(target, model)
+    require_replaceable(target, model)
     with staged(target) as draft:
         write_export(model, draft, dev)
         log.info("Checking the export on %d dev sentences", len(dev))
-        before = list(Tagger.load(model, device=device).stream(dev))
+        before = list(Tagger(model, device=device, plain=True).stream(dev))
         check = Check.of(dev, before, list(Tagger.load(draft).stream(dev)))
-        if not check.loss <= max_loss:
+        if check.exceeds(max_loss):
             raise SpanflowError(
                 f"nothing was written: exporting loses {check.loss:.1f} points, over the limit of {max_loss:g} "
                 f"({check}). Tag with the original model, or accept the loss with --max-loss"
@@ -71,35 +94,43 @@ def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: floa
 def require_exportable(model: Path, dev: Sequence[Sentence]) -> None:
     if Manifest.read(model).runtime == "lists":
         raise InputError("this model is only word lists, which the small install runs as they are; copy its folder")
-    if Manifest.read(model).runtime == "onnx":
+    if not has_float_weights(model):
         raise InputError(f"{model} is already an exported model; give the model that it was made from")
     if not any(sentence.spans for sentence in dev):
         raise InputError("the dev sentences have no spans, so they can't show what exporting costs; give labelled ones")
 
 
 def write_export(model: Path, folder: Path, dev: Sequence[Sentence]) -> None:
-    """Make `folder` the model's export, unchecked. An encoder that learnt is quantised for text like `dev`."""
-    manifest = Manifest.read(model)
+    """Make `folder` the model's int8 form without its float weights, unchecked."""
     folder.mkdir(parents=True)
     for name in _carried(model):
         shutil.copyfile(model / name, folder / name)
-    manifest.model_copy(update={"runtime": "onnx"}).write(folder)
+    if Manifest.read(model).runtime != "onnx":
+        add_int8(model, folder, dev)
+
+
+def add_int8(model: Path, folder: Path, text: Sequence[Sentence]) -> None:
+    """Make the copy of `model` in `folder` answer in int8. An encoder that learnt is quantised for `text`."""
+    manifest = Manifest.read(model)
     if manifest.pretrained:
         add_shared_encoder(model, folder)
     else:
-        worded = [sentence for sentence in dev if sentence]
+        worded = [sentence for sentence in text if sentence]
         write_encoder(model, folder, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
+    manifest.model_copy(update={"runtime": "onnx"}).write(folder)
 
 
 def _carried(model: Path) -> set[str]:
     """The files that an export has in common with its model."""
     names = (path.name for path in model.iterdir() if path.is_file())
-    return {name for name in names if not any(fnmatch(name, pattern) for pattern in _TORCH_ENCODER)}
+    return {name for name in names if not any(fnmatch(name, pattern) for pattern in FLOAT_ENCODER)}
 
 
-def _require_replaceable(target: Path, model: Path) -> None:
+def require_replaceable(target: Path, model: Path) -> None:
+    """Refuse a target that holds anything but an earlier export or student."""
     if not target.exists():
         return
     names = {path.name for path in target.iterdir()} if target.is_dir() else {target.name}
-    if names and not ({MANIFEST, ONNX_ENCODER} <= names <= {*_carried(model), CONTEXT_WEIGHTS, *ENCODER_FILES}):
+    known = {*_carried(model), CONTEXT_WEIGHTS, LISTS, SPELLINGS, TABLE, TEACHER, *ENCODER_FILES}
+    if names and not (MANIFEST in names and names & {ONNX_ENCODER, TABLE} and names <= known):
         raise InputError("this holds something other than an exported model. Name a new folder", Origin(str(target)))

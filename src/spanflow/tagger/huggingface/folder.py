@@ -21,9 +21,11 @@ from spanflow.tagger import heads
 from spanflow.tagger.encoder.pretrained import TorchEncoder, quietly
 from spanflow.tagger.encoder.sources import read_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
+from spanflow.tagger.export.encoder import ENCODER_FILES
 from spanflow.tagger.folder import (
     CALIBRATION,
     CONTEXT_WEIGHTS,
+    FLOAT_ENCODER,
     HEAD_WEIGHTS,
     LISTS,
     MANIFEST,
@@ -31,6 +33,7 @@ from spanflow.tagger.folder import (
     TOKENIZER,
     TRAINED_ON,
     Manifest,
+    has_float_weights,
 )
 from spanflow.tagger.huggingface import modeling
 from spanflow.tagger.huggingface.card import TASK, readme
@@ -44,13 +47,12 @@ _CONFIG, _TOKENIZER_CONFIG, _README, _REQUIREMENTS = (
     "README.md",
     "requirements.txt",
 )
-_ENCODER = (_CONFIG, "model*.safetensors*")
 _OPTIONAL = {LISTS: "spanflow.tagger.lists.WordLists", SPELLINGS: "spanflow.tagger.spelling.unmasking.Unmasker"}
 """Files that not every model has, with the class that reads each."""
 _IN_CONFIG = (MANIFEST, CALIBRATION, *_OPTIONAL)
-_RESTATED = (*_ENCODER, *_IN_CONFIG, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
+_RESTATED = (*FLOAT_ENCODER, *_IN_CONFIG, HEAD_WEIGHTS, CONTEXT_WEIGHTS)
 """The files of a spanflow model whose contents move into the configuration and the weights."""
-_LEFT_BEHIND = (*_RESTATED, TRAINED_ON)
+_LEFT_BEHIND = (*_RESTATED, *ENCODER_FILES, TRAINED_ON)
 """Other files are copied. With those hashes, anyone could tell if a text was in a published model's corpus."""
 _LIBRARIES = ("pydantic>=2.12,<3", "torch>=2.13", "transformers>=5.27,<6")
 _FOR_SPELLING = ("anyascii", "confusable-homoglyphs", "pyahocorasick")
@@ -61,10 +63,10 @@ _AUTO_CLASS = "AutoModelForTokenClassification"
 def export_to_hugging_face(model: Path, target: Path, card: str | None = None, *, force: bool = False) -> bool:
     """Whether `target` became a stock token classifier. Else only the code that is written beside it can load it."""
     manifest = Manifest.read(model)
-    if manifest.runtime == "onnx":
-        raise InputError(f"{model} is already an exported model; give the model that it was made from")
     if manifest.runtime == "lists":
         raise InputError(f"{model} is only word lists, so it has no weights for transformers")
+    if not has_float_weights(model):
+        raise InputError(f"{model} is already an exported model; give the model that it was made from")
     copied = [path for path in model.iterdir() if path.is_file() and not _matches(path, _LEFT_BEHIND)]
     _check_target(target, force=force)
     encoder = TorchEncoder(model)
@@ -136,7 +138,7 @@ def _describe(config: Any, model: Path, manifest: Manifest, *, stock: bool) -> N
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: number for number, label in enumerate(labels)}
     config.spanflow = {name: read_json(model / name) for name in _IN_CONFIG if (model / name).is_file()}
-    config.spanflow[MANIFEST]["passages"] = passages_of(model, manifest).model_dump()
+    config.spanflow[MANIFEST] |= {"runtime": "torch", "passages": passages_of(model, manifest).model_dump()}
     pipeline = {"impl": f"{_ENTRY}.{modeling.SpanTaggingPipeline.__name__}", "pt": [_AUTO_CLASS]}
     config.custom_pipelines = dict.fromkeys([TASK] if stock else [TASK, "token-classification", "ner"], pipeline)
     if not stock:
