@@ -6,10 +6,11 @@ from typing import Any
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import load_sentences
 from spanflow.pipeline.run import Summary
+from spanflow.pipeline.stages.promote import unmeasured
 from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.quality.findings import bracketed, printable
 from spanflow.scoring.lookup import lookup_lines
-from spanflow.scoring.thresholds import threshold_lines
+from spanflow.scoring.thresholds import posts_line, threshold_lines
 from spanflow.settings.model import ENCODERS
 from spanflow.workspace.layout import Workspace
 
@@ -24,6 +25,8 @@ def _table(summary: Summary) -> str:
         for outcome in summary.outcomes
         for split, scores in outcome.scores.items()
     ]
+    if len(rows) == 1:
+        return "There are no scores yet."
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
@@ -63,9 +66,14 @@ def _no_span_advice(settings: Mapping[str, Any]) -> str:
 def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -> str:
     parts = [_table(summary)]
     for outcome in summary.outcomes:
+        if not outcome.scores:
+            parts.append(f"{outcome.decision}\n  {unmeasured(outcome)}")
+            continue
         example, plan = _example(workspace, outcome.name), RegisterPlan.load(workspace.run(outcome.name))
         lines = [outcome.decision, *(f"  {line}" for line in lookup_lines(outcome.scores, outcome.metric))]
         lines += [f"  {line}" for line in threshold_lines(outcome.scores["dev"], plan.settings.get("target_precision"))]
+        if plan.settings.get("lists", {}).get("always") or any(plan.settings.get("flag", {}).values()):
+            lines.append(f"  On dev, {posts_line(outcome.scores['dev'])}")
         lines += [f"  Data: {each['credit']}" for each in plan.credits if each["credit"]]
         lines.append(f"  Tagged: {printable(bracketed(example.words, example.spans))}")
         if not outcome.scores["dev"]["span_f1"]:
@@ -82,5 +90,7 @@ def as_text(workspace: Workspace, summary: Summary, command: str = "spanflow") -
         **({title: f"{command} run {last.name} {larger}"} if larger else {}),
         "Another corpus": f"{command} init DIR --train FILE --name mine",
     }
+    if not last.scores:
+        steps = {"Tag text": f"{command} tag --model {model} FILE", "Label posts": f"{command} label {last.name} FILE"}
     parts.append("Next:" + "".join(f"\n  {title:16}{step}" for title, step in steps.items()))
     return "\n\n".join(parts)

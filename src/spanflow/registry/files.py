@@ -17,11 +17,12 @@ from spanflow.tagger.folder import write_choices
 
 
 class ModelFiles:
-    """The candidate's model folder with its decoder and threshold. Only those two are written to `draft`."""
+    """The candidate's model folder with its decoder, thresholds and word lists. Only those are written to `draft`."""
 
     def __init__(self, state: Path, candidate: Candidate, draft: Path) -> None:
         self._state, self._candidate, self._draft = state, candidate, draft
-        write_choices(candidate.model, draft / TAGGER, decoder=candidate.decoder, threshold=candidate.threshold)
+        choices = {name: getattr(candidate, name) for name in ("decoder", "threshold", "flag_threshold", "lists")}
+        write_choices(candidate.model, draft / TAGGER, **choices)
         own = hashes_of(draft / TAGGER)
         trained = hashes_of(candidate.model, remembered_sha256)
         self._hashes = {name: found for name, found in trained.items() if name not in own}

@@ -11,7 +11,20 @@ from spanflow.tagger.fingerprint import CARD
 from spanflow.tagger.folder import TRAINED_ON
 
 _SOURCE = Path(__file__).parent.parent
-_REQUIRED = ("filelock", "mlflow", "numpy", "pydantic", "regex", "safetensors", "tokenizers", "torch", "transformers")
+_REQUIRED = (
+    "anyascii",
+    "confusable-homoglyphs",
+    "filelock",
+    "mlflow",
+    "numpy",
+    "pyahocorasick",
+    "pydantic",
+    "regex",
+    "safetensors",
+    "tokenizers",
+    "torch",
+    "transformers",
+)
 
 
 def requirements() -> list[str]:

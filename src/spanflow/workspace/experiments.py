@@ -56,7 +56,7 @@ def load_metrics(folder: RunFolder) -> tuple[dict[str, dict[str, float]], str | 
     """Each split's scores, and the hash of their dataset if the release that wrote them recorded it."""
     scores = read_json(folder.metrics)
     hashes = {each.pop("dataset", None) for each in scores.values()}
-    return scores, hashes.pop()
+    return scores, next(iter(hashes), None)
 
 
 def load_scored(data: DataFolder, split: str) -> list[Sentence]:

@@ -4,12 +4,11 @@ import logging
 import os
 from typing import Self
 
-from spanflow.corpus.store import load_sentences
 from spanflow.files import digest, read_versioned, sha256_of, write_text
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
-from spanflow.workspace.experiments import Outcome, load_metrics
+from spanflow.workspace.experiments import Outcome, judged_on, load_metrics
 from spanflow.workspace.layout import SCORED, Workspace
 
 log = logging.getLogger(__name__)
@@ -29,14 +28,10 @@ class PromotePlan(Plan):
 
 
 def unmeasured(outcome: Outcome) -> str:
-    """What to say of an experiment that has no scores. Empty for any other."""
+    """What to say of an experiment that has no scores."""
     return (
-        ""
-        if outcome.scores
-        else (
-            "The champion is unmeasured: no person has labelled a dev sentence with a span. For a first score, "
-            f"label about 100 posts with `spanflow label {outcome.name} FILE` or `spanflow add`, and run again."
-        )
+        "The champion is unmeasured: no person has labelled a dev sentence with a span. For a first score, "
+        f"label about 100 posts with `spanflow label {outcome.name} FILE` or `spanflow add`, and run again."
     )
 
 
@@ -46,10 +41,10 @@ def run(workspace: Workspace, name: str) -> None:
     data, folder = workspace.data(name), workspace.run(name)
     plan, registered = PromotePlan.load(folder), read_versioned(folder.registration)
     version = registered["version"]
-    dev = load_sentences(data.corpus("dev"))
+    gold = judged_on(data)
     move = not any(os.environ.get(variable) for variable in (NO_PROMOTE_VARIABLE, _DVC_EXPERIMENT_VARIABLE))
     decisions = [
-        promote(workspace.state, name, number, dev=dev, metric=plan.metric, settings=plan.promotion, move=move)
+        promote(workspace.state, name, number, **gold, metric=plan.metric, settings=plan.promotion, move=move)
         for number in filter(None, (registered.get("relisted"), version))
     ]
     for decision in decisions:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from spanflow.progress import reporting
 from spanflow.quality.findings import counted
 from spanflow.registry.models import fetch, require_files
 from spanflow.registry.predictions import trained_on
+from spanflow.registry.promotion.list_edits import is_list_edit, judge_edit
 from spanflow.registry.promotion.rule import Change, Contest, NewSentences, Verdict
 from spanflow.registry.runs import recipe_in
 from spanflow.registry.store import Store
@@ -24,6 +26,7 @@ from spanflow.settings.base import Metric
 from spanflow.settings.params import Recipe
 from spanflow.settings.promotion import Promotion
 from spanflow.tagger.fingerprint import DamagedModelError
+from spanflow.tagger.folder import LISTS
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +74,8 @@ class Gate:
 
     def against(self, champion: Version | None) -> Verdict:
         unseen = self._unseen(self.challenger, self.dev)
+        if ordered := self._by_order(champion, unseen):
+            return ordered
         floors = self._floors(unseen)
         if not floors.passed:
             return floors
@@ -81,6 +86,21 @@ class Gate:
         except DamagedModelError as error:
             raise DamagedModelError(f"{error}; restore the champion's files, or replace it with --force") from error
         return replace(compared, evidence=floors.evidence | compared.evidence)
+
+    def _by_order(self, champion: Version | None, gold: Sequence[Sentence]) -> Verdict | None:
+        """A word list is a person's order, so it needs no score to be the first champion, and no lead to be edited."""
+        ours, has_spans = fetch(self.store, self.challenger), any(each.spans for each in self.dev)
+        if not has_spans and (ours / LISTS).is_file() and champion is None:
+            self._tag(self.challenger, [])
+            return Verdict(True, "it is the first version, and unmeasured, as no labelled span in dev can score it")
+        with suppress(DamagedModelError):  # comparing says what to do about a champion that is damaged
+            if champion and is_list_edit(ours, fetch(self.store, champion)):
+                self._tag(self.challenger, [])
+                new, old = (self._answers(each, gold) if gold else [] for each in (self.challenger, champion))
+                return judge_edit(gold, new, old, self.metric, self.settings)
+        if not has_spans and (ours / LISTS).is_file():
+            return Verdict(False, "it can't be compared with the champion until dev has labelled spans")
+        return None
 
     def _floors(self, gold: Sequence[Sentence]) -> Verdict:
         floors = self.settings.floors

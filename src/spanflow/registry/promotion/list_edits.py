@@ -11,19 +11,31 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.quality.findings import bracketed, counted, printable
 from spanflow.registry.candidate import Candidate
 from spanflow.registry.models import fetch
+from spanflow.registry.promotion.rule import Verdict
 from spanflow.registry.register import register
+from spanflow.registry.runs import flatten
 from spanflow.registry.store import open_reader, open_store
 from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER
-from spanflow.scoring.metrics import score
-from spanflow.scoring.statistics import paired_bootstrap
+from spanflow.scoring.metrics import TITLES
+from spanflow.scoring.statistics import Lead, sentence_counts
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
 from spanflow.tagger.fingerprint import hashes_of
-from spanflow.tagger.folder import CALIBRATION, LISTS, MANIFEST, Manifest, copy_model, read_trained_on, write_unlearnt
+from spanflow.tagger.folder import (
+    CALIBRATION,
+    LISTS,
+    MANIFEST,
+    Manifest,
+    copy_model,
+    read_calibration,
+    read_trained_on,
+    write_unlearnt,
+)
 
 log = logging.getLogger(__name__)
 
 _SHOWN = 20
+_ONLY = "only its word lists or its threshold for flagging have changed"
 
 
 def _lists_in(folder: Path) -> bytes | None:
@@ -37,7 +49,9 @@ def _learnt(folder: Path) -> dict[str, str]:
 
 
 def is_list_edit(new: Path, old: Path) -> bool:
-    return _lists_in(new) != _lists_in(old) and _learnt(new) == _learnt(old)
+    """Whether two models differ only in their lists, or only in the score from which they flag a text."""
+    ours, theirs = ((own := read_calibration(each)) and own.model_dump(exclude={"texts"}) for each in (new, old))
+    return (_lists_in(new) != _lists_in(old) or ours == theirs) and _learnt(new) == _learnt(old)
 
 
 def register_relisted(state: Path, trained: Candidate) -> int | None:
@@ -61,8 +75,11 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
     with tempfile.TemporaryDirectory(dir=state) as scratch:
         model, export = Path(scratch, TAGGER), Path(scratch, EXPORTED)
         trained_on: set[str] = set()
+        settings: dict[str, object] = {}
         if champion:
             with open_store(state) as store:
+                run = store.run(champion.run_id)
+                settings |= {key: own for key, own in run.params.items() if key != "fingerprint"} if run else {}
                 for part in (model, export) if champion.export else (model,):
                     source = fetch(store, champion, part.name)
                     copy_model(source, part, decoder=Manifest.read(source).decoder)
@@ -77,11 +94,11 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
             (part / LISTS).unlink(missing_ok=True)
             if trained.lists:
                 shutil.copyfile(trained.lists, part / LISTS)
-        settings = {"lists": trained.settings.get("lists")} | ({"weights_of": champion.number} if champion else {})
+        settings |= dict(flatten({"lists": trained.settings.get("lists")}))
         relisted = Candidate(
             name=trained.name,
             model=model,
-            decoder=Manifest.read(model).decoder,
+            decoder=Manifest.read(model).decoder if champion else trained.decoder,
             metric=trained.metric,
             trained_on=trained_on,
             settings=settings,
@@ -93,19 +110,19 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
 
 def judge_edit(
     gold: Sequence[Sentence], new: Sequence[Sentence], old: Sequence[Sentence], metric: Metric, settings: Promotion
-) -> tuple[bool, str]:
+) -> Verdict:
     """Whether an edit stands, and why. The sentences that it changed are only logged, since reasons hold no text."""
     changed = [sides for sides in zip(gold, new, old, strict=True) if sides[1] != sides[2]]
     for own, after, before in changed[:_SHOWN]:
         shown = (printable(bracketed(each.words, each.spans)) for each in (before, after))
         log.info("The edit changes %s\n  from: %s\n  to:   %s", own.origin or "a dev sentence", *shown)
     if not any(each.spans for each in gold):
-        return True, "only its word lists have changed, and it is unmeasured, as dev has no labelled span"
-    ours, theirs = (score(gold, each)[metric] for each in (new, old))
-    behind = paired_bootstrap(gold, old, new, metric, resamples=settings.resamples).share_better
-    is_worse = ours < theirs and behind >= settings.confidence and len(gold) >= settings.min_sentences
-    return not is_worse, (
-        f"only its word lists have changed, which changes {counted(len(changed), 'dev sentence')} and is "
-        f"{'' if is_worse else 'not '}detectably worse: {metric} {ours:.4f} against {theirs:.4f}"
-        + ("; to apply the edit all the same, promote it with --force" if is_worse else "")
+        return Verdict(True, f"{_ONLY}. It is unmeasured, as no labelled span in dev can score it")
+    lead = Lead.between(sentence_counts(gold, new, metric), sentence_counts(gold, old, metric), settings.resamples)
+    is_worse = len(gold) >= settings.min_sentences and lead.is_behind(settings.confidence)
+    reason = (
+        f"{_ONLY}. That changes {counted(len(changed), 'dev sentence')}, and is {'' if is_worse else 'not '}"
+        f"detectably worse: {TITLES[metric]} {lead.ours:.1%} against {lead.theirs:.1%}"
     )
+    advice = ". `spanflow promote --force` overrules this" if is_worse else ""
+    return Verdict(not is_worse, reason + advice, {"challenger": lead.ours, "champion": lead.theirs})

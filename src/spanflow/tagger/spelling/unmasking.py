@@ -23,6 +23,7 @@ from spanflow.tagger.spelling.scripts import DEVANAGARI, sounds, spellings, writ
 from spanflow.tagger.spelling.tricks import LONGEST_WORD, Piece, Run, plain, readings, runs
 
 _BEAM, _READINGS, _CANDIDATES = 16, 4, 16
+_REMEMBERED = 1 << 16
 _UNKNOWN, _UNLIKELY = 3.0, 5.0
 """In log probability: the cost of a word that training lacked, and of a less likely way to read a disguise."""
 _LETTERS = regex.compile(r"[\p{L}\p{M}]+")
@@ -72,9 +73,9 @@ class Unmasker:
             for start in range(3):
                 self._after.setdefault(triple[start:2], Counter())[triple[2]] += count
         self._totals = {before: counts.total() for before, counts in self._after.items()}
-        self._word, self._likelihood, self._count = map(
-            lru_cache(1 << 16), (self._guess, self._likelihood_of, self._count_of)
-        )
+        self._word = lru_cache(_REMEMBERED)(self._guess)
+        self._likelihood = lru_cache(_REMEMBERED)(self._likelihood_of)
+        self._count = lru_cache(_REMEMBERED)(self._count_of)
 
     @classmethod
     def of(cls, train: Iterable[Sentence]) -> Self:
