@@ -19,6 +19,7 @@ from spanflow.corpus.suggestions import suggestion_record
 from spanflow.curation.suggest import texts_to_label
 from spanflow.errors import InputError
 from spanflow.libraries import explaining_missing_libraries
+from spanflow.settings.model import Fit
 from spanflow.tagger import tagger
 from spanflow.tagger.folder import read_trained_on
 from spanflow.workspace.layout import Workspace
@@ -147,6 +148,14 @@ def drift(
     return check(loaded, profile, sample, threshold)
 
 
+def frozen_fit(workspace: Workspace, fit: Fit) -> Fit:
+    """An experiment's settings for heads on cached states. One that only fine-tunes gets the default recipe's."""
+    from spanflow.pipeline.plan import planned_encoder
+
+    fit = fit if fit.frozen else default_fit({"encoder": fit.encoder, "training.device": fit.training.device})
+    return fit.model_copy(update={"encoder": planned_encoder(workspace, fit.encoder, None)})
+
+
 @explaining_missing_libraries("drawing a learning curve")
 def curve(name: str, *, workspace: str | PathLike[str] | None = None, more: int = 100) -> Record:
     """The score of the experiment `name` against the number of labelled sentences, from folds of train and dev.
@@ -158,7 +167,6 @@ def curve(name: str, *, workspace: str | PathLike[str] | None = None, more: int 
     from spanflow.api import workspace as workspaces
     from spanflow.curation.curve import Curve, measure
     from spanflow.dataset.splits import current_splits
-    from spanflow.pipeline.plan import planned_encoder
     from spanflow.settings.loading import Configuration
     from spanflow.training.folds import Heads
 
@@ -167,16 +175,13 @@ def curve(name: str, *, workspace: str | PathLike[str] | None = None, more: int 
     configuration = Configuration.load(root.params)
     experiment, params = configuration.experiment(name), configuration.params
     splits, metric = current_splits(root, params, experiment.dataset), params.datasets[experiment.dataset].metric
-    fit, decoder = experiment.fit, experiment.decoder
-    if fit.frozen is None:
+    if experiment.fit.frozen is None:
         log.warning(
             "%s fine-tunes its encoder, which is too slow for folds, so this is the default recipe's curve", name
         )
-        fit = default_fit({"encoder": fit.encoder, "training.device": fit.training.device})
-        decoder = fit.training.select_decoder
     if splits["weak"]:
         log.warning("the curve is of the gold alone. Weak labels may raise the score, and lessen what more gold gains")
-    heads = Heads(fit.model_copy(update={"encoder": planned_encoder(root, fit.encoder, None)}), decoder)
+    heads = Heads(frozen_fit(root, experiment.fit), experiment.decoder if experiment.fit.frozen else None)
     found, now = Curve(measure([*splits["train"], *splits["dev"]], heads.answers, metric)), len(splits["train"])
     forecasts = {
         size: found.forecast(size) for size in sorted({now, now + more, 2 * now}) if size > max(found.points())

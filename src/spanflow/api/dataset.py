@@ -17,6 +17,7 @@ from spanflow.corpus.record import Record
 from spanflow.corpus.sentence import Sentence
 from spanflow.dataset.adding import Confirm, Reversal, add_corpus, describe_reversals, undo_batch
 from spanflow.dataset.additions import ADDED, History, added_folder, load_additions
+from spanflow.dataset.answers import only_labelling
 from spanflow.dataset.sources import ADDED_SUFFIX, SourceFile, locate
 from spanflow.dataset.sources import forget as forget_sources
 from spanflow.errors import InputError
@@ -118,7 +119,7 @@ def erase(
     from spanflow.operations.erasing import Erasure
 
     root, params = _opened(workspace, dataset)
-    with only_run(root):
+    with only_labelling(root), only_run(root):
         erasure = Erasure.plan(root, params, dataset, None if id is None else str(id), text)
         if erased := yes(str(erasure)) if callable(yes) else yes:
             erasure.carry_out()

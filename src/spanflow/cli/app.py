@@ -23,7 +23,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Models": (models.tag, models.evaluate, models.export, models.serve),
     "Versions": (registry.status, registry.promote, registry.rollback, registry.prune),
     "Corpus files": (corpora.check, corpora.convert, corpora.score),
-    "Labelling": (curation.audit, curation.suggest, curation.drift, curation.curve),
+    "Labelling": (curation.audit, curation.suggest, curation.label, curation.drift, curation.curve),
     "Dataset": (dataset.add, dataset.erase, dataset.forget),
 }
 """Every command, under its heading in the help. Each imports its heavy libraries only when it runs."""

@@ -69,6 +69,28 @@ def suggest(
 
 
 @with_read_options
+def label(
+    name: Annotated[str, typer.Argument(help="The experiment whose dataset gets the labels.")],
+    file: Annotated[
+        str | None, typer.Argument(metavar="FILE", help="Unlabelled posts, in any form that tag reads.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes a free one.")] = 8001,
+    fair: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of posts that are drawn at random, for dev and test.")
+    ] = 0.3,
+    review: Annotated[
+        bool, typer.Option("--review", help="Go through audit's doubts about train and dev, or about a labelled FILE.")
+    ] = False,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Label posts in the browser, while a model learns from your answers and suggests the next."""
+    from spanflow.api.labelling import label
+
+    print(label(name, file, port=port, fair=fair, review=review, read=options))
+
+
+@with_read_options
 def drift(
     model: Model,
     file: Annotated[str, typer.Argument(metavar="FILE", help="New text, as `tag` takes it.")],

@@ -3,8 +3,10 @@
 import heapq
 import logging
 import math
+import os
 import pickle
 import tempfile
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -134,16 +136,20 @@ class Pool:
     """Sentences in a temporary file, with counts of them and of those that were left out."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+        self._file, self._ends = file, array("q", [0])
         self.texts, self.words, self.left_out = 0, 0, Counter[str]()
 
     def add(self, sentence: Sentence) -> None:
-        pickle.dump(sentence, self._file)
+        self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(sentence)))
         self.texts, self.words = self.texts + 1, self.words + len(sentence)
 
+    def __getitem__(self, place: int) -> Sentence:
+        self._file.flush()
+        start, end = self._ends[place], self._ends[place + 1]
+        return pickle.loads(os.pread(self._file.fileno(), end - start, start))
+
     def __iter__(self) -> Iterator[Sentence]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self.texts))
+        return map(self.__getitem__, range(self.texts))
 
     def __str__(self) -> str:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in self.left_out.items())

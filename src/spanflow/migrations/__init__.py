@@ -40,6 +40,7 @@ class Stored(Enum):
     DATASET_LOG = "a line of the log of a dataset's sources, batches and erasures"
     SENTENCES = "a line of the files that stages hand to each other", _origin_to_provenance
     SUGGESTION = "the mark on a suggested sentence"
+    ANSWERS = "a line of the labelling page's answers"
     FINDINGS = "the findings of the data checks"
     MODEL = "a model's spanflow.json", _unchanged, _unchanged
     CALIBRATION = "a model's calibration.json", _unchanged

@@ -104,7 +104,7 @@ def page_routes(follower: Follower | Followers, batcher: Batcher, *, needs_token
     @router.get("/")
     async def page() -> HTMLResponse:
         values = {"name": follower.name, "state": _state(follower), "limits": _LIMITS, "needs_token": needs_token}
-        return HTMLResponse(page_template("page.html", "spans.js", "page.js").render(values))
+        return HTMLResponse(page_template("page.html", "spans.js", "elements.js", "page.js").render(values))
 
     @router.get("/page/state")
     async def state() -> dict[str, Any]:

@@ -142,15 +142,21 @@ _own: list[Tagging] = []
 """In a job's process, what it works on."""
 
 
-def _start_job(tagging: Tagging) -> None:
-    def end_with_parent() -> None:
+def end_with_parent() -> None:
+    """In a spawned process: leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+
+    def watch() -> None:
         parent = multiprocessing.parent_process()
         assert parent
         parent.join()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_job(tagging: Tagging) -> None:
+    end_with_parent()
     _own.append(tagging)
 
 

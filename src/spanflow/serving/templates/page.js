@@ -1,5 +1,4 @@
 const form = document.querySelector("form");
-const field = (id) => document.getElementById(id);
 const limits = JSON.parse(form.dataset.limits);
 const POLL_MS = 2000;
 const NUMBERS = "Boxes with the same circled number are one span.";
@@ -19,21 +18,7 @@ class Problem extends Error {
   }
 }
 
-const figure = (number) => number.toLocaleString("en");
-const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 const level = (threshold) => threshold.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
-
-// Strings become text nodes, never markup.
-function make(name, properties, ...children) {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children);
-  return made;
-}
-
-// A live region is read out again whenever it is written.
-function say(id, text) {
-  if (field(id).textContent !== text) field(id).textContent = text;
-}
 
 function showProblem({ message = "", place, line } = {}) {
   say("problem", message);

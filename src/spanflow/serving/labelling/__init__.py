@@ -1,0 +1,1 @@
+"""The server of `spanflow label`: which post comes next, the refits beside it, and the page's routes."""
