@@ -89,11 +89,11 @@ class Contest:
             return Verdict(
                 True, f"it beats {rival} on the new sentences, and is not detectably worse on dev. {facts}", evidence
             )
-        if taught.is_behind(sure):
+        if taught.is_behind(needed):
             advice = [
                 "Check the new labels, since heads get worse by learning them; `spanflow audit` lists doubtful ones"
             ]
-            return _refusal(f"it does not beat {rival}: the new labels do harm. {facts}", advice, evidence)
+            return _refusal(f"it does not beat {rival}: the new labels seem to do harm. {facts}", advice, evidence)
         if wins:
             return Verdict(
                 True, f"it beats {rival} on dev, and the new labels do no detectable harm. {facts}", evidence
