@@ -102,7 +102,7 @@ experiments:
   hiner: {dataset: hiner, recipe: default}
   ltrc-chunks: {dataset: ltrc, recipe: default}
 
-# A version becomes champion if it clears the floors on dev and beats the champion there with this confidence.
+# A version becomes champion if it clears the floors on dev and beats the champion with this confidence.
 promotion:
   floors: {span_f1: 0.1}
   confidence: 0.9
