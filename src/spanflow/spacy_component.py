@@ -16,7 +16,7 @@ from spacy.tokens import Doc, Span, SpanGroup
 from spacy.util import minibatch
 
 from spanflow.corpus.limits import OVER_A_LIMIT
-from spanflow.corpus.record import Record
+from spanflow.corpus.record import Record, parts_of
 from spanflow.errors import InputError, RowError
 
 if TYPE_CHECKING:
@@ -82,10 +82,7 @@ class SpanflowComponent:
             ) from error
 
     def _annotate(self, doc: Doc, found: Sequence[tuple[int, Record]]) -> None:
-        parts = [
-            [[offset + start, offset + end] for start, end in span.get("parts") or [(span.start, span.end)]]
-            for offset, span in found
-        ]
+        parts = [[[offset + start, offset + end] for start, end in parts_of(span)] for offset, span in found]
         _split_tokens(doc, {edge for own in parts for part in own for edge in part})
         spans = [doc.char_span(offset + span.start, offset + span.end, span.label) for offset, span in found]
         attrs = {"scores": [span.score for _, span in found], "parts": parts}

@@ -4,7 +4,7 @@ import pytest
 from great_expectations.expectations import ExpectColumnValuesToBeBetween
 
 from spanflow.errors import SpanflowError
-from spanflow.quality.expectations import Rule, Suite, run_suites
+from spanflow.quality.suites import Rule, Suite, run_suites
 from spanflow.settings.validation import Validation
 
 

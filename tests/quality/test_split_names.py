@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from spanflow.errors import InputError
-from spanflow.quality.review import name_splits
+from spanflow.quality.check_files import name_splits
 
 
 @pytest.mark.parametrize(

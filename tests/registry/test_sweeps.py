@@ -3,18 +3,21 @@ from dataclasses import replace
 import pytest
 
 from spanflow.registry.runs import log_sweep
-from spanflow.scoring.sweeps import RunScore, SweepResult
+from spanflow.scoring.sweeps import RunScore, SplitScore, SweepResult
 from tests.support.registry import DEV, client_of, killed_at, runs_of
 
 pytestmark = pytest.mark.slow
 
 SHARED = {"block": {"dataset": "toy"}, "seed": 1, "metric": "span_f1"}
+SPLITS = {"dev": SplitScore.measure(DEV, DEV, "span_f1")}
 RESULT = SweepResult(
     "heads",
     "spanflow sweep heads",
     {"head": "softmax"},
     [
-        RunScore.measure(variant={"head": "softmax"}, run_id="a", splits={"dev": (DEV, DEV)}, **SHARED),
+        RunScore(
+            variant={"head": "softmax"}, run_id="a", splits={"dev": SplitScore.measure(DEV, DEV, "span_f1")}, **SHARED
+        ),
         RunScore(variant={"head": "flow"}, run_id="b", error="out of memory", **SHARED),
     ],
 )

@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from spanflow.report.formats import Table, to_csv, to_latex, to_markdown
-from spanflow.report.tables import markdown, sweep_numbers, sweep_table
+from spanflow.report.sweep_tables import markdown, sweep_numbers, sweep_table
+from spanflow.report.tables import Table, to_csv, to_latex, to_markdown
 from spanflow.scoring.summary import summarise
 from tests.support.scoring import failed_run, heads_sweep, run_with, sweep_of
 

@@ -8,7 +8,7 @@ from spanflow.corpus.codec import IOB2, OUTSIDE
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.report.view import ExperimentView
-from spanflow.scoring.sweeps import RunScore, SweepResult
+from spanflow.scoring.sweeps import RunScore, SplitScore, SweepResult
 from tests.support.tags import from_tags, with_tags
 
 BLOCK = {"dataset": "toy", "encoder": "tiny"}
@@ -58,8 +58,9 @@ def run_with(accuracy, head, seed, block=BLOCK, sentences=200):
     dice = random.Random(seed)
     gold = [tagged("B I O", "घर में है")] * sentences
     predicted = [sentence if dice.random() < accuracy else with_tags(sentence, "OOO") for sentence in gold]
-    splits = {"dev": (gold, predicted), "test": (gold, predicted[::-1])}
-    return RunScore.measure(
+    answers = {"dev": predicted, "test": predicted[::-1]}
+    splits = {split: SplitScore.measure(gold, own, "exact_match") for split, own in answers.items()}
+    return RunScore(
         block=block, variant={"head": head}, seed=seed, run_id=f"{head}-{seed}", metric="exact_match", splits=splits
     )
 

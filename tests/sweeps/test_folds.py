@@ -8,7 +8,7 @@ from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import read_versioned
 from spanflow.report.page import write_report
-from spanflow.report.tables import markdown
+from spanflow.report.sweep_tables import markdown
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.sweeps.driver import SweepRun
 from tests.support.models import chunked_text, toy_splits

@@ -7,7 +7,7 @@ import pytest
 from pydantic import create_model
 
 from spanflow.pipeline.plan import PACKAGE, Planner
-from spanflow.report.tables import markdown
+from spanflow.report.sweep_tables import markdown
 from spanflow.scoring.summary import summarise
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.settings.loading import Configuration

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from spanflow.errors import InputError, ServiceError
-from spanflow.storage import archives
+from spanflow.storage import s3
 from spanflow.sweeps.worker import RemoteJob, run_job, training_release
 from spanflow.training.prepare import prepare
 from spanflow.version import __version__
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 def job(tmp_path, tiny_encoder, s3_prefix):
     fit, prepared = tiny_fit(tiny_encoder, epochs=1), tmp_path / "prepared"
     prepare(toy_splits(), fit.encoder, fit.subwords, prepared)
-    archives.send(prepared, prepared.iterdir(), f"{s3_prefix}/in.zip")
+    s3.upload_archive(prepared, prepared.iterdir(), f"{s3_prefix}/in.zip")
     return RemoteJob(training_release(), fit, False, f"{s3_prefix}/in.zip", None, f"{s3_prefix}/out.zip")
 
 
@@ -35,11 +35,11 @@ def test_a_failed_upload_loses_no_training(job, tmp_path, stack, monkeypatch):
 
     with monkeypatch.context() as outage, pytest.raises(ServiceError):
         run_job(job, tmp_path / "worker", {}, lose_s3_meanwhile)
-    assert not archives.exists(job.result)
+    assert not s3.exists(job.result)
 
     run_job(job, tmp_path / "worker", {}, never_train)
     run_job(job, tmp_path / "another worker", {}, never_train)
-    archives.receive(job.result, tmp_path / "result")
+    s3.download_archive(job.result, tmp_path / "result")
     assert (tmp_path / "result" / "history.json").is_file()
 
 

@@ -62,6 +62,6 @@ hide_secrets_in_logs()  # a worker runs a flow without the command line, and Pre
 
 
 def sweep_as_markdown(result: SweepResult) -> str:
-    from spanflow.report.tables import markdown
+    from spanflow.report.sweep_tables import markdown
 
     return markdown(result)

@@ -25,8 +25,8 @@ def check(
 ) -> None:
     """Validate labelled files as the pipeline would, and say what is wrong with the data."""
     from spanflow.api import Tagger
+    from spanflow.quality.check_files import review_files
     from spanflow.quality.findings import as_json_text, as_text, raise_on_errors
-    from spanflow.quality.review import review_files
     from spanflow.settings.loading import load_params
     from spanflow.settings.validation import Validation
     from spanflow.workspace.layout import Workspace

@@ -69,7 +69,7 @@ def sweep(
             import_ahead(workspace, ["validate", "prepare", *([] if scheduler or jobs > 1 else ["train"])])
             result = load_flows(workspace, "sweep").sweep(name, overrides or [], jobs, scheduler)
 
-        from spanflow.report.tables import markdown
+        from spanflow.report.sweep_tables import markdown
 
         print(markdown(result))
         raise_if_failed(result)

@@ -33,7 +33,6 @@ def promote(
     from spanflow.pipeline.stages import report
     from spanflow.registry.promotion import promote
     from spanflow.workspace.experiments import promotion_inputs
-    from spanflow.workspace.layout import Workspace
 
     workspace = Workspace.find()
     decision = promote(workspace.state, name, version, **promotion_inputs(workspace, name), force=force, reinstate=True)
@@ -48,7 +47,6 @@ def rollback(name: Annotated[str, typer.Argument(help="The registered model, nam
     """Restore the previous champion. Run it again to go further back."""
     from spanflow.pipeline.stages import report
     from spanflow.registry.promotion import rollback
-    from spanflow.workspace.layout import Workspace
 
     workspace = Workspace.find()
     decision = rollback(workspace.state, name)

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from spanflow.tagger.decoders import Scores, TagSet
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
-from spanflow.tagger.viterbi import Chain, walk
+from spanflow.tagger.viterbi import Chain, expected_counts, walk
 
 Doubles = NDArray[np.float64]
 
@@ -24,22 +24,12 @@ def expectations(logits: Doubles, lengths: Indices, chain: Chain) -> tuple[float
     It rescales at each word instead of taking logarithms, so that a step is a matrix product however many labels.
     """
     firsts, steps, lasts = walk(lengths)
-    top = logits.max(1, keepdims=True)
-    own, moves = np.exp(np.maximum(logits - top, -_WIDEST)), np.exp(chain.transitions.astype(np.float64))
-    own[firsts] *= np.exp(chain.start)
-    own[lasts] *= np.exp(chain.end)
-    scale = own.sum(1, keepdims=True)
-    before, after = own / scale, np.ones_like(own)
-    for words in steps:
-        reached = before[words - 1] @ moves * own[words]
-        scale[words] = total = reached.sum(1, keepdims=True)
-        before[words] = reached / total
-    own /= scale
-    for words in reversed(steps):
-        after[words - 1] = (own[words] * after[words]) @ moves.T
-    onward = own * after
-    onward[firsts] = 0
-    return float(top.sum() + np.log(scale).sum()), before * after, moves * (before[:-1].T @ onward[1:])
+    scores = np.maximum(logits, logits.max(1, keepdims=True) - _WIDEST)
+    scores[firsts] += chain.start
+    scores[lasts] += chain.end
+    order, sizes = np.concatenate([firsts, *steps]), [len(each) for each in (firsts, *steps)]
+    total, shares, moves = expected_counts(scores[order], chain.transitions.astype(np.float64), sizes)
+    return total, shares[np.argsort(order)], moves
 
 
 def weigh(evidence: Floats, targets: Floats, lengths: Indices, grammar: TagSet) -> Scores:

@@ -161,9 +161,7 @@ class Repository:
             run.cmd_run = in_a_shell
 
 
-@cache
-def _repository(workspace: Workspace) -> Repository:
-    return Repository(workspace)
+_repository = cache(Repository)
 
 
 def call(workspace: Workspace, method: str, *arguments: Any) -> Any:

@@ -7,6 +7,7 @@ wherever that was written: in a recipe, an experiment, a sweep or a `--set`. Eac
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -103,10 +104,10 @@ class Planner:
     def __post_init__(self) -> None:
         self._files: dict[str, list[SourceFile]] = {}
         self._histories: dict[str, History] = {}
-        self._encoders: dict[str, str | None] = {}
         self._pins: dict[str, str | None] = {}
-        self._teachers: dict[str, str] = {}
-        self._code: dict[type[Plan], str] = {}
+        self.code = cache(lambda kind: kind.code_hash())
+        self.teacher_files = cache(lambda teacher: teacher_fingerprint(find_teacher(self.workspace, teacher)))
+        self.encoder_files = cache(self._encoder_files)
 
     def data_plans(
         self, experiment: Experiment, earlier: DataFolder | None = None, fold: Fold | None = None
@@ -141,11 +142,6 @@ class Planner:
     def _make(self, kind: type[Plan], subject: Subject) -> Plan:
         return kind.of(self, subject).model_copy(update={"code": self.code(kind)})
 
-    def code(self, kind: type[Plan]) -> str:
-        if kind not in self._code:
-            self._code[kind] = kind.code_hash()
-        return self._code[kind]
-
     def dataset(self, subject: Subject) -> Dataset:
         return self.params.datasets[subject.experiment.dataset]
 
@@ -170,19 +166,12 @@ class Planner:
             self._files[folder] = self.history(dataset).batch_files()
         return self._files[folder]
 
-    def teacher_files(self, teacher: str) -> str:
-        if teacher not in self._teachers:
-            self._teachers[teacher] = teacher_fingerprint(find_teacher(self.workspace, teacher))
-        return self._teachers[teacher]
-
-    def encoder_files(self, encoder: str) -> str | None:
+    def _encoder_files(self, encoder: str) -> str | None:
         """A hash of the encoder, if it is a folder."""
         from spanflow.tagger.encoder.sources import folder_fingerprint
 
-        if encoder not in self._encoders:
-            folder = self.workspace.locate(encoder)
-            self._encoders[encoder] = folder_fingerprint(folder) if folder.is_dir() else None
-        return self._encoders[encoder]
+        folder = self.workspace.locate(encoder)
+        return folder_fingerprint(folder) if folder.is_dir() else None
 
     def pinned_encoder(self, subject: Subject) -> str | None:
         """`name@commit` for a Hub model. It stays as an earlier plan has it, so that a clone uses the same weights."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import regex
+from pydantic import TypeAdapter
 
 from spanflow.corpus.sentence import GROUP, Sentence, Span
 from spanflow.errors import InputError, Origin
@@ -60,13 +61,7 @@ def save_findings(path: Path, findings: Iterable[Finding]) -> None:
 
 
 def load_findings(path: Path) -> list[Finding]:
-    def example(row: dict[str, Any]) -> Example:
-        return Example(**{**row, "origin": row["origin"] and Origin(**row["origin"])})
-
-    return [
-        Finding(**{**row, "examples": tuple(map(example, row["examples"]))})
-        for row in read_versioned(path, Stored.FINDINGS)["findings"]
-    ]
+    return TypeAdapter(list[Finding]).validate_python(read_versioned(path, Stored.FINDINGS)["findings"])
 
 
 def skipped_rows(findings: Iterable[Finding]) -> int:

@@ -1,28 +1,93 @@
-"""What a corpus is expected to be, as Great Expectations suites."""
+"""What a corpus is expected to be, as Great Expectations suites that run in memory and give findings."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
+import great_expectations as gx
+import pandas as pd
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
 from great_expectations.expectations import (
     ExpectColumnPairValuesToBeEqual,
     ExpectColumnValuesToBeBetween,
     ExpectColumnValuesToBeInSet,
 )
+from great_expectations.expectations.expectation import Expectation
 
 from spanflow.corpus.normalise import normalise_word
-from spanflow.corpus.prediction import raw_tags
-from spanflow.quality.expectations import Rule, Suite
-from spanflow.quality.findings import Example, around, counted, other_place, place, quote, shorten
-from spanflow.quality.tables import TRAIN, InsideRow, LabelRow, SentenceRow, SpanRow, SplitRow, Tables
+from spanflow.errors import SpanflowError
+from spanflow.quality.findings import Example, Finding, around, counted, graded, other_place, place, quote, shorten
+from spanflow.quality.tables import TRAIN, LabelRow, SentenceRow, SpanRow, SplitRow, Tables
 from spanflow.settings.validation import Validation
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class Rule(Generic[Row]):
+    """`problem` follows the count of failing rows in the message; `example` explains one such row."""
+
+    check: str
+    expectation: Expectation
+    problem: str
+    example: Callable[[Row], Example]
+
+
+@dataclass(frozen=True)
+class Suite(Generic[Row]):
+    """Rules over the rows of one table, each of which is a `noun`. Columns are the rows' attributes."""
+
+    noun: str
+    rows: Sequence[Row]
+    rules: Sequence[Rule[Row]]
+
+
+def run_suites(suites: Iterable[Suite[Any]], settings: Validation) -> Iterator[Finding]:
+    config = DataContextConfig(
+        store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        progress_bars=ProgressBarsConfig(globally=False),
+        analytics_enabled=False,
+    )
+    source = gx.get_context(mode="ephemeral", project_config=config).data_sources.add_pandas("corpus")
+    table = source.add_dataframe_asset("table").add_batch_definition_whole_dataframe("whole")
+    for suite in suites:
+        rules = {rule.check: rule for rule in suite.rules if getattr(settings.grades, rule.check) != "off"}
+        if not rules or not suite.rows:
+            continue
+        expectations = [rule.expectation.copy(update={"meta": {"check": check}}) for check, rule in rules.items()]
+        outcome: Any = table.get_batch({"dataframe": _frame(suite.rows, expectations)}).validate(
+            gx.ExpectationSuite(suite.noun, expectations=expectations),
+            result_format={"result_format": "COMPLETE", "return_unexpected_index_query": False},
+        )
+        for result in outcome.results:
+            rule = rules[result.expectation_config.meta["check"]]
+            failed = [suite.rows[index] for index in _failed_rows(rule.check, result)]
+            message = f"{counted(len(failed), suite.noun)} {rule.problem}"
+            yield from graded(rule.check, settings, message, failed, rule.example)
+
+
+def _frame(rows: Sequence[Any], expectations: Sequence[Expectation]) -> pd.DataFrame:
+    columns = sorted({getattr(each, key, "") for each in expectations for key in ("column", "column_A", "column_B")})
+    return pd.DataFrame({column: [getattr(row, column) for row in rows] for column in columns if column})
+
+
+def _failed_rows(check: str, result: Any) -> list[int]:
+    """A check that could not run fails with no rows, which must not read as a pass."""
+    if result.success:
+        return []
+    if not result.result.get("unexpected_index_list"):
+        raise SpanflowError(f"Great Expectations could not run the check {check}: {result.exception_info}")
+    return result.result["unexpected_index_list"]
 
 
 def build_suites(tables: Tables, settings: Validation) -> Iterator[Suite[Any]]:
     filled = [row for row in tables.splits if row.sentences]
     yield Suite("sentence", tables.all_sentences, [_HAS_WORDS])
     yield Suite("sentence", tables.sentences, [_ALIGNED, _IN_ONE_SPLIT, _sentence_length(settings)])
-    yield Suite("word", tables.insides, [_CONTINUES_A_SPAN])
     yield Suite("span", tables.spans, [_span_length(settings)])
     yield Suite("label", tables.labels, list(_label_rules(tables, settings)))
     yield Suite("split", tables.splits, [_HAS_SENTENCES])
@@ -40,12 +105,6 @@ def _untagged_text(row: SentenceRow) -> Example:
 def _leak(row: SentenceRow) -> Example:
     cause = f"this sentence of {row.split} is also in {row.first_split}, at {place(row.first.origin)}"
     return replace(quote(row.sentence, cause), data=other_place(row.first.origin))
-
-
-def _stray_tag(row: InsideRow) -> Example:
-    before = f"follows {raw_tags(row.sentence)[row.position - 1]}" if row.position else "starts the sentence"
-    cause = f"{row.tag} on word {row.position + 1} {before}"
-    return Example(row.sentence.origin, cause, around(row.sentence, row.position, row.position + 1))
 
 
 def _at_span(row: SpanRow, cause: str) -> Example:
@@ -69,12 +128,6 @@ _IN_ONE_SPLIT = Rule[SentenceRow](
     ExpectColumnPairValuesToBeEqual(column_A="split", column_B="first_split"),
     "repeated from another split, which makes scores too high. Keep each sentence in one split",
     _leak,
-)
-_CONTINUES_A_SPAN = Rule[InsideRow](
-    "invalid_tags",
-    ExpectColumnPairValuesToBeEqual(column_A="tag", column_B="continuation"),
-    "tagged I with no span of that label to continue. Start each span with B",
-    _stray_tag,
 )
 _HAS_SENTENCES = Rule[SplitRow](
     "empty_splits",

@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from spanflow.corpus.codec import OUTSIDE
 from spanflow.corpus.normalise import normalise_word, sentence_key
-from spanflow.corpus.prediction import raw_tags
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import Origin
 
@@ -20,22 +18,11 @@ class SentenceRow:
 
     split: str
     sentence: Sentence
-    spans: tuple[Span, ...]
     words: int
     text: str
     tagged_text: str
     first: Sentence
     first_split: str
-
-
-@dataclass(frozen=True, slots=True)
-class InsideRow:
-    """A word tagged `I`. `continuation` is the only such tag that the word before it allows."""
-
-    sentence: Sentence
-    position: int
-    tag: str
-    continuation: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +57,6 @@ class Tables:
 
     all_sentences: list[SentenceRow]
     sentences: list[SentenceRow]
-    insides: list[InsideRow]
     spans: list[SpanRow]
     labels: list[LabelRow]
     splits: list[SplitRow]
@@ -79,17 +65,16 @@ class Tables:
 def build_tables(splits: Splits) -> Tables:
     rows = list(_sentence_rows(splits))
     filled = [row for row in rows if row.words]
-    spans = [SpanRow(row.split, row.sentence, span, len(span)) for row in filled for span in row.spans]
+    spans = [SpanRow(row.split, row.sentence, span, len(span)) for row in filled for span in row.sentence.spans]
     by_split: dict[str, list[SentenceRow]] = {name: [] for name in splits}
     for row in filled:
         by_split[row.split].append(row)
     return Tables(
         all_sentences=rows,
         sentences=filled,
-        insides=[inside for row in filled for inside in _inside_rows(row.sentence)],
         spans=spans,
         labels=_label_rows(spans),
-        splits=[_split_row(name, held, _start(splits[name])) for name, held in by_split.items()],
+        splits=[_split_row(name, held, splits[name]) for name, held in by_split.items()],
     )
 
 
@@ -101,15 +86,7 @@ def _sentence_rows(splits: Splits) -> Iterator[SentenceRow]:
             first, first_split = firsts.setdefault(sentence_key(sentence), (sentence, split))
             words = len(sentence) if tagged_text else 0
             text = normalise_word(sentence.text)
-            yield SentenceRow(split, sentence, sentence.spans, words, text, tagged_text, first, first_split)
-
-
-def _inside_rows(sentence: Sentence) -> Iterator[InsideRow]:
-    previous = OUTSIDE
-    for position, tag in enumerate(raw_tags(sentence)):
-        if tag[0] == "I":
-            yield InsideRow(sentence, position, tag, OUTSIDE if previous == OUTSIDE else "I" + previous[1:])
-        previous = tag
+            yield SentenceRow(split, sentence, words, text, tagged_text, first, first_split)
 
 
 def _label_rows(spans: Sequence[SpanRow]) -> list[LabelRow]:
@@ -118,11 +95,8 @@ def _label_rows(spans: Sequence[SpanRow]) -> list[LabelRow]:
     return [LabelRow(label, count, count / len(spans), firsts[label]) for label, count in counts.items()]
 
 
-def _split_row(name: str, rows: Sequence[SentenceRow], origin: Origin | None) -> SplitRow:
+def _split_row(name: str, rows: Sequence[SentenceRow], given: Sequence[Sentence]) -> SplitRow:
     words = sum(row.words for row in rows)
-    inside = sum(len({word for span in row.spans for word in span.words}) for row in rows)
-    return SplitRow(name, origin, len(rows), words, sum(len(row.spans) for row in rows), inside / max(words, 1))
-
-
-def _start(sentences: Sequence[Sentence]) -> Origin | None:
-    return sentences[0].origin if sentences else None
+    inside = sum(len({word for span in row.sentence.spans for word in span.words}) for row in rows)
+    spans = sum(len(row.sentence.spans) for row in rows)
+    return SplitRow(name, given[0].origin if given else None, len(rows), words, spans, inside / max(words, 1))

@@ -6,11 +6,10 @@ from spanflow.corpus.bad_rows import SKIPPED
 from spanflow.corpus.notes import Note
 from spanflow.quality.consistency import conflicting_duplicates, parted_near_copies, phrases_marked_both_ways
 from spanflow.quality.distributions import distributions
-from spanflow.quality.encoding import encoder_findings
-from spanflow.quality.expectations import run_suites
 from spanflow.quality.findings import GRADES, SKIPPED_ROWS, Example, Finding, counted
-from spanflow.quality.suites import build_suites
+from spanflow.quality.suites import build_suites, run_suites
 from spanflow.quality.tables import Splits, build_tables
+from spanflow.quality.tokenizer_checks import encoder_findings
 from spanflow.settings.model import Subwords
 from spanflow.settings.validation import Grades, Validation
 

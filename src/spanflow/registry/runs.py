@@ -11,7 +11,7 @@ from spanflow.corpus.record import Record
 from spanflow.files import digest
 from spanflow.registry.store import Store, local_lock, open_store
 from spanflow.scoring.sweeps import RunScore, SweepResult
-from spanflow.settings.base import nest
+from spanflow.settings.base import dotted, nest
 from spanflow.settings.params import Recipe
 
 if TYPE_CHECKING:
@@ -24,16 +24,10 @@ _PARENT = "mlflow.parentRunId"
 _LONGEST_ERROR = 2000
 
 
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flatten(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Dotted keys, as `--set` takes them, with each value as text."""
-    for key, value in settings.items():
-        if isinstance(value, Mapping) and value:
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield (
-                f"{prefix}{key}",
-                value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str),
-            )
+    for key, value in dotted(settings):
+        yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def recipe_in(params: Mapping[str, str]) -> Recipe | None:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from spanflow.corpus.codec import is_flat
 from spanflow.corpus.prediction import verdict_of
 from spanflow.report.comparison import Comparison, compare, view_of_rival
-from spanflow.report.formats import Cell, Table, percent
-from spanflow.report.thresholds import Thresholds, report_on_thresholds
+from spanflow.report.plots import Axis, Curves
+from spanflow.report.tables import Cell, Table, percent
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.breakdown import by_shape, by_type
 from spanflow.scoring.errors import Analysis, Judged, Kind, analyse, inconsistent_phrases
 from spanflow.scoring.lookup import Lookup, lookup_warning
 from spanflow.scoring.metrics import TITLES, Hits, are_word_groups, pairs_of, score
-from spanflow.scoring.thresholds import missed_target, post_hits, span_hits
+from spanflow.scoring.thresholds import ScoredSpans, missed_target, post_hits, span_hits
 from spanflow.settings.base import Metric
 
 CORRECT = "correct"
@@ -46,6 +46,12 @@ class Browser:
     shown: Counter[str]
     totals: dict[str, int]
     left_out: int
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    plot: Curves
+    table: Table
 
 
 @dataclass(frozen=True)
@@ -200,3 +206,44 @@ def _browser(analysis: Analysis) -> Browser:
     totals[WRONG], shown[WRONG] = len(analysis.sentences) - totals[CORRECT], len(kept) - shown[CORRECT]
     ordered = {kind: totals[kind] for kind in (WRONG, *Kind, CORRECT) if totals[kind]}
     return Browser(kept, shown, ordered, len(analysis.sentences) - len(kept))
+
+
+def report_on_thresholds(view: ExperimentView) -> Thresholds | None:
+    """None if the model gives no scored span in dev."""
+    sides = {split: (gold, view.unfiltered.get(split, said)) for split, (gold, said) in view.splits.items() if gold}
+    if any(span.score is None for _, said in sides.values() for sentence in said for span in sentence.spans):
+        return None
+    spans = {split: ScoredSpans.of(*each) for split, each in sides.items()}
+    if "dev" not in spans or not len(spans["dev"].scores):
+        return None
+    return Thresholds(_threshold_plot(spans["dev"], view.threshold), _threshold_table(spans, view.threshold))
+
+
+def _threshold_plot(dev: ScoredSpans, own: float) -> Curves:
+    hits = {threshold: dev.at(threshold) for threshold in sorted({own, *(step / 20 for step in range(20))})}
+    lines = {
+        "Precision": [(threshold, 100 * each.precision) for threshold, each in hits.items() if each.predicted],
+        "Recall": [(threshold, 100 * each.recall) for threshold, each in hits.items()],
+    }
+    axes = Axis.over([0, 1]), Axis.over([0, 100])
+    return Curves("Precision and recall on dev (%)", lines, own, *axes, "threshold", "the model's")
+
+
+def _threshold_table(spans: Mapping[str, ScoredSpans], own: float) -> Table:
+    rows = []
+    for threshold in sorted({own, *(step / 10 for step in range(10))}):
+        row: list[Cell] = [f"{threshold:g}" + (" (the model's)" if threshold == own else "")]
+        for hits in (each.at(threshold) for each in spans.values()):
+            row += [percent(hits.precision) if hits.predicted else None, percent(hits.recall)]
+        rows.append(row)
+    errors = (f"{each.calibration_error:.3f} on {split} ({len(each.scores):,} spans)" for split, each in spans.items())
+    return Table(
+        "Precision and recall by threshold (%)",
+        ["Threshold", *(f"{name} on {split}" for split in spans for name in ("Precision", "Recall"))],
+        rows,
+        notes=[
+            "To choose one, set target_precision in params.yaml, or give --min-score to spanflow tag.",
+            f"Expected calibration error, the mean gap between scores and the share of right spans: "
+            f"{', '.join(errors)}. It runs high on few spans.",
+        ],
+    )

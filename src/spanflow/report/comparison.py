@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from spanflow.corpus.record import without_unsure_spans
 from spanflow.corpus.sentence import Sentence
-from spanflow.report.formats import Cell, Table, percent
+from spanflow.report.tables import Cell, Table, percent
 from spanflow.report.view import ExperimentView, Rival
 from spanflow.scoring.evaluation import Changes
 from spanflow.scoring.metrics import TITLES

@@ -1,24 +1,24 @@
 """The report: one HTML page, and its tables as files."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from spanflow.files import digest, write_text
 from spanflow.receipts import RECEIPT, Changed, replacing_in, sums_of, write_receipt
 from spanflow.report.analysis import CORRECT, SENTENCES_PER_KIND, WRONG, ExperimentReport, kinds_of, report_on
-from spanflow.report.formats import Table, cases_of, percent, to_csv, to_latex, to_markdown
 from spanflow.report.highlight import templates
 from spanflow.report.plots import learning_curves
+from spanflow.report.sweep_tables import failures, method_of
 from spanflow.report.sweeps import report_on_sweep, verdict_first
-from spanflow.report.tables import failures, method_of
+from spanflow.report.tables import Table, cases_of, percent, to_csv, to_latex, to_markdown
 from spanflow.report.view import ExperimentView
 from spanflow.scoring.errors import Kind
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.sweeps import SweepResult
+from spanflow.settings.base import dotted
 
 _CHECKOUT_SECONDS = 2
 """DVC restores the report's files in any order."""
@@ -57,7 +57,7 @@ def write_report(
             method_of=method_of,
             titles=TITLES,
             failures=failures,
-            flatten=_flatten,
+            flatten=dotted,
             kinds_of=kinds_of,
             learning_curves=learning_curves,
             percent=percent,
@@ -116,11 +116,3 @@ def _export(folder: Path, name: str, table: Table, numbers: Table) -> None:
 
 def _file_stem(name: str) -> str:
     return "".join(sign if not sign.isascii() else quote(sign, safe="") for sign in name)
-
-
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping) and value:
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from spanflow.report.tables import describe, within_range
+from spanflow.report.sweep_tables import describe, within_range
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.summary import VariantSummary
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from spanflow.report.formats import Table
 from spanflow.report.plots import Intervals, interval_plots
-from spanflow.report.tables import sweep_numbers, sweep_table
+from spanflow.report.sweep_tables import sweep_numbers, sweep_table
+from spanflow.report.tables import Table
 from spanflow.scoring.summary import NO_DIFFERENCE, VariantSummary, summarise
 from spanflow.scoring.sweeps import SweepResult
 

@@ -1,143 +1,119 @@
-"""A sweep's tables."""
+"""A table, and its text as Markdown, CSV and LaTeX."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from spanflow.report.formats import Cell, Table, markdown_text, percent, to_markdown
-from spanflow.scoring.metrics import TITLES
-from spanflow.scoring.statistics import Spread
-from spanflow.scoring.summary import MEASURES, VariantSummary, measures_of, summarise
-from spanflow.scoring.sweeps import LOG_LOSS, SweepResult
+import regex
 
-SPLITS = ("dev", "test")
-METHOD = (
-    "Scores are percentages: the mean ± standard deviation over seeds. The difference from the baseline is in points "
-    "of the headline metric; its interval and p-value allow for both seeds and sentences. The p-values, but not the "
-    "intervals, are Holm-corrected over the table."
+from spanflow.files import as_text_cell
+from spanflow.quality.findings import Finding
+from spanflow.report.view import ExperimentView
+
+Cell = str | int | float | None
+
+_MARKDOWN_SIGNS = regex.compile(r"[\\`*|<>&~$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|(?<=\])[(\[]")
+_LATEX = str.maketrans(
+    {
+        **{sign: "\\" + sign for sign in "&%$#_{}"},
+        **{sign: "{" + sign + "}" for sign in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "−": "$-$",
+        "–": "--",
+    }
 )
-FOLD_METHOD = (
-    "Train and dev are dealt into folds, and each is scored by the last epoch of a model trained on the others. Scores "
-    "are the mean ± standard deviation over the folds, in percent; the log-loss is in hundredths of a nat, and lower "
-    "is better. Differences from the baseline have Student's paired interval over the folds. The verdicts, but not the "
-    "intervals, are Holm-corrected over the table."
-)
-_SHOWN = ("exact_match", "span_f1", "macro_f1", "invalid_transition_rate")
 
 
-def method_of(result: SweepResult) -> str:
-    made = " and ".join(dict.fromkeys(run.measured_with for run in result.runs if run.measured_with))
-    return (FOLD_METHOD if result.folds else METHOD) + (f" Measured with spanflow {made}." if made else "")
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    labels: int = 1
+    """How many columns on the left name the row. The others are set flush right."""
+    notes: Sequence[str] = ()
+
+    def text_rows(self) -> list[list[str]]:
+        return [["" if cell is None else str(cell) for cell in row] for row in self.rows]
+
+    def leading_with(self, *titles: str) -> "Table":
+        """With the first column of each title beside the rows' names, where a phone shows it without scrolling."""
+        first = [self.header.index(title) for title in titles if title in self.header]
+        order = dict.fromkeys([*range(self.labels), *first, *range(len(self.header))])
+        header, *rows = ([row[at] for at in order] for row in (self.header, *self.text_rows()))
+        return replace(self, header=header, rows=rows)
 
 
-def describe(labels: Mapping[str, str]) -> str:
-    return ", ".join(f"{axis} {label}" for axis, label in labels.items())
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.2f}"
 
 
-def _axes(labels: Iterable[Mapping[str, str]]) -> list[str]:
-    return list(dict.fromkeys(axis for one in labels for axis in one))
+def _one_line(text: str) -> str:
+    return regex.sub(r"[\p{Cc}\s]+", " ", text)
 
 
-def _signed(fraction: float) -> str:
-    return f"{round(100 * fraction, 2) + 0:+.2f}".replace("-", "−")
+def markdown_text(text: str) -> str:
+    return _MARKDOWN_SIGNS.sub(r"\\\g<0>", _one_line(text))
 
 
-def _mean_and_deviation(spread: Spread) -> str:
-    return percent(spread.mean) + ("" if spread.deviation is None else f" ± {percent(spread.deviation)}")
+def to_markdown(table: Table) -> str:
+    """The columns are padded, so that it also reads well in a terminal."""
+    rows = [[markdown_text(cell) for cell in row] for row in (table.header, *table.text_rows())]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * (width - 1) + ("-" if at < table.labels else ":") for at, width in enumerate(widths)])
+
+    def line(row: list[str]) -> str:
+        padded = (
+            cell.ljust(widths[at]) if at < table.labels else cell.rjust(widths[at]) for at, cell in enumerate(row)
+        )
+        return f"| {' | '.join(padded)} |"
+
+    parts = [f"**{markdown_text(table.caption)}**", "\n".join(map(line, rows)), *map(markdown_text, table.notes)]
+    return "\n\n".join(parts) + "\n"
 
 
-def within_range(interval: tuple[float, float], highest: float = 1.0) -> tuple[float, float]:
-    """Student's interval from few seeds can reach past what a score can be."""
-    return max(0.0, interval[0]), min(highest, interval[1])
+def to_csv(table: Table) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    out = io.StringIO()
+    csv.writer(out).writerows(map(as_text_cell, row) for row in (table.header, *table.rows))
+    return out.getvalue()
 
 
-def _seeds(row: VariantSummary) -> Cell:
-    return f"{row.seeds} ({row.failed} failed)" if row.failed else row.seeds
+def to_latex(table: Table) -> str:
+    """A `table*` that needs no package, but for a Devanagari font where a cell holds Devanagari."""
 
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(_one_line(cell).translate(_LATEX) for cell in cells) + r" \\"
 
-def _fold_figures(row: VariantSummary, measures: Sequence[str]) -> list[Cell]:
-    cells = [_seeds(row)]
-    for name in measures:
-        spread, test = row.scores.get(name), row.tests.get(name)
-        cells.append(_mean_and_deviation(spread) if spread else None)
-        cells.append(f"{_signed(test.mean)} [{', '.join(map(_signed, test.interval))}]" if test else None)
-    return [*cells, row.verdict]
-
-
-def _figures(row: VariantSummary) -> list[Cell]:
-    seeds = _seeds(row)
-    if not row.scores:
-        return [seeds, *[None] * (len(_SHOWN) + 4), row.verdict]
-    interval = row.scores[row.metric].interval
-    margins = f" [{', '.join(map(_signed, row.test.interval))}]" if row.test else ""
-    return [
-        seeds,
-        *(_mean_and_deviation(row.scores[name]) for name in _SHOWN),
-        " / ".join(percent(row.scores[name].mean) for name in ("macro_precision", "macro_recall")),
-        f"[{', '.join(map(percent, within_range(interval)))}]" if interval else None,
-        None if row.difference is None else _signed(row.difference) + margins,
-        None if row.p_value is None else f"{row.p_value:.3f}" if row.p_value >= 0.001 else "below 0.001",
-        row.verdict,
+    caption = _one_line(" ".join((f"{table.caption}.", *table.notes))).translate(_LATEX)
+    lines = [
+        r"\begin{table*}",
+        r"\centering\small",
+        rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(table.header) - table.labels)}}}",
+        r"\hline",
+        line(table.header),
+        r"\hline",
+        *map(line, table.text_rows()),
+        r"\hline",
+        r"\end{tabular}",
+        rf"\caption{{{caption}}}",
+        r"\end{table*}",
     ]
+    return "\n".join(lines) + "\n"
 
 
-def sweep_table(result: SweepResult, split: str, rows: Sequence[VariantSummary]) -> Table:
-    """The table for reading. What all its rows share goes into the caption."""
-    blocks = [{**row.block, "headline metric": TITLES[row.metric]} for row in rows]
-    varying = [axis for axis in _axes(blocks) if len({block.get(axis) for block in blocks}) > 1]
-    shared = {axis: label for block in blocks for axis, label in block.items() if axis not in varying}
-    axes = _axes(row.variant for row in rows)
-    if result.folds:
-        measures = list(dict.fromkeys(name for row in rows for name in measures_of(row.metric)))
-        caption, figures = f"{result.name}, {result.folds} folds", [_fold_figures(row, measures) for row in rows]
-        titles = [title for name in measures for title in (MEASURES[name], "Difference [95%]")]
-    else:
-        caption, figures = f"{result.name} on {split}", list(map(_figures, rows))
-        titles = [*map(TITLES.__getitem__, _SHOWN), "Macro P / R", "Headline 95% interval"]
-        titles += ["Difference [95%]", "p (Holm)"]
-    return Table(
-        caption=caption + (f" ({describe(shared)})" if shared else ""),
-        header=[*varying, *axes, "Seeds", *titles, "Verdict"],
-        rows=[
-            [*map(block.get, varying), *map(row.variant.get, axes), *own]
-            for block, row, own in zip(blocks, rows, figures, strict=True)
-        ],
-        labels=len(varying) + len(axes),
-    )
-
-
-def sweep_numbers(result: SweepResult, rows: Sequence[VariantSummary]) -> Table:
-    """The table for computing with: every score, as fractions, one number to a cell."""
-    block_axes, axes = _axes(row.block for row in rows), _axes(row.variant for row in rows)
-    header = [*block_axes, *axes, "metric", "seeds", "failed"]
-    names = list(MEASURES if result.folds else TITLES)
-    steadier = list(dict.fromkeys(name for row in rows for name in row.steadier))
-    header += [f"{name}_{part}" for name in names for part in ("mean", "sd", "low", "high")]
-    header += [f"{name}_difference{part}" for name in steadier for part in ("", "_low", "_high")]
-    header += ["difference", "difference_low", "difference_high", "p", "p_holm", "verdict"]
-    lines: list[list[Cell]] = []
-    for row in rows:
-        numbers: list[float | None] = []
-        for name, spread in zip(names, map(row.scores.get, names), strict=True):
-            numbers += (spread.mean, spread.deviation) if spread else (None, None)
-            highest = math.inf if name == LOG_LOSS else 1.0
-            numbers += within_range(spread.interval, highest) if spread and spread.interval else (None, None)
-        for test in map(row.steadier.get, steadier):
-            numbers += (test.mean, *test.interval) if test else [None] * 3
-        numbers += [row.difference, *((*row.test.interval, row.test.p_value) if row.test else [None] * 3), row.p_value]
-        labels = [*map(row.block.get, block_axes), *map(row.variant.get, axes)]
-        rounded = [number and round(number, 6) for number in numbers]
-        lines.append([*labels, row.metric, row.seeds, row.failed, *rounded, row.verdict])
-    return Table(result.name, header, lines)
-
-
-def failures(result: SweepResult) -> list[str]:
-    failed = (run for run in result.runs if run.error is not None)
-    return [f"Failed: {describe(run.block)}, {describe(run.variant)}, seed {run.seed}: {run.error}" for run in failed]
-
-
-def markdown(result: SweepResult, splits: Sequence[str] | None = None) -> str:
-    """The sweep's tables with their notes, for a terminal or a docs page. By default, those of all its splits."""
-    splits = result.splits if splits is None else splits
-    tables = [to_markdown(sweep_table(result, split, summarise(result, split))) for split in splits]
-    notes = method_of(result), *result.credits, *failures(result)
-    return "\n".join([*tables, *(f"{markdown_text(note)}\n" for note in notes)])
+def cases_of(finding: Finding, view: ExperimentView) -> Table:
+    """Every case of a finding, for a file."""
+    rows: list[list[Cell]] = []
+    for case in finding.examples:
+        file, line = (case.origin.file, case.origin.line) if case.origin else ("", None)
+        sentence = next((each.text for each in view.sentences_of(case)), None)
+        rows.append([view.copies.get(file, file), line, case.cause, case.text, sentence])
+    return Table(finding.message, ["File", "Line", "Cause", "Text", "Sentence"], rows)

@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -87,21 +87,6 @@ class RunScore:
     """None in scores from the first release."""
     measured_with: str = ""
     """The release, its code and the encoder's commit. Only runs that share this are averaged."""
-
-    @classmethod
-    def measure(
-        cls,
-        *,
-        block: Mapping[str, str],
-        variant: Mapping[str, str],
-        seed: int,
-        run_id: str,
-        metric: Metric,
-        splits: Mapping[str, tuple[Sequence[Sentence], Sequence[Sentence]]],
-    ) -> Self:
-        """Score a run from each split's gold and predicted sentences."""
-        scores = {name: SplitScore.measure(gold, predicted, metric) for name, (gold, predicted) in splits.items()}
-        return cls(dict(block), dict(variant), seed, run_id, metric, splits=scores)
 
     def stored(self) -> dict[str, Any]:
         optional = ("folds", "decoder", "measured_with")

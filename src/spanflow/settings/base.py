@@ -1,6 +1,6 @@
 """What all settings have in common, as typed classes and as the nested dicts that are merged into them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -39,14 +39,23 @@ def merge(base: Any, over: Any) -> Any:
     return base | {key: merge(base.get(key), value) for key, value in over.items()}
 
 
-def nest(dotted: Mapping[str, Any]) -> Tree:
+def nest(values: Mapping[str, Any]) -> Tree:
     """`{"a.b": 1}` as `{"a": {"b": 1}}`."""
     tree: Tree = {}
-    for key, value in dotted.items():
+    for key, value in values.items():
         for part in reversed(key.split(".")):
             value = {part: value}
         tree = merge(tree, value)
     return tree
+
+
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The reverse of `nest`: each value under its dotted key."""
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def parse_overrides(overrides: Iterable[str]) -> Tree:

@@ -96,7 +96,8 @@ class Configuration:
     @cached_property
     def params(self) -> Params:
         with self.explaining():
-            datasets = {name: self._dataset_tree(name) for name in _section(self.tree, "datasets")}
+            shared = {"validation": _section(self.tree, "validation")}
+            datasets = {name: merge(shared, own) for name, own in _section(self.tree, "datasets").items()}
             experiments = {name: self._experiment_tree(name, ()) for name in _section(self.tree, "experiments")}
             merged = {key: value for key, value in (("datasets", datasets), ("experiments", experiments)) if value}
             params = typed(Params, self.tree | merged)
@@ -134,9 +135,6 @@ class Configuration:
                     raise InputError(f"--set {flag}: {error.problem}") from None
             raise InputError(str(error), Origin(self.name, _line_of(error.key, self.text))) from None
 
-    def _dataset_tree(self, name: str) -> Any:
-        return merge({"validation": _section(self.tree, "validation")}, self.tree["datasets"][name])
-
     def _experiment_tree(self, name: str, layers: Sequence[Mapping[str, Any]]) -> Any:
         stack = [self.tree["experiments"][name], *map(nest, layers)]
         recipe = next((each["recipe"] for each in reversed(stack) if isinstance(each, dict) and "recipe" in each), None)
@@ -162,5 +160,5 @@ def _check_names(experiment: Experiment, params: Params, under: Key) -> None:
         require(source, params.datasets, "dataset", (*under, "distil", "sources"))
 
 
-def load_params(path: Path, overrides: Sequence[str] = ()) -> Params:
-    return Configuration.load(path, overrides).params
+def load_params(path: Path) -> Params:
+    return Configuration.load(path).params

@@ -16,7 +16,7 @@ class Grades(Settings):
     """What a failure of each check means. The errors are those that make training or scores meaningless."""
 
     alignment: CheckGrade = "error"
-    invalid_tags: CheckGrade = "error"
+    invalid_tags: CheckGrade = "error"  # no check any more, as the readers refuse such tags; stored settings name it
     unknown_labels: CheckGrade = "error"
     empty_splits: CheckGrade = "error"
     no_train_spans: CheckGrade = "error"

@@ -2,7 +2,9 @@
 
 import functools
 import os
-from collections.abc import Iterator
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -145,3 +147,26 @@ def _refusal(uri: str, error: boto.ClientError) -> SpanflowError:
 
 def _status(error: boto.ClientError) -> int:
     return error.response["ResponseMetadata"]["HTTPStatusCode"]
+
+
+def exists(uri: str) -> bool:
+    try:
+        return bool(list_objects(uri))
+    except UnavailableError:
+        return False
+
+
+def upload_archive(folder: Path, files: Iterable[Path], uri: str) -> None:
+    """Those files of `folder` as one object, so that all are there or none. Compression would gain little."""
+    with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
+        with zipfile.ZipFile(Path(scratch) / "archive", "w", strict_timestamps=False) as archive:
+            for file in files:
+                archive.write(file, file.relative_to(folder))
+        upload(Path(scratch) / "archive", uri)
+
+
+def download_archive(uri: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch, staged(folder) as draft:
+        download(uri, Path(scratch) / "archive")
+        with zipfile.ZipFile(Path(scratch) / "archive") as archive:
+            archive.extractall(draft)

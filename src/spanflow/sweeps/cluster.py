@@ -8,7 +8,7 @@ from spanflow.errors import InputError
 from spanflow.files import digest, sha256_of
 from spanflow.pipeline.executor import run_stage
 from spanflow.settings.operations import Operations
-from spanflow.storage import archives, s3
+from spanflow.storage import s3
 from spanflow.sweeps.driver import Job, SweepRun
 from spanflow.sweeps.worker import RemoteJob, training_release
 from spanflow.version import __version__
@@ -27,8 +27,8 @@ def upload_folder(folder: Path, exchange: str) -> str:
     """Its address. Inputs are named by their content, so each goes up once, however many jobs use it."""
     files = sorted(filter(Path.is_file, folder.iterdir()))
     uri = f"{exchange}/inputs/{digest({file.name: sha256_of(file) for file in files})[:24]}.zip"
-    if not archives.exists(uri):
-        archives.send(folder, files, uri)
+    if not s3.exists(uri):
+        s3.upload_archive(folder, files, uri)
     return uri
 
 
@@ -56,7 +56,7 @@ class Transfers:
 
     def collect(self, job: Job, remote: RemoteJob) -> None:
         """Make a worker's result the output of the job's stage, as if it had been trained here."""
-        archives.receive(remote.result, self.run.workspace.run(job.item).trained)
+        s3.download_archive(remote.result, self.run.workspace.run(job.item).trained)
         run_stage(self.run.workspace, job.stages[-1], action="commit")
         s3.delete(remote.result)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.store import save_sentences
 from spanflow.errors import InputError, SpanflowError
 from spanflow.files import digest, read_versioned
@@ -261,19 +262,15 @@ class SweepRun:
         if error is None:
             self.trained.add(job.item)
             if all(each.item in self.trained for each in job.together):
-                measure = self._measure_folds if self.grid.folds else self._measure
-                self._note(first, [measure(first, cell) for cell in first.cells])
+                self._note(first, [self._measure(first, cell) for cell in first.cells])
         else:
             log.warning("%s failed: %s", describe(job.cells[0]), error)
-            self._note(first, [RunScore(**self._about(first, cell), error=str(error)) for cell in first.cells])
+            self._note(first, [self._score(first, cell, {}, str(error)) for cell in first.cells])
         self.result().save(self.path)
 
-    def _note(self, job: Job, scores: Sequence[RunScore]) -> None:
+    def _note(self, job: Job, scores: list[RunScore]) -> None:
         """A row that stood at the start, and that shares this training with one that did not, gives way to it too."""
-        self.scores[job.item] = [
-            replace(score, decoder=cell.experiment.decoder, measured_with=job.measured_with)
-            for score, cell in zip(scores, job.cells, strict=True)
-        ]
+        self.scores[job.item] = scores
         self._current |= {_position(score.block, score.variant): job.measured_with for score in scores}
 
     def finish(self) -> SweepResult:
@@ -294,38 +291,27 @@ class SweepRun:
         )
         return self.result()
 
-    def _about(self, job: Job, cell: Cell) -> dict[str, Any]:
-        return {
-            "block": block_of(cell),
-            "variant": cell.variant,
-            "seed": cell.experiment.seed,
-            "run_id": Path(job.item).name,
-            "metric": self._metric(cell),
-        }
+    def _score(self, job: Job, cell: Cell, splits: dict[str, SplitScore], error: str | None = None) -> RunScore:
+        about = block_of(cell), cell.variant, cell.experiment.seed, Path(job.item).name, self._metric(cell)
+        return RunScore(*about, error, splits, cell.experiment.decoder, job.measured_with)
 
     def _metric(self, cell: Cell) -> Metric:
         return self.params.datasets[cell.experiment.dataset].metric
 
     def _measure(self, job: Job, cell: Cell) -> RunScore:
-        from spanflow.tagger.emissions import decode_saved
-
-        run, decoder, splits = self.workspace.run(job.item), cell.experiment.decoder, {}
-        for split in SCORED:
-            gold = load_scored(self.workspace.data(job.plan.data), split)
-            predicted = decode_saved(run.trained, split, gold, decoder)
-            save_sentences(run.predictions(split, decoder), predicted)
-            splits[split] = gold, predicted
-        return RunScore.measure(**self._about(job, cell), splits=splits)
-
-    def _measure_folds(self, job: Job, cell: Cell) -> RunScore:
         from spanflow.tagger.emissions import decode_saved, saved_gap_losses
 
-        decoder, about = cell.experiment.decoder, self._about(job, cell)
+        def decoded(own: Job, split: str, name: str) -> tuple[list[Sentence], list[Sentence]]:
+            run, gold = self.workspace.run(own.item), load_scored(self.workspace.data(own.plan.data), split)
+            predicted = decode_saved(run.trained, split, gold, cell.experiment.decoder)
+            save_sentences(run.predictions(name, cell.experiment.decoder), predicted)
+            return gold, predicted
+
+        if not self.grid.folds:
+            splits = {split: SplitScore.measure(*decoded(job, split, split), self._metric(cell)) for split in SCORED}
+            return self._score(job, cell, splits)
         folds: list[FoldResult] = []
         for each in job.together:
-            run = self.workspace.run(each.item)
-            gold = load_scored(self.workspace.data(each.plan.data), "dev")
-            predicted = decode_saved(run.trained, "dev", gold, decoder)
-            save_sentences(run.predictions(HELD_OUT, decoder), predicted)
-            folds.append((gold, predicted, saved_gap_losses(run.trained, "dev", gold)))
-        return RunScore(**about, splits={HELD_OUT: SplitScore.of_folds(folds, about["metric"])})
+            gold, predicted = decoded(each, "dev", HELD_OUT)
+            folds.append((gold, predicted, saved_gap_losses(self.workspace.run(each.item).trained, "dev", gold)))
+        return self._score(job, cell, {HELD_OUT: SplitScore.of_folds(folds, self._metric(cell))})

@@ -15,7 +15,7 @@ from spanflow.pipeline.job import TrainingJob
 from spanflow.pipeline.processes import Child, share_of_machine, stop
 from spanflow.pipeline.stages.train import TrainPlan
 from spanflow.settings.model import Fit
-from spanflow.storage import archives
+from spanflow.storage import s3
 from spanflow.version import __version__
 
 _IDLE_SECONDS = 60
@@ -82,13 +82,13 @@ def run_job(remote: RemoteJob, folder: Path, variables: dict[str, str], wanted: 
     require_release(remote.release)
     own = folder / PurePosixPath(remote.result).stem
     with FileLock(own.with_suffix(".lock")):
-        if archives.exists(remote.result):
+        if s3.exists(remote.result):
             return
         if not (own / "trained").is_dir():
             work = partial(remote.fetch(folder).run, own / "trained", own / "checkpoints")
             with job_process(folder, variables) as child:
                 child.call("training", work, wanted)
-        archives.send(own / "trained", filter(Path.is_file, (own / "trained").rglob("*")), remote.result)
+        s3.upload_archive(own / "trained", filter(Path.is_file, (own / "trained").rglob("*")), remote.result)
         shutil.rmtree(own)
 
 
@@ -119,5 +119,5 @@ def fetch_folder(uri: str, folder: Path) -> Path:
     copy = folder / PurePosixPath(uri).stem
     with FileLock(copy.with_suffix(".lock")):
         if not copy.is_dir():
-            archives.receive(uri, copy)
+            s3.download_archive(uri, copy)
     return copy

@@ -1,6 +1,7 @@
 """Viterbi and forward-backward for a whole batch of sentences whose words are laid end to end."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,3 +68,29 @@ def forward_backward(logits: Floats, lengths: Indices, chain: Chain) -> tuple[Su
     for words in reversed(steps):
         after[words - 1] = log_sum_exp((logits[words] + after[words])[:, None, :] + chain.transitions, 2)
     return before, after
+
+
+@np.errstate(all="ignore")  # scores that are not finite give such a loss, which the loop reports
+def expected_counts(scores: Sums, transitions: Sums, sizes: list[int]) -> tuple[float, Sums, Sums]:
+    """The log of the summed weight of all paths, and its gradients: each label's and each transition's expected count.
+
+    `scores` is (words, labels): `sizes[0]` first words, then `sizes[1]` second words and so on, longest sentence first.
+    """
+    tops = scores.max(1, keepdims=True)
+    weights, moves = np.exp(scores - tops), np.exp(transitions)
+    before, after, totals = weights.copy(), np.ones_like(weights), np.empty_like(tops)
+    starts = np.cumsum([0, *sizes]).tolist()
+    places = [slice(*ends) for ends in pairwise(starts)]
+    previous = [slice(start, start + size) for start, size in zip(starts, sizes[1:], strict=False)]
+    for here, earlier in zip(places, [None, *previous], strict=True):
+        if earlier:
+            before[here] *= before[earlier] @ moves
+        totals[here] = before[here].sum(1, keepdims=True)
+        before[here] /= totals[here]
+    weights /= totals
+    pairs = np.zeros_like(moves)
+    for here, earlier in zip(places[:0:-1], previous[::-1], strict=True):
+        onward = weights[here] * after[here]
+        after[earlier] = onward @ moves.T
+        pairs += before[earlier].T @ onward
+    return float((np.log(totals) + tops).sum()), before * after, pairs * moves

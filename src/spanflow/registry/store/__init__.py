@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -118,8 +119,8 @@ class Store:
             model = self.client.get_registered_model(name)
             aliases = {alias: int(number) for alias, number in model.aliases.items()}
             quote = '"' if "'" in name else "'"
-            versions = {}
-            for found in _every_page(self._search_versions, f"name = {quote}{name}{quote}"):
+            search, versions = partial(self.client.search_model_versions, order_by=["version_number"]), {}
+            for found in _every_page(search, f"name = {quote}{name}{quote}"):
                 number, fingerprint = int(found.version), found.tags.get(Version.FINGERPRINT)
                 versions[number] = Version(
                     name, number, found.run_id, found.source, fingerprint, found.creation_timestamp, found.tags
@@ -134,9 +135,6 @@ class Store:
             names = [other for other in self.names() if other != name]
             raise unknown_name(name, names, self.place)
         return catalogue
-
-    def _search_versions(self, condition: str, page_token: str | None = None) -> Any:
-        return self.client.search_model_versions(condition, order_by=["version_number"], page_token=page_token)
 
 
 Reader = Store | EmbeddedStore
