@@ -26,7 +26,10 @@ class SpanflowError(Exception):
 
 
 class InputError(SpanflowError):
-    """Bad data or settings. Trying again won't help."""
+    """Bad data or settings. Trying again won't help.
+
+    If the fault lies in a file, `origin` has that `file` and its `line`, and `message` is the text without them.
+    """
 
     status = 2
 

@@ -43,6 +43,8 @@ def reporting(status: Callable[[], str]) -> Iterator[None]:
 
 
 class Meter:
+    """Counts the steps of long work, and estimates the time that is left."""
+
     def __init__(self, steps: int) -> None:
         """`steps` is how many are left if the work doesn't stop early."""
         self._steps, self._done, self._started = steps, 0, time.monotonic()

@@ -22,7 +22,11 @@ _OWN_KEYS = ("text", "words", "tags", "spans")
 
 
 def read(data: Labelled, *, read: Reading = None) -> Records:
-    """The records that `spanflow convert FILE -` prints. `read` has the keys of a dataset's reading options."""
+    """Read a corpus in any format, and give a record for each sentence, with `text`, `words`, `tags` and `spans`.
+
+    `data` is a file, several files, records or a DataFrame, with labels or without. `read` has the keys of a dataset's
+    reading options, as in `{"tag_column": "label"}`. The records are those that `spanflow convert FILE -` prints.
+    """
     return Records(map(to_record, sentences_of(data, "data", read, role="optional")))
 
 
@@ -82,9 +86,11 @@ def _with_scores(sentence: Sentence, record: Mapping[str, Any]) -> tuple[Span, .
 
 
 def score(gold: Labelled, predicted: Labelled, *, train: Labelled | None = None, read: Reading = None) -> Record:
-    """What `spanflow score --json` prints. Either side is a file or records, with the same sentences in order.
+    """Score predictions against gold. Either side is a file or records, with the same sentences in the same order.
 
-    With `train`, the spans that it has and those that it lacks are also scored apart.
+    The result is what `spanflow score --json` prints: fractions such as `span_f1` and `exact_match`, the counts behind
+    them, and each span type's scores under `types`. With `train`, the spans that it has and those that it lacks are
+    also scored apart.
     """
     learnt = None if train is None else sentences_of(train, "train", read)
     if isinstance(gold, str | PathLike) and isinstance(predicted, str | PathLike):

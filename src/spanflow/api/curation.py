@@ -128,9 +128,11 @@ def drift(
     threshold: float = 1.0,
     read: Reading = None,
 ) -> Record:
-    """What `spanflow drift --json` prints. `reference` is text to compare with, instead of the training text.
+    """Say whether `texts` are still like the model's training text, or like `reference` if that is given.
 
-    Either is a file, or any number of strings or records. Both are read as streams, with the options in `read`.
+    Either is a file, or any number of strings or records. Both are read as streams, with the options in `read`. The
+    result is what `spanflow drift --json` prints. It has `drifted`, which says whether its `score` is over `threshold`,
+    each of the `signals`, and the `rising_words` and `rising_phrases`.
     """
     from spanflow.curation.drift.check import Sample, check, profile_of, stored_profile
 

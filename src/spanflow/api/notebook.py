@@ -13,6 +13,8 @@ def _html(records: Sequence[Record]) -> str | None:
 
 
 class SentenceRecord(Record):
+    """The record of one sentence, which a notebook draws with its spans marked."""
+
     _row: tuple[Any, int] | None = None
     """The pandas index of the rows that were tagged, and this one's place in it."""
 
@@ -21,7 +23,7 @@ class SentenceRecord(Record):
 
 
 class Records(list[Record]):
-    """A list of records."""
+    """A list of records that a notebook draws with their spans marked. `to_pandas` makes a DataFrame of it."""
 
     def __init__(self, records: Iterable[Mapping[str, Any]] = ()) -> None:
         super().__init__(each if isinstance(each, SentenceRecord) else SentenceRecord(each) for each in records)

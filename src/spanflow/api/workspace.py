@@ -20,10 +20,17 @@ AnyPath = str | PathLike[str]
 
 
 class Workspace:
-    """It can stand wherever a path can."""
+    """A folder with params.yaml and dvc.yaml, in which models are trained, registered and promoted.
+
+        workspace = spanflow.Workspace.create("work", "train.csv", name="slang")
+        workspace.run()
+        tagger = workspace.load("slang")
+
+    It can stand wherever a path can, and `root` is its folder.
+    """
 
     def __init__(self, folder: AnyPath | None = None) -> None:
-        """By default, the workspace that holds the current folder."""
+        """Open the workspace in `folder`, or else the one that holds the current folder."""
         self.root = layout.Workspace.find().root if folder is None else Path(folder).expanduser().resolve()
         if not all((self.root / name).is_file() for name in ("params.yaml", "dvc.yaml")):
             raise InputError(
@@ -52,7 +59,13 @@ class Workspace:
         encoder: str | None = None,
         read: Reading = None,
     ) -> Self:
-        """What `spanflow init` makes. A workspace versions files, so `spanflow.write` records to one first."""
+        """Make a new workspace in `folder`, as `spanflow init` does. With no files, it uses the bundled samples.
+
+        `train`, `dev` and `test` are labelled files, and a missing split is drawn from `train`. `weak` is a file of
+        labels that are only trained on. `words` is a list of words to mark, and `posts` is text for that list to label.
+        `name` names the dataset, the experiment and the model, and `read` has the files' reading options. A workspace
+        versions files, so `spanflow.write` records to one first.
+        """
         from spanflow.workspace.create import create_workspace
 
         named = {"train": train, "dev": dev, "test": test, "weak": weak, "words": words, "posts": posts}
@@ -76,7 +89,11 @@ class Workspace:
         in_process: bool = False,
         **settings: Any,
     ) -> Summary:
-        """`spanflow run`. `settings` are as for `spanflow.train`, and `overrides` as for `--set`.
+        """Run the named experiments, or the default ones, as `spanflow run` does. Only what has changed runs again.
+
+        `settings` are as for `spanflow.train`, and `overrides` as for `--set`. Without `promote`, a new version is
+        judged but the champion stays. Each of the result's `outcomes` has `scores`, `version`, `champion` and
+        `decision`.
 
         A run changes its process's folder and environment, so it gets a process of its own unless `in_process`.
         """

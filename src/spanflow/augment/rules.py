@@ -15,6 +15,8 @@ from spanflow.corpus.normalise import normalise_word
 
 @dataclass(frozen=True, slots=True)
 class Token:
+    """A word of a chunked corpus, with its part of speech and its chunk tag."""
+
     word: str
     pos: str
     chunk: str

@@ -22,6 +22,8 @@ Result = TypeVar("Result")
 
 
 class BadRow(NamedTuple):
+    """A row that can't be read: where it is, why, and the part of its sentence that may have been meant."""
+
     origin: Origin
     cause: str
     message: str

@@ -18,6 +18,8 @@ _KEY_AND_VALUE = re.compile(r"# *([^\s=]+(?: [^\s=]+)?) *= ?(.*)")
 
 
 class Row(NamedTuple):
+    """The cells of one line of a file, and where that line is."""
+
     cells: list[str]
     origin: Origin
 

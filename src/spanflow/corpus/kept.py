@@ -14,6 +14,8 @@ _ORIGINAL = "original_"
 
 
 class Kept(NamedTuple):
+    """The row, record or lines that a sentence was read from, kept so that they can be written beside its spans."""
+
     cells: Mapping[str, Any]
     read: str | None = None
     """The column that holds the sentence."""

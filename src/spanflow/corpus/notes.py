@@ -29,6 +29,8 @@ class Note:
 
 
 class Notes:
+    """Gathers a `Note` for each rule while a file is read or written."""
+
     def __init__(self) -> None:
         self._cases: dict[str, list[Case]] = {}
         self._counts: dict[str, int] = {}

@@ -45,6 +45,8 @@ _IRREGULAR = {
 
 
 class Phrase(NamedTuple):
+    """A span as a file gives it: by its text, which is still to be found in the sentence."""
+
     text: str
     label: str
     origin: Origin
@@ -111,6 +113,8 @@ def _loose_keys(phrase: str) -> list[str]:
 
 
 class Finder:
+    """Finds phrases in one sentence. A place is the start and the end of a run of its words."""
+
     def __init__(self, sentence: Sentence) -> None:
         self.sentence, self._exact = sentence, _Line(sentence.words, _plain)
 

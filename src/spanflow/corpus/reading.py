@@ -30,6 +30,8 @@ AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 @dataclass(frozen=True)
 class Corpus:
+    """The sentences of a file, with notes on what the reader had to decide."""
+
     sentences: list[Sentence]
     notes: list[Note]
     bad_rows: list[BadRow] = field(default_factory=list)

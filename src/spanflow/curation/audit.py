@@ -34,6 +34,8 @@ _UNMARKED = 3.0
 
 @dataclass(frozen=True, slots=True)
 class Suspect:
+    """A sentence as it is labelled and as a model reads it. A higher `doubt` means a likelier error."""
+
     given: Sentence
     suggested: Sentence
     doubt: float

@@ -45,6 +45,8 @@ _MOST_NAMED = 5
 
 
 class SourceFile(Settings):
+    """One file of a dataset, with the split that it feeds and a mark of its content."""
+
     split: str
     name: str
     """A path, a `sample:` name or an `s3://` address. For a pinned file, its path in the mirror folder."""

@@ -44,6 +44,8 @@ _LISTED = 100
 
 @dataclass
 class BatchSummary:
+    """What became of each file of a batch, and of its drift check."""
+
     tagged: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
     refused_before: list[str] = field(default_factory=list)
@@ -94,6 +96,11 @@ def tag_copy(tagger: "Tagger", copy: Path, address: str, settings: TagDeployment
 
 
 class Batch:
+    """One run of a tagging deployment.
+
+    Under `alone`, ask for the `new_files` and `tag` each; `summary` has the result.
+    """
+
     def __init__(self, workspace: Workspace, settings: TagDeployment, find_model: Callable[[str], Path]) -> None:
         self.settings, self._find_model, self.summary = settings, find_model, BatchSummary()
         self.source, self.target = (location_at(each, workspace.root) for each in (settings.source, settings.target))

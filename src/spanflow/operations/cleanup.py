@@ -25,6 +25,8 @@ _DAY = 24 * 60 * 60
 
 @dataclass(frozen=True)
 class Cleanup:
+    """What `spanflow prune` would delete. `plan` finds it, `str` shows it, and `carry_out` deletes it."""
+
     workspace: Workspace
     registry: PruningPlan
     outputs: dict[Path, int]

@@ -16,6 +16,8 @@ _KEY = ("operations", "deployments")
 
 @dataclass(frozen=True)
 class PlannedDeployment:
+    """What Prefect is told of one deployment: its flow, that flow's arguments and its schedule."""
+
     name: str
     flow: str
     """The name of a module in flows/, and of the flow in it."""

@@ -32,6 +32,8 @@ _LEAST_SPAN_F1 = 0.5
 
 @dataclass(frozen=True)
 class Check:
+    """One line of what `spanflow doctor` prints."""
+
     subject: str
     finding: str
     passed: bool

@@ -37,6 +37,8 @@ _DRAFTS = ".spanflow-*"
 
 
 class Repository:
+    """A workspace's DVC repository, held open between stages."""
+
     def __init__(self, workspace: Workspace) -> None:
         from dvc.repo import Repo
 

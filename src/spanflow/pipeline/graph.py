@@ -21,6 +21,8 @@ _ITEM = "${item}"
 
 @dataclass(frozen=True)
 class Stage:
+    """One stage of DVC's graph, such as `train@slang`."""
+
     file: str
     """The dvc.yaml that holds it, from the workspace's root."""
     name: str

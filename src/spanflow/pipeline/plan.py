@@ -46,6 +46,11 @@ class Subject:
 
 
 class Plan(Settings):
+    """The settings and the hashes that one stage's outputs depend on.
+
+    A subclass declares its fields and makes them in `of`.
+    """
+
     stage: ClassVar[str]
     makes_data: ClassVar[bool] = False
     """Whether the stage comes before training and writes under data/. A sweep's runs share such stages."""

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Summary:
+    """What a run did: the `outcomes` of its experiments, and the names of those that it `trained`."""
+
     outcomes: list[Outcome]
     skipped: dict[str, str]
     """Each experiment that was skipped, with the reason."""
@@ -53,6 +55,8 @@ def _teachers_to_train(workspace: Workspace, lines: Mapping[str, Sequence[str]])
 
 @dataclass
 class PipelineRun:
+    """The stages of one run, in their order. `plan` makes it, and a flow then calls `execute` for each stage."""
+
     workspace: Workspace
     params: Params
     experiments: list[str]

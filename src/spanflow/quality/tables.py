@@ -27,6 +27,8 @@ class SentenceRow:
 
 @dataclass(frozen=True, slots=True)
 class SpanRow:
+    """A span, with its sentence and its number of words."""
+
     split: str
     sentence: Sentence
     span: Span
@@ -35,6 +37,8 @@ class SpanRow:
 
 @dataclass(frozen=True, slots=True)
 class LabelRow:
+    """A label, with its number and its share of all spans, and its first use."""
+
     label: str
     spans: int
     share: float
@@ -43,6 +47,8 @@ class LabelRow:
 
 @dataclass(frozen=True, slots=True)
 class SplitRow:
+    """A split's sizes. `span_share` is the share of its words that are in a span."""
+
     name: str
     origin: Origin | None
     sentences: int

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class VersionOverview:
+    """One version as `spanflow status` lists it."""
+
     number: int
     created: datetime
     aliases: list[str]
@@ -39,6 +41,8 @@ class VersionOverview:
 
 @dataclass(frozen=True)
 class ModelOverview:
+    """A registered model as `spanflow status` lists it."""
+
     name: str
     champion: int | None
     rollbacks: list[int]

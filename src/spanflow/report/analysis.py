@@ -50,12 +50,16 @@ class Browser:
 
 @dataclass(frozen=True)
 class Thresholds:
+    """Precision and recall against the threshold, as a plot and as a table."""
+
     plot: Curves
     table: Table
 
 
 @dataclass(frozen=True)
 class ExperimentReport:
+    """An experiment's part of the report: its scores, its tables and the sentences to browse."""
+
     view: ExperimentView
     scores: dict[str, dict[str, float]]
     score_table: Table

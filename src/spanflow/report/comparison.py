@@ -14,6 +14,8 @@ from spanflow.scoring.summary import NO_DIFFERENCE
 
 @dataclass(frozen=True)
 class Comparison:
+    """A version against its rival, with the `answer` in words and the `changes` on each split."""
+
     version: int
     rival: int
     answer: str

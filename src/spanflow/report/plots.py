@@ -16,6 +16,8 @@ _DEV_SCORES = {f"dev_{name}": TITLES[name] for name in ("exact_match", "span_f1"
 
 @dataclass(frozen=True)
 class Axis:
+    """The ticks of a plot's axis, in rising order."""
+
     ticks: Sequence[float]
 
     @classmethod
@@ -37,6 +39,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Curves:
+    """A line plot. Each of its `lines` is a label with its points."""
+
     title: str
     lines: dict[str, list[tuple[float, float]]]
     kept: float
@@ -78,6 +82,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Panel:
+    """A plot of estimates on one axis, with a line at `reference` if there is one."""
+
     title: str
     estimates: list[Estimate | None]
     axis: Axis

@@ -11,6 +11,8 @@ from spanflow.scoring.sweeps import SweepResult
 
 @dataclass(frozen=True)
 class SweepSplit:
+    """A sweep's results on one split: a `table` to read, its `numbers` to compute with, and its plots."""
+
     name: str
     rows: list[VariantSummary]
     table: Table
@@ -20,6 +22,8 @@ class SweepSplit:
 
 @dataclass(frozen=True)
 class SweepReport:
+    """A sweep's part of the report."""
+
     result: SweepResult
     stem: str
     """What its exported tables' names start with."""

@@ -33,6 +33,8 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Table:
+    """A table of the report, which can be drawn as HTML or written as Markdown, CSV or LaTeX."""
+
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]

@@ -47,6 +47,8 @@ class Rival:
 
 @dataclass(frozen=True, kw_only=True)
 class ExperimentView:
+    """All that the report needs of an experiment, so that it reads no workspace itself."""
+
     name: str
     credit: str
     """Who wrote and labelled the dataset, and its terms. It stands beside the scores wherever they appear."""

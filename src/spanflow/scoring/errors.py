@@ -43,6 +43,8 @@ class Judged:
 
 @dataclass(frozen=True)
 class Analysis:
+    """A split's sentences with their mistakes, and the counts of each kind."""
+
     sentences: list[Judged]
     kinds: Counter[Kind]
     by_span_length: dict[str, Hits]

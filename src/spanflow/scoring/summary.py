@@ -25,6 +25,8 @@ _STEADIER = ("span_f1", LOG_LOSS)
 
 @dataclass(frozen=True)
 class VariantSummary:
+    """One row of a sweep's table: a variant's scores over its seeds, and its test against the baseline."""
+
     block: dict[str, str]
     variant: dict[str, str]
     metric: Metric

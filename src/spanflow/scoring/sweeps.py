@@ -35,6 +35,8 @@ def _fold_metrics(gold: Sequence[Sentence], predicted: Sequence[Sentence], losse
 
 @dataclass(frozen=True)
 class SplitScore:
+    """A run's scores on one split, with the counts for each sentence that paired tests need."""
+
     metrics: dict[str, int | float]
     gold: str
     """The `fingerprint` of the gold sentences. Only runs that share it can be paired."""
@@ -74,6 +76,8 @@ class SplitScore:
 
 @dataclass(frozen=True)
 class RunScore:
+    """One variant of a sweep at one seed: its scores on each split, or the `error` that stopped it."""
+
     block: dict[str, str]
     """The dataset and the encoder. Variants are compared only within a block."""
     variant: dict[str, str]
@@ -95,6 +99,8 @@ class RunScore:
 
 @dataclass(frozen=True)
 class SweepResult:
+    """The scores of a sweep. `SweepResult.load(path)` reads those in `results/sweeps/NAME.json`."""
+
     name: str
     command: str
     """The command that made it."""

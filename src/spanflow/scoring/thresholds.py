@@ -19,6 +19,8 @@ BINS = 10
 
 @dataclass(frozen=True)
 class ScoredSpans:
+    """Each predicted span's score, and whether it is right. `at` gives the hits that a threshold keeps."""
+
     scores: Values
     """Of each predicted span, as a record shows it."""
     right: NDArray[np.bool_]

@@ -11,6 +11,8 @@ from spanflow.serving.champion_watcher import Follower, Followers
 
 
 class Metrics:
+    """The counts that `/metrics` shows."""
+
     def __init__(self, follower: Follower | Followers) -> None:
         self._follower = follower
         self.registry = registry = CollectorRegistry()

@@ -23,6 +23,8 @@ def _find_spanflow() -> None:
 
 
 class SpanTagger(PythonModel):
+    """A registered version as an MLflow model: a list of texts in, a record for each out."""
+
     def load_context(self, context: Any) -> None:
         _find_spanflow()
         from spanflow.registry.versions import TAGGER

@@ -50,6 +50,8 @@ class Fold(Settings):
 
 
 class Dataset(Settings):
+    """A labelled corpus: its files, how to read and split them, and whom to credit."""
+
     train: Sources = ()
     """A source, or a list of them. It is `[]` while there is only a word list."""
     dev: Sources = ()

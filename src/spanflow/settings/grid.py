@@ -29,6 +29,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Grid:
+    """A sweep's runs. `baseline` is the variant that the others are tested against."""
+
     name: str
     baseline: dict[str, str]
     cells: list[Cell]

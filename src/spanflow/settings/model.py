@@ -43,10 +43,14 @@ class Subwords(Settings):
 
 
 class SoftmaxHead(Settings):
+    """Scores each word's tags alone."""
+
     kind: Literal["softmax"] = "softmax"
 
 
 class FlowHead(Settings):
+    """Mixes each word's tag scores with a learned rotation of its neighbour's."""
+
     kind: Literal["flow"] = "flow"
     generators: Positive = 8
     """The number of learned matrices."""
@@ -77,6 +81,8 @@ class FlowHead(Settings):
 
 
 class CrfHead(Settings):
+    """Scores a whole sentence's tags together, with a conditional random field."""
+
     kind: Literal["crf"] = "crf"
     rate_factor: Annotated[Number, Field(gt=0)] = 100.0
     """Multiplies the transition scores' learning rate."""
@@ -167,6 +173,8 @@ class Flag(Settings):
 
 
 class Training(Settings):
+    """How the weights are learnt."""
+
     epochs: Positive = 10
     """The most epochs."""
     batch_size: Positive = 8

@@ -29,6 +29,8 @@ class Scheduled(Settings):
 
 
 class RetrainDeployment(Scheduled):
+    """Runs the pipeline, as `spanflow run` does."""
+
     kind: Literal["retrain"] = "retrain"
     experiments: tuple[Text, ...] = ()
     """Replaces the default experiments."""
@@ -37,6 +39,8 @@ class RetrainDeployment(Scheduled):
 
 
 class SweepDeployment(Scheduled):
+    """Runs a sweep, as `spanflow sweep` does."""
+
     kind: Literal["sweep"] = "sweep"
     sweep: Text
     """The sweep's name."""
@@ -47,6 +51,8 @@ class SweepDeployment(Scheduled):
 
 
 class TagDeployment(Scheduled):
+    """Tags each new file of a folder or an S3 prefix."""
+
     kind: Literal["tag"] = "tag"
     model: Text
     """As `--model`."""
@@ -67,6 +73,8 @@ Deployment = Annotated[RetrainDeployment | SweepDeployment | TagDeployment, Fiel
 
 
 class Operations(Settings):
+    """What runs on a schedule, and how it copes when a server is down."""
+
     retries: Count = 3
     """Further tries when a server is down."""
     retry_seconds: Number = 10

@@ -10,6 +10,8 @@ Floor = Literal[Metric, "span_precision", "span_recall"]
 
 
 class Promotion(Settings):
+    """What a version must show to become champion."""
+
     floors: dict[Floor, Share] = Field(default_factory=dict)
     """The lowest dev score allowed, by metric, `span_precision` or `span_recall`."""
     confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9

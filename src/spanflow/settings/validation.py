@@ -38,6 +38,8 @@ class Grades(Settings):
 
 
 class Validation(Settings):
+    """The grades and the thresholds of the data checks."""
+
     grades: Grades = Grades()
     """Each check's grade: `error`, `warning` or `off`."""
     labels: Annotated[tuple[str, ...], Field(min_length=1)] | None = None

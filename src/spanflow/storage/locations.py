@@ -11,6 +11,8 @@ from spanflow.storage import s3
 
 
 class Location(Protocol):
+    """A place that holds files: a folder or an S3 prefix. `location_at` makes the right one."""
+
     def address(self, name: str = "") -> str: ...
 
     def files(self) -> dict[str, str]:
@@ -33,6 +35,8 @@ def location_at(address: str, root: Path) -> Location:
 
 @dataclass(frozen=True)
 class Prefix:
+    """A `Location` in S3."""
+
     uri: str
 
     def address(self, name: str = "") -> str:
@@ -53,6 +57,8 @@ class Prefix:
 
 @dataclass(frozen=True)
 class Folder:
+    """A `Location` on this machine."""
+
     path: Path
 
     def address(self, name: str = "") -> str:

@@ -27,6 +27,8 @@ _BROKEN_CONNECTION = (boto.ConnectionError, boto.HTTPClientError, boto.Incomplet
 
 @dataclass(frozen=True, slots=True)
 class S3Object:
+    """An object as S3 lists it. Its `etag` changes with its content."""
+
     uri: str
     etag: str
     size: int

@@ -34,6 +34,8 @@ def upload_folder(folder: Path, exchange: str) -> str:
 
 @dataclass
 class Transfers:
+    """Carries a sweep's jobs to a cluster and their results back, through the S3 `prefix`."""
+
     run: SweepRun
     prefix: str
     _sent: dict[Path, str] = field(default_factory=dict)

@@ -74,6 +74,8 @@ class Job:
 
 @dataclass
 class SweepRun:
+    """One run of a sweep. `plan` makes it; a flow then trains its `jobs`, calls `record` for each, and `finish`."""
+
     workspace: Workspace
     params: Params
     grid: Grid

@@ -50,6 +50,8 @@ def commonest_type(gold: Iterable[Sentence]) -> str:
 
 
 class Match(NamedTuple):
+    """The words `start` to `end - 1` of a sentence, which are the list's entry `key`."""
+
     start: int
     end: int
     key: str

@@ -80,6 +80,8 @@ def _shares(sentence: Sentence, labels: Sequence[str]) -> Floats:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
+    """Examples laid end to end, for one step of training."""
+
     pack: Pack
     gold: Indices  # (rows,)
     words: Indices  # the rows that are a word's first piece

@@ -21,6 +21,8 @@ _STATE = "state.json"
 
 
 class State(BaseModel):
+    """All that a training must remember between epochs, apart from its tensors."""
+
     history: History = Field(default_factory=History)
     shrinkage: float = 1.0
     """What weight decay has made of an embedding row that no gradient reached."""
@@ -37,6 +39,8 @@ class State(BaseModel):
 
 
 class Checkpoints:
+    """The folder from which a training that was stopped goes on."""
+
     def __init__(self, root: Path, key: str) -> None:
         """Those under `root` that were made with another key, a hash of the settings and the data, are removed."""
         self.folder = root / key[:_KEY_LENGTH]

@@ -23,6 +23,8 @@ _SENTENCES_PER_CALL = 64
 
 
 class Learner(nn.Module):
+    """The base of the trainable taggers. A subclass sets `encoder` and calls `add_heads`."""
+
     encoder: Encoder
     precision = torch.float32
     pads = False

@@ -48,6 +48,8 @@ class UsedRows:
 
 
 class Network(Learner):
+    """An encoder that learns together with the layers above it."""
+
     encoder: TorchEncoder
 
     def __init__(

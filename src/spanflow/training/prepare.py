@@ -33,6 +33,8 @@ _NOTABLE_UNKNOWN_SHARE = 0.005
 
 @dataclass(frozen=True)
 class Prepared:
+    """A folder that `prepare` wrote: each split's sentences and pieces, the labels, and the shape of a window."""
+
     folder: Path
     splits: list[str]
     grammar: TagSet

@@ -20,6 +20,8 @@ _BEFORE_A_TYPE = re.compile(r"\t|,(?= *[A-Z][A-Z_-]+\s*$)")
 
 
 class Entry(NamedTuple):
+    """One row of a word list."""
+
     text: str
     detail: str = ""
     """The type of a word that is always marked, or the phrase in which a word never is."""

@@ -12,6 +12,8 @@ from spanflow.tagger.profile.summary import FEWEST_TEXTS, Measures, Moments, Pro
 
 @dataclass(frozen=True)
 class Rule:
+    """Which changes of one signal count as drift."""
+
     least_shift: float
     """In standard deviations between texts."""
     harmless: int = 0

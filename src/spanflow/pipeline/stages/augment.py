@@ -19,6 +19,8 @@ from spanflow.workspace.layout import Workspace
 
 
 class AugmentPlan(QuickPlan):
+    """How to make the extra sentences, and from which files."""
+
     stage = "augment"
     makes_data = True
     code_in = ("augment/**/*.py",)

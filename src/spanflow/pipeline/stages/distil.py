@@ -17,11 +17,15 @@ from spanflow.workspace.layout import Workspace
 
 
 class TextSource(Settings):
+    """The files of a dataset whose text a teacher labels, and how to read them."""
+
     files: list[SourceFile]
     read: ReadOptions
 
 
 class DistilPlan(Plan):
+    """The teacher, and the text that it labels. It is empty for an experiment with no teacher."""
+
     stage = "distil"
     makes_data = True
     code_in = ("training/distil.py",)

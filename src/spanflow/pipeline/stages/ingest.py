@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 
 class IngestPlan(QuickPlan):
+    """A dataset's files, and how to read and split them."""
+
     stage = "ingest"
     makes_data = True
     code_in = ("corpus/**/*.py", "dataset/additions.py", "dataset/splits.py")

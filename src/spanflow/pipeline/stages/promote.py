@@ -18,6 +18,8 @@ _DVC_EXPERIMENT_VARIABLE = "DVC_EXP_BASELINE_REV"
 
 
 class PromotePlan(Plan):
+    """What the new version is judged by."""
+
     stage = "promote"
     metric: Metric
     promotion: Promotion

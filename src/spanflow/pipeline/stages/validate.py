@@ -19,6 +19,8 @@ SLOW_IMPORTS = ("spanflow.quality.validate",)
 
 
 class ValidatePlan(QuickPlan):
+    """The grades and the thresholds of the data checks."""
+
     stage = "validate"
     makes_data = True
     code_in = ("quality/**/*.py",)

@@ -19,6 +19,8 @@ Outcome = Literal["promoted", "refused", "held", "already champion", "rolled bac
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
+    """What was decided about a version, why, and which is champion as a result. `str` says it in a sentence."""
+
     name: str
     version: int | None
     """The version that the decision is about. In a rollback, the one that was taken out."""

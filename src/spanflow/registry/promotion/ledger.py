@@ -30,6 +30,8 @@ _ABANDONED_SECONDS = 900
 
 @dataclass(frozen=True)
 class History:
+    """A model's changes of champion, the oldest first."""
+
     moves: tuple[Decision, ...]
 
     @property
@@ -92,6 +94,11 @@ def rollback_targets(reader: Reader, catalogue: Catalogue) -> list[int]:
 
 
 class Ledger:
+    """The record of a model's champions.
+
+    Read its `history`, decide, and `append` the move, which fails if it is stale.
+    """
+
     def __init__(self, store: Store, name: str) -> None:
         """Open the ledger of `name`, creating it and the registered model if need be."""
         self._store, self._name = store.beside_versions, name

@@ -24,6 +24,8 @@ _FAR = 10
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a version has passed the gate, and why."""
+
     passed: bool
     reason: str
     evidence: dict[str, float] = field(default_factory=dict)

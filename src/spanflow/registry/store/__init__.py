@@ -61,6 +61,8 @@ def _every_page(search: Any, *arguments: Any) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class Store:
+    """An open connection to MLflow, which `open_store` makes."""
+
     client: "MlflowClient"
     uri: str
     state: Path | None

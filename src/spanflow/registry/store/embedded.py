@@ -45,6 +45,8 @@ def _sqlite_uri(path: Path) -> str:
 
 @dataclass(frozen=True)
 class EmbeddedStore:
+    """The registry in a workspace's own folder. It can be read without importing MLflow."""
+
     folder: Path
 
     @classmethod

@@ -54,6 +54,8 @@ def spelling_rows(words: Sequence[str], lengths: Sequence[int] = ()) -> Indices:
 
 @dataclass(frozen=True, slots=True)
 class Words:
+    """What the context layers are told of some words, whose passages are laid end to end."""
+
     pieces: Indices  # (words,), how many each has
     spelling: Indices  # (words, features)
     lengths: Indices  # (passages,)

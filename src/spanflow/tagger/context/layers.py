@@ -23,6 +23,8 @@ def _uniform(inputs: int, *shape: int) -> nn.Parameter:
 
 
 class Context(nn.Module):
+    """Convolutions over a sentence's words, between the encoder's states and the head."""
+
     centre: Tensor
     scale: Tensor
     learned: Tensor

@@ -45,6 +45,8 @@ def _means(states: NDArray[np.floating], counts: Indices) -> Floats:
 
 
 class ContextReadout:
+    """The context layers as a saved model runs them."""
+
     def __init__(self, settings: Frozen, weights: Mapping[str, Floats]) -> None:
         self._settings, self._spelling = settings, weights["spelling"]
         self._centre, self._scale = weights["centre"], weights["scale"]

@@ -74,6 +74,8 @@ def _checked(file: BinaryIO, wanted: Container[bytes]) -> dict[bytes, tuple[int,
 
 
 class CachedEncoder:
+    """An `Encoder` that takes states from the user's cache, and computes and stores those that it lacks."""
+
     def __init__(self, weights: str, layers: Sequence[int], load: Callable[[], Encoder]) -> None:
         """`weights` is a hash of the encoder. `load` gives it, reading these layers, once a window is not cached."""
         self._folder = states_folder() / digest([FORMAT, weights, list(layers)])[:24]

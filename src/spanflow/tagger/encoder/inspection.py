@@ -18,6 +18,8 @@ _EXAMPLES = 5
 
 @dataclass(frozen=True)
 class TokenizerFindings:
+    """How well a tokenizer suits some sentences."""
+
     strips_vowel_signs: bool
     unknown_share: float
     """Unknown pieces over all pieces."""

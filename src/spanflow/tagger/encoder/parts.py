@@ -26,6 +26,8 @@ _DISTILBERT = attrgetter(
 
 @dataclass(frozen=True)
 class Layer:
+    """One transformer layer: its attention, and then its feed-forward part."""
+
     query: nn.Linear
     key: nn.Linear
     value: nn.Linear
@@ -38,6 +40,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class Dropouts:
+    """An encoder's dropout rates, by where they apply."""
+
     embeddings: float
     attention: float
     merge: float
@@ -46,6 +50,8 @@ class Dropouts:
 
 @dataclass(frozen=True)
 class EncoderParts:
+    """The modules and the sizes of a BERT-like encoder, which `parts_of` finds."""
+
     words: nn.Embedding
     positions: nn.Embedding
     first_position: int

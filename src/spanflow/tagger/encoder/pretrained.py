@@ -68,6 +68,8 @@ def load_pretrained(folder: Path) -> Any:
 
 
 class TorchEncoder(nn.Module):
+    """The encoder in a Hugging Face folder, as a module that can be trained and as an `Encoder`."""
+
     def __init__(
         self,
         folder: Path,

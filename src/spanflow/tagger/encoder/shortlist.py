@@ -48,6 +48,8 @@ def write_shortlist(folder: Path) -> None:
 
 
 class ShortlistSplitter(Splitter):
+    """A `Splitter` that loads the whole vocabulary only for a word that its shortlist does not cover."""
+
     def __init__(self, folder: Path, *, normalise: bool) -> None:
         super().__init__(read_tokenizer(folder / _PIECES), normalise=normalise)
         self._folder = folder.absolute()

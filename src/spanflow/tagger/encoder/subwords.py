@@ -36,6 +36,8 @@ class Pieces:
 
 
 class Splitter:
+    """Splits words into a tokenizer's pieces, each word alone."""
+
     def __init__(self, tokenizer: Tokenizer, *, normalise: bool) -> None:
         tokenizer.encode_special_tokens = True
         self.tokenizer = tokenizer

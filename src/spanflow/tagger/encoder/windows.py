@@ -27,6 +27,8 @@ class Window:
 
 
 class Encoder(Protocol):
+    """Whatever turns windows of pieces into states."""
+
     def states(self, windows: Sequence[Window]) -> Sequence[NDArray[np.floating]]:
         """For each window, the states at its rows: the last layer's, or those of several layers side by side."""
 

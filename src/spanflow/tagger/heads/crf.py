@@ -12,6 +12,8 @@ from spanflow.tagger.viterbi import expected_counts, walk
 
 
 class Crf(Softmax):
+    """A head that adds a learned score for each pair of neighbouring tags."""
+
     settings: CrfHead
 
     def __init__(self, settings: CrfHead, width: int, labels: int) -> None:

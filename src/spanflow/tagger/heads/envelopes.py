@@ -29,6 +29,8 @@ def _sigmoid(logits: Floats) -> Floats:
 
 
 class SpanReadout(Readout):
+    """The span head as a saved model runs it."""
+
     settings: SpansHead
 
     def __init__(self, settings: SpansHead, weights: Mapping[str, Floats]) -> None:

@@ -16,6 +16,8 @@ def _exponential(matrices: Tensor) -> Tensor:
 
 
 class Flow(Softmax):
+    """The semantic-flow head as it is trained, with its regularisers."""
+
     settings: FlowHead
     strength: Tensor
 

@@ -49,6 +49,8 @@ def _exp_of_skew(matrices: Floats) -> Floats:
 
 
 class FlowReadout(Readout):
+    """The semantic-flow head as a saved model runs it."""
+
     layers = ("classifier", "coefficients")
     settings: FlowHead
 
@@ -63,5 +65,7 @@ class FlowReadout(Readout):
 
 
 class CrfReadout(Readout):
+    """The CRF as a saved model runs it. Its scores carry the transitions, for the decoder."""
+
     def scores(self, features: Floats, lengths: Indices) -> Scores:
         return Scores(features, lengths, Chain(self.weights["start"], self.weights["transitions"], self.weights["end"]))

@@ -24,6 +24,8 @@ _EASY_ENVELOPES = 1.5
 
 
 class Spans(Trainable):
+    """The span head as it is trained. It scores spans, and not tags."""
+
     settings: SpansHead
 
     def __init__(self, settings: SpansHead, width: int, labels: int) -> None:

@@ -30,6 +30,8 @@ def _key(file: str, name: str) -> str:
 
 
 class SpanflowConfig(PreTrainedConfig):
+    """The configuration of an exported model whose head transformers has no class for."""
+
     model_type = "spanflow"
 
     encoder_config: dict[str, Any] | None = None
@@ -40,6 +42,8 @@ class SpanflowConfig(PreTrainedConfig):
 
 
 class SpanflowForTokenClassification(PreTrainedModel):
+    """Holds the weights of such a model. Only `SpanTaggingPipeline` runs it."""
+
     config_class = SpanflowConfig
     base_model_prefix = "backbone"
 

@@ -78,6 +78,8 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Observation:
+    """What one text shows: its words, and what the model makes of them."""
+
     words: list[str]
     state: Floats | None = None
     """The mean of the encoder's states at the words' first pieces."""

@@ -35,6 +35,8 @@ _WITHOUT_A_PROFILE = Passages(most=4)
 
 @dataclass(frozen=True)
 class Moments:
+    """The mean and the covariance of a signal over `count` texts."""
+
     count: float
     mean: Values  # (dimensions,)
     covariance: Values  # (dimensions, dimensions)
@@ -69,6 +71,8 @@ def _main_axes(states: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Profile:
+    """A summary of a model's training text that holds none of it, to compare new text with."""
+
     vocabulary: Vocabulary
     script: str
     """That of most words."""

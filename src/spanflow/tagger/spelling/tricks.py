@@ -94,6 +94,8 @@ def readings(word: str) -> list[str]:
 
 
 class Piece(NamedTuple):
+    """A stretch of text that may be part of a disguised word."""
+
     start: int
     end: int
     """The words that it touches."""
