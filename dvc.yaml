@@ -101,19 +101,6 @@ stages:
         - runs/${item}/plots/score.json: {x: epoch, y: dev_span_f1, title: Dev span F1}
         - runs/${item}/plots/tags.json: {template: confusion, x: gold, y: predicted, title: Dev tags}
 
-  export:
-    foreach: ${default_experiments}
-    do:
-      cmd: ${spanflow} export ${item}
-      deps:
-        - runs/${item}/plan/export.json
-        - runs/${item}/trained
-        - runs/${item}/predictions
-        - runs/${item}/metrics.json
-        - data/${item}/corpus
-      outs:
-        - runs/${item}/exported
-
   register:
     foreach: ${default_experiments}
     do:
@@ -123,7 +110,6 @@ stages:
         - runs/${item}/plan/register.json
         - runs/${item}/trained
         - runs/${item}/metrics.json
-        - runs/${item}/exported
         - data/${item}/trained-on.json
       params:
         - runs/${item}/plan/set.json:  # what `--set` changed, for `dvc params diff`

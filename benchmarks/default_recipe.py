@@ -67,13 +67,13 @@ def _romanised(sentence: Sentence) -> Sentence:
 
 
 @cache
-def splits_of(corpus: str) -> Splits:
-    """As the pipeline makes them."""
+def splits_of(corpus: str, *, whole: bool = False) -> Splits:
+    """As the pipeline makes them, with a sample of HiNER's train unless it is wanted `whole`."""
     if corpus == _ROMANISED:
         return {split: list(map(_romanised, sentences)) for split, sentences in splits_of("Slang sample").items()}
     files, options = (_FILES | _OTHER_LANGUAGES)[corpus], ReadOptions(repair="begin" if corpus == "DaN+" else None)
     splits = complete_splits({split: read_corpus(path, options).sentences for split, path in files.items()}, Split())
-    return splits | {"train": sample(splits["train"], _HINER_TRAIN if corpus == "HiNER" else None)}
+    return splits | {"train": sample(splits["train"], _HINER_TRAIN if corpus == "HiNER" and not whole else None)}
 
 
 @cache

@@ -14,6 +14,7 @@ from statistics import median
 from benchmarks.bench import ROOT, Bench, Splits
 from benchmarks.tables import Table
 from benchmarks.workers import once, timed
+from spanflow.corpus.codec import flatten
 from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.metrics import score
@@ -23,16 +24,24 @@ from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.tagger import Tagger
 from spanflow.training.prepare import prepare
 
+SPACY = (os.environ.get("SPACY_PYTHON", sys.executable), "-P", Path(__file__).with_name("spacy_tagger.py"))
+
+
+def spacy_on(splits: Splits, *folder: Path) -> tuple[dict[str, float], dict[str, float]]:
+    """Its scores on the whole gold of test after learning what tags can say, and its times. `folder` gets the model."""
+    given = {
+        name: [
+            {"words": each.words, "spans": [(span.start, span.end, span.label) for span in flatten(each.spans)[0]]}
+            for each in splits[name]
+        ]
+        for name in ("train", "dev", "test")
+    }
+    found = json.loads(subprocess.check_output([*SPACY, *folder], input=json.dumps(given), text=True))
+    return score(splits["test"], list(map(Prediction.from_tags, splits["test"], found.pop("tags")))), found
+
 
 def _spacy(bench: Bench) -> dict[str, float]:
-    splits = {
-        name: [{"words": each.words, "spans": [(span.start, span.end) for span in each.spans]} for each in sentences]
-        for name, sentences in bench.splits.items()
-    }
-    command = [os.environ.get("SPACY_PYTHON", sys.executable), "-P", Path(__file__).with_name("spacy_tagger.py")]
-    found = json.loads(subprocess.check_output(command, input=json.dumps(splits), text=True))
-    test = bench.splits["test"]
-    scores = score(test, [Prediction.from_tags(gold, tags) for gold, tags in zip(test, found["tags"], strict=True)])
+    test, (scores, found) = bench.splits["test"], spacy_on(bench.splits)
     speed = len(test) / found["tagging_seconds"]
     return {"exact_match": scores["exact_match"], "seconds": found["training_seconds"], "sentences_per_second": speed}
 

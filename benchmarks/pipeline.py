@@ -24,7 +24,7 @@ _STEPS = {
 }
 
 
-def _clone(commit: str, folder: Path) -> Path:
+def clone_at(commit: str, folder: Path) -> Path:
     subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
     subprocess.run(["git", "checkout", "--quiet", commit], cwd=folder, check=True)
     return folder
@@ -66,7 +66,7 @@ def _times(work: Path, commit: str) -> dict[str, float]:
     """Times that the work folder already has for this commit are reused."""
     stored = work / f"pipeline-{commit}.json"
     if not stored.is_file():
-        clone = _clone(commit, work / f"pipeline-{commit}")
+        clone = clone_at(commit, work / f"pipeline-{commit}")
         times = {"first": _run(clone, "--skip-unavailable"), "again": _run(clone, "--skip-unavailable")}
         _add_sentences(clone)
         if commit == FIRST_RELEASE:  # which would take hours beside a busy process
@@ -104,7 +104,7 @@ def against_first_release(bench: Bench) -> Table:
 
 def disk_of_versions(bench: Bench) -> Table:
     """Each version has another seed. One epoch on a few sentences gives files as large as a whole training's."""
-    clone, sizes = _clone("HEAD", bench.work / "versions"), []
+    clone, sizes = clone_at("HEAD", bench.work / "versions"), []
     for seed in range(1, _VERSIONS + 1):
         _run(clone, "grouping-sample", "--set", f"seed={seed}", "--set", "training.epochs=1")
         sizes.append(int(subprocess.check_output(["du", "-sk", clone], text=True).split()[0]) * 1024 / 1e9)

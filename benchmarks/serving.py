@@ -20,13 +20,14 @@ from benchmarks.traffic import Answer, at_rate, in_turn, milliseconds
 from benchmarks.workers import once, worker
 from spanflow.corpus.reading import read_corpus
 from spanflow.errors import SpanflowError
-from spanflow.registry.models import fetch_export, look_up
+from spanflow.registry.models import look_up, resolve_model
 from spanflow.registry.promotion import promote, rollback
 from spanflow.registry.register import Candidate, register
 from spanflow.registry.store import open_store
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.versions import CHAMPION, EXPORTED, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
+from spanflow.registry.versions import CHAMPION, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
 from spanflow.settings.promotion import Promotion
+from spanflow.tagger.export.run import add_int8
 from spanflow.tagger.folder import HEAD_WEIGHTS, copy_model
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
@@ -51,21 +52,18 @@ def _with_head_scaled(model: Path, folder: Path, factor: float) -> Path:
     return folder
 
 
-def _stock(workspace: Workspace, model: Path, export: Path) -> None:
+def _stock(workspace: Workspace, model: Path) -> None:
     """Register versions whose scores differ, so that an answer shows which one gave it. The last is then damaged."""
     for number in (*_WHOLE, _CORRUPT):
-        plain, fast = (
-            _with_head_scaled(each, workspace.root / "drafts" / f"{number}-{each.name}", 1 - number / 10)
-            for each in (model, export)
-        )
-        candidate = Candidate(name=_NAME, model=plain, export=fast, decoder="viterbi", metric="span_f1", trained_on=())
+        scaled = _with_head_scaled(model, workspace.root / "drafts" / str(number), 1 - number / 10)
+        candidate = Candidate(name=_NAME, model=scaled, decoder="viterbi", metric="span_f1", trained_on=())
+        add_int8(scaled, scaled, [])
         register(workspace.state, candidate)
     shutil.rmtree(workspace.root / "drafts")
     _move(workspace, 0, 1)
     folder = look_up(f"{_NAME}/{_CORRUPT}", workspace.state)[1].local
-    for part in (TAGGER, EXPORTED):
-        (folder / part / HEAD_WEIGHTS).unlink()
-        (folder / part / HEAD_WEIGHTS).write_bytes(b"damaged")
+    (folder / TAGGER / HEAD_WEIGHTS).unlink()
+    (folder / TAGGER / HEAD_WEIGHTS).write_bytes(b"damaged")
 
 
 def _move(workspace: Workspace, champion: int, to: int) -> None:
@@ -93,7 +91,7 @@ def _workspace(bench: Bench) -> Workspace:
         workspace.root.mkdir()
         for name in ("params.yaml", "dvc.yaml"):
             (workspace.root / name).touch()
-        once(_stock, workspace, model, bench.exported(model, few["dev"]))
+        once(_stock, workspace, model)
         shutil.copyfile(database, fresh)
     shutil.copyfile(fresh, database)
     return workspace
@@ -102,7 +100,7 @@ def _workspace(bench: Bench) -> Workspace:
 def _expected(workspace: Workspace, texts: Sequence[str]) -> Expected:
     found = {}
     for number in _WHOLE:
-        folder = fetch_export(look_up(f"{_NAME}/{number}", workspace.state)[1], workspace.state)
+        folder = resolve_model(f"{_NAME}/{number}", workspace.state)
         found[str(number)] = dict(zip(texts, Tagger.load(folder, cached_states=True).tag(texts), strict=True))
     return found
 

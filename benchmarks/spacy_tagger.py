@@ -1,4 +1,7 @@
-"""Trains spaCy's default CPU `ner` from a blank model. Splits come as JSON on standard input; it needs no spanflow."""
+"""Trains spaCy's default CPU `ner` from a blank model. Splits come as JSON on standard input; it needs no spanflow.
+
+With a folder as its argument it saves the model there. With a folder and a batch size it tags standard input instead.
+"""
 
 import json
 import random
@@ -12,33 +15,40 @@ from spacy.training import Example
 _EPOCHS, _BATCH = 15, 8
 
 
-def main() -> None:
+def tag(folder: str, batch_size: str) -> None:
+    for doc in spacy.load(folder).pipe(map(str.rstrip, sys.stdin), batch_size=int(batch_size)):
+        spans = [{"start": each.start_char, "end": each.end_char, "label": each.label_} for each in doc.ents]
+        print(json.dumps({"text": doc.text, "spans": spans}, ensure_ascii=False))
+
+
+def train(folder: str | None = None) -> None:
     splits = json.load(sys.stdin)
     spacy.util.fix_random_seed(1)
     nlp = spacy.blank("xx")
     nlp.add_pipe("ner")
 
     def example(record: dict[str, list]) -> Example:
-        gold = Doc(nlp.vocab, record["words"])
-        gold.ents = [Span(gold, start, end, "GROUP") for start, end in record["spans"]]
-        return Example(Doc(nlp.vocab, record["words"]), gold)
+        own = Doc(nlp.vocab, record["words"])
+        own.ents = [Span(own, *span) for span in record["spans"]]
+        return Example(Doc(nlp.vocab, record["words"]), own)
 
-    train, dev = ([example(record) for record in splits[name] if record["words"]] for name in ("train", "dev"))
+    gold, dev = ([example(record) for record in splits[name] if record["words"]] for name in ("train", "dev"))
     start = time.perf_counter()
-    optimiser, best = nlp.initialize(lambda: train), (-1.0, b"")
+    optimiser, best = nlp.initialize(lambda: gold), (-1.0, b"")
     for _ in range(_EPOCHS):
-        random.shuffle(train)
-        for batch in spacy.util.minibatch(train, _BATCH):
+        random.shuffle(gold)
+        for batch in spacy.util.minibatch(gold, _BATCH):
             nlp.update(batch, drop=0.1, sgd=optimiser)
         best = max(best, (nlp.evaluate(dev)["ents_f"] or 0.0, nlp.to_bytes()))
     nlp.from_bytes(best[1])
     trained = time.perf_counter()
-    tags = [
-        [word.ent_iob_ for word in doc] for doc in nlp.pipe(Doc(nlp.vocab, each["words"]) for each in splits["test"])
-    ]
+    docs = nlp.pipe(Doc(nlp.vocab, each["words"]) for each in splits["test"])
+    tags = [[f"{word.ent_iob_}-{word.ent_type_}" if word.ent_type else "O" for word in doc] for doc in docs]
     times = {"training_seconds": trained - start, "tagging_seconds": time.perf_counter() - trained}
     json.dump({"tags": tags, **times}, sys.stdout)
+    if folder:
+        nlp.to_disk(folder)
 
 
 if __name__ == "__main__":
-    main()
+    (tag if len(sys.argv) > 2 else train)(*sys.argv[1:])

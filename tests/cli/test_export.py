@@ -12,6 +12,7 @@ from spanflow.corpus.store import save_sentences
 from spanflow.corpus.writing import write_corpus
 from spanflow.registry.register import register
 from spanflow.tagger.export import graph
+from spanflow.tagger.export.run import Check
 from spanflow.workspace.layout import Workspace
 from tests.support.models import toy_splits, train_tiny_model
 from tests.support.registry import candidate
@@ -89,6 +90,14 @@ def test_a_loss_over_the_limit_writes_nothing(cli, model, tmp_path, monkeypatch)
     assert (refused.status, "over the limit of 1 " in refused.err) == (1, True)
     assert not any(tmp_path.iterdir())
     assert cli("export", "--model", model, tmp_path / "fast", "--max-loss", 100).status == 0
+
+
+@pytest.mark.parametrize(("broken", "mended", "refused"), [(1, 0, False), (4, 2, False), (6, 0, True), (16, 4, True)])
+def test_the_check_tells_loss_from_noise(broken, mended, refused):
+    dev = [each for each in toy_splits(train=120)["train"] if each.spans][:80]
+    wrong = [each.with_spans(()) for each in dev]
+    check = Check.of(dev, dev[: 80 - mended] + wrong[80 - mended :], wrong[:broken] + dev[broken:])
+    assert (check.loss > 1, check.exceeds(1), check.exceeds(50)) == (True, refused, False)
 
 
 def test_nothing_but_an_export_is_overwritten(cli, model, workspace, tmp_path):

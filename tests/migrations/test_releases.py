@@ -15,7 +15,7 @@ from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_json
-from spanflow.registry.models import fetch_export, look_up, resolve_model
+from spanflow.registry.models import look_up, resolve_model
 from spanflow.registry.overview import list_models
 from spanflow.registry.pruning import plan_pruning
 from spanflow.registry.store.embedded import EmbeddedStore
@@ -23,7 +23,7 @@ from spanflow.scoring.sweeps import SweepResult
 from spanflow.sweeps.driver import SweepRun
 from spanflow.tagger.fingerprint import DamagedModelError
 from spanflow.workspace.layout import SPLITS, Workspace
-from spanflow.workspace.template import current_files, recorded_files
+from spanflow.workspace.template import current_files
 from tests.conftest import ROOT
 from tests.support.registry import client_of, damage
 from tests.support.workspaces import hold_run, main_in
@@ -78,7 +78,7 @@ def test_its_versions_and_its_saved_model_tag_as_they_did(workspace, release, cl
     assert_as_recorded(tagged(cli), 1)
     assert_as_recorded(tagged(cli, "runs/slang/trained/model"), 2)
     if release.name == SECOND:
-        export = fetch_export(look_up("slang", workspace.state)[1], workspace.state)
+        export = look_up("slang", workspace.state)[1].local / "exported"
         assert [record["tags"] for record in tagged(cli, export)] == [record["tags"] for record in tagged(cli)]
 
 
@@ -140,17 +140,15 @@ def test_it_retrains_on_the_same_splits_is_upgraded_and_rolls_back(
     def splits():
         return [[(each.text, each.spans) for each in load_sentences(workspace.data("slang").corpus(s))] for s in SPLITS]
 
-    written, params, before = recorded_files(workspace), workspace.params.read_text(), splits()
+    params, before = workspace.params.read_text(), splits()
     better = ["--set", "training.epochs=8", "--set", "training.learning_rate=5e-3"]
     said = spanflow("run", "--set", "seed=3", *better)
     assert splits() == before
-    if release.name == FIRST:  # whose flows can run only after an upgrade
+    if release.name == FIRST:
         assert "version 3, promoted: it beats version 1" in said
     else:  # whose champion makes no mistake
         assert "version 3, refused: it does not beat version 1" in said
-        assert own_files(written) == written
         assert "version 3, promoted" in cli("promote", "slang", "--force").out
-        spanflow("upgrade")
     assert own_files(current_files()) == current_files()
     assert workspace.params.read_text() == params
     assert len(list(workspace.root.glob("sources/slang/*/*.dvc"))) == 3

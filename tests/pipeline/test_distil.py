@@ -188,6 +188,19 @@ def test_a_student_cannot_start_from_another_encoder_or_an_export(workspace, tmp
         train_student(workspace, {"distil": {"teacher": "fast"}})
 
 
+def test_a_student_with_no_transformer_is_scored_as_it_is_registered_with_its_teacher(workspace, monkeypatch):
+    frozen = {"layers": [0], "members": 1, "width": 4, "context": [], "spelling": 0}  # too weak to do alone
+    own = {"frozen": frozen, "head": {"kind": "auto"}, "export": {"max_share": 1}, "train_sentences": None}
+    edit_params(workspace, {"experiments.student": own | {"training": {"epochs": 1}}})
+    run_in_process(workspace, PipelineRun.plan(workspace, ["student"]).stages)
+    monkeypatch.chdir(workspace.root)
+    student, scored = Tagger.load("student"), load_sentences(workspace.run("student").predictions("test"))
+    found = list(student.stream(SPLITS["test"]))
+    assert (found, any(each.by_teacher for each in found), student.teacher.exported) == (scored, True, True)
+    assert RegisterPlan.load(workspace.run("student")).settings["distil"]["temperature"] == 1
+    assert "(a loss of" in read_versioned(workspace.run("student").history)["form"]
+
+
 def test_a_crf_cannot_learn_probabilities(workspace):
     edit_params(workspace, {"experiments.student": {"head": {"kind": "crf"}, "distil": {"temperature": 2}}})
     with pytest.raises(InputError, match=r"set distil\.temperature to null"):

@@ -1,23 +1,23 @@
-"""From the export stage, through the registry, to the server."""
+"""A version has one form, from training through the registry to every way of tagging."""
 
+import json
 import shutil
 
 import pytest
-from safetensors.numpy import load_file, save_file
+import torch
 
-from spanflow.corpus.store import load_sentences, save_sentences
-from spanflow.pipeline.stages import export, register
-from spanflow.pipeline.stages.export import Exported
+from spanflow import Tagger
+from spanflow.corpus.record import to_record
+from spanflow.corpus.store import load_sentences
+from spanflow.files import read_versioned
+from spanflow.pipeline.stages import train
 from spanflow.registry.models import look_up, resolve_model
-from spanflow.registry.pruning import plan_pruning, prune
 from spanflow.serving.champion_watcher import Follower
-from spanflow.settings.optional_stages import Export
+from spanflow.tagger.export import graph
 from spanflow.tagger.export.encoder import encoders_folder
-from spanflow.tagger.folder import HEAD_WEIGHTS, ONNX_WEIGHTS, Manifest
-from spanflow.tagger.tagger import Tagger
+from spanflow.tagger.folder import ONNX_WEIGHTS, has_float_weights
 from tests.support.encoders import make_encoder
 from tests.support.models import toy_splits
-from tests.support.tags import with_tags
 from tests.support.workspaces import FROZEN, copy_of, edit_params, make_workspace, run_stages
 
 pytestmark = pytest.mark.slow
@@ -43,99 +43,78 @@ def version(workspace, number):
     return look_up(f"mine/{number}", workspace.state)[1]
 
 
-def export_again(workspace, decoder="viterbi", **settings):
-    """By default under another decoder, so that registering makes a new version."""
-    folder = workspace.run("mine")
-    for stage, changes in ((export.ExportPlan, {"export": Export(**settings)}), (register.RegisterPlan, {})):
-        stage.load(folder).model_copy(update={"decoder": decoder, **changes}).save(folder)
-    export.run(workspace, "mine")
-    register.run(workspace, "mine")
-    return Exported.load(folder, decoder)
-
-
 def refuse(*_):
     raise RuntimeError("no room")
 
 
-def test_the_server_takes_the_export_and_everything_else_the_model(first):
-    served, plain = Follower("mine", first).current, resolve_model("mine", first.state)
-    assert (str(served), served.tagger.decoder) == ("version 1 (int8 export)", "argmax")
-    assert Manifest.read(plain).runtime == "torch"
-    assert [each.spans for each in served.tagger.stream(DEV)] == [each.spans for each in Tagger.load(plain).stream(DEV)]
-    left_behind = {path.name for path in plain.iterdir()} - {path.name for path in served.tagger.folder.iterdir()}
-    assert left_behind == {"config.json", "model.safetensors"}
-    assert str(Follower("mine", first, plain=True).current) == "version 1 (not exported: --plain is set)"
+def spans_of(records):
+    return [record["spans"] for record in records]
 
 
-def test_the_checks_cached_states_are_the_ones_that_are_served(first):
-    folder = first.run("mine").exported / "model"
+def test_the_report_the_gate_tag_python_and_the_server_give_the_same_scores(first, cli, monkeypatch, tmp_path):
+    monkeypatch.chdir(first.root)
+    scored = load_sentences(first.run("mine").predictions("dev"))
+    texts, folder, served = [each.text for each in scored], resolve_model("mine", first.state), Follower("mine", first)
+    (tmp_path / "dev.txt").write_text("\n".join(texts))
+    expected = spans_of(map(to_record, scored))
+    assert spans_of(map(json.loads, cli("tag", "--model", "mine", tmp_path / "dev.txt").out.splitlines())) == expected
+    for tagger in (Tagger.load("mine"), Tagger(folder, cached_states=True), served.tagger):
+        assert (tagger.exported, tagger.decoder, spans_of(tagger.tag(texts))) == (True, "argmax", expected)
+    plain = Follower("mine", first, plain=True)
+    assert (str(served.current), str(plain.current)) == ("version 1", "version 1 (float weights)")
+    assert (plain.tagger.scores(scored).logits != served.tagger.scores(scored).logits).any()
+    assert "| Ships as | int8 (" in (folder.parent / "model_card.md").read_text()
+
+
+def test_a_version_can_still_be_exported_for_the_small_install_and_for_transformers(first, cli, monkeypatch, tmp_path):
+    monkeypatch.chdir(first.root)
+    for to in ("onnx", "hf"):
+        assert cli("export", "--model", "mine", tmp_path / to, "--to", to).status == 0
     texts = [each.text for each in DEV]
-    assert Tagger.load(folder, cached_states=True).tag(texts) == Tagger.load(folder).tag(texts)
+    assert spans_of(Tagger.load(tmp_path / "onnx").tag(texts)) == spans_of(Tagger.load("mine").tag(texts))
+    assert not has_float_weights(tmp_path / "onnx")
+    assert not (tmp_path / "hf" / ONNX_WEIGHTS).exists()
 
 
-def test_a_retrain_neither_exports_nor_runs_nor_stores_the_encoder_again(workspace, monkeypatch):
-    for slow in ("export.shared.write_encoder", "encoder.exported.OnnxEncoder"):
-        monkeypatch.setattr(f"spanflow.tagger.{slow}", refuse)
+def test_a_retrain_neither_exports_nor_stores_the_encoder_again(workspace, monkeypatch):
+    monkeypatch.setattr("spanflow.tagger.export.encoder.write_encoder", refuse)
     run_stages(workspace, overrides=["seed=2"], until="register")
-    export_again(workspace)
-    versions = [version(workspace, number) for number in (1, 2, 3)]
-    assert len({each.export for each in versions} - {None}) == 3
-    weights = [each.local / "exported" / ONNX_WEIGHTS for each in versions]
-    assert weights[1].samefile(weights[2])
+    weights = [version(workspace, number).local / "tagger" / ONNX_WEIGHTS for number in (1, 2)]
+    assert weights[0].read_bytes() == weights[1].read_bytes()
     cached = (path.read_bytes() for path in (workspace.root / ".dvc/cache/files").rglob("*") if path.is_file())
     assert list(cached).count(weights[0].read_bytes()) == 1
 
-    assert prune(workspace.state, plan_pruning(workspace.state)) == [versions[1]]
-    assert ([path.exists() for path in weights], version(workspace, 2).export) == ([True, False, True], None)
-    export_again(workspace, "argmax")
-    monkeypatch.undo()
-    assert Follower("mine/2", workspace).current.exported
+
+def train_again(workspace, **settings):
+    folder = workspace.run("mine")
+    plan = train.TrainPlan.load(folder)
+    job = plan.model_copy(update={"export": plan.export.model_copy(update=settings)}).job(workspace)
+    job.run(folder.trained, workspace.checkpoints("mine"))
+    return Tagger(folder.trained / "model").exported, read_versioned(folder.history)["form"]
 
 
-def test_a_failed_export_fails_no_run_and_the_version_gets_one_later(workspace, monkeypatch, log):
-    with monkeypatch.context() as patch:
-        patch.setattr("spanflow.tagger.export.run.add_shared_encoder", refuse)
-        assert not export_again(workspace).passed
-    assert "gets no int8 export" in log.text
-    assert not (workspace.run("mine").exported / "model").exists()
-    follower = Follower("mine/2", workspace)
-    assert "not exported: exporting failed (RuntimeError: no room)" in str(follower.current)
-    assert export_again(workspace).passed
-    follower.refresh()
-    assert str(follower.current) == "version 2 (int8 export)"
-
-
-def test_an_export_that_loses_too_much_or_is_switched_off_is_left_out(workspace):
-    dev = workspace.data("mine").corpus("dev")
-    for path in (dev, workspace.run("mine").predictions("dev")):  # a sentence that only the plain model gets right
-        first, *rest = load_sentences(path)
-        save_sentences(path, [with_tags(first, ["B"] + ["I"] * (len(first) - 1)), *rest])
-    assert "and export.max_loss is 1 " in export_again(workspace).note
-    assert export_again(workspace, enabled=False, max_loss=50).note == "export.enabled is false"
-    assert version(workspace, 2).export is None
-    assert export_again(workspace, max_loss=50).passed
-
-
-def test_an_export_of_an_earlier_model_is_not_registered(workspace):
-    head = workspace.run("mine").trained / "model" / HEAD_WEIGHTS
-    save_file({name: weights * 2 for name, weights in load_file(head).items()}, head)
-    register.run(workspace, "mine")
-    assert "spanflow upgrade" in Follower("mine/2", workspace).current.reason
-
-
-def test_a_damaged_export_gives_way_to_the_plain_model(workspace, log):
-    (version(workspace, 1).local / "exported" / ONNX_WEIGHTS).unlink()
-    assert str(Follower("mine", workspace).current) == "version 1 (not exported: its export can't be used)"
-    assert "are not the ones that were registered" in log.text
+def test_a_setting_or_a_clear_loss_keeps_the_float_weights_but_a_fault_of_the_machine_fails(
+    workspace, monkeypatch, tmp_path
+):
+    assert train_again(workspace, enabled=False) == (False, "float weights")
+    monkeypatch.setenv("SPANFLOW_CACHE", str(tmp_path / "cache"))
+    quantise_rows = graph.quantise_rows
+    monkeypatch.setattr(graph, "quantise_rows", refuse)
+    with pytest.raises(RuntimeError, match="no room"):
+        train_again(workspace)
+    monkeypatch.setattr(graph, "quantise_rows", lambda table: quantise_rows(torch.zeros_like(table)))
+    exported, form = train_again(workspace)
+    assert (exported, "and export.max_loss is 1 " in form) == (False, True)
+    assert not (workspace.run("mine").trained / "model" / ONNX_WEIGHTS).exists()
 
 
 def test_a_damaged_or_unwritable_cache_changes_nothing(workspace, tmp_path, monkeypatch):
-    weights = workspace.run("mine").exported / "model" / ONNX_WEIGHTS
+    weights = workspace.run("mine").trained / "model" / ONNX_WEIGHTS
     whole, cached = weights.read_bytes(), shutil.copytree(encoders_folder(), tmp_path / "cache" / "encoders")
     for path in cached.glob(f"*/{ONNX_WEIGHTS}"):
         path.write_bytes(bytes(len(whole)))
     for cache in (tmp_path / "cache", workspace.params):
         monkeypatch.setenv("SPANFLOW_CACHE", str(cache))
-        export.run(workspace, "mine")
+        train_again(workspace)
         assert weights.read_bytes() == whole
     assert whole in [path.read_bytes() for path in cached.glob(f"*/{ONNX_WEIGHTS}")]

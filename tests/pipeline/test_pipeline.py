@@ -160,7 +160,7 @@ def test_a_run_from_python_gives_a_summary_and_leaves_the_process_as_it_was(copy
 def test_what_would_run_next_is_found_without_a_change(copy):
     edit_params(copy, {"experiments.flowing.decoder": "argmax"})
     before = copy.run("flowing").plan("evaluate").read_bytes()
-    kinds = ("evaluate", "export", "register", "promote")
+    kinds = ("evaluate", "register", "promote")
     assert pending_stages(copy) == [*(f"{kind}@flowing" for kind in kinds), "report"]
     assert copy.run("flowing").plan("evaluate").read_bytes() == before
 
@@ -209,7 +209,7 @@ def test_a_bare_dvc_repro_reruns_only_the_changed_experiments_training_and_what_
     assert notes.read_text() == "mine"
     ran = {line.split("'")[1] for line in lines if line.startswith("Running stage")}
     always = {f"{kind}@{name}" for kind in ("plan", "register", "promote") for name in ("mine", "flowing")}
-    assert ran - always == {"train@flowing", "evaluate@flowing", "export@flowing", "report"}
+    assert ran - always == {"train@flowing", "evaluate@flowing", "report"}
     assert (trained_at(copy)["mine"], Outcome.load(copy, "mine")) == before
     assert len(versions(copy, "mine")) == 1
     outcome = Outcome.load(copy, "flowing")

@@ -50,8 +50,8 @@ def changed_by(workspace, change):
     [
         ({"recipes.default.training.epochs": 9}, {"train"}),
         ({"recipes.horizon.training.epochs": 9}, set()),
-        ({"experiments.mine.decoder": "argmax"}, {"evaluate", "export"}),
-        ({"experiments.mine.export.max_loss": 2}, {"export"}),
+        ({"experiments.mine.decoder": "argmax"}, {"evaluate"}),
+        ({"experiments.mine.export.max_loss": 2}, {"train"}),
         ({"experiments.mine.subwords.max_length": 64}, {"validate", "prepare", "train"}),
         ({"experiments.mine.augment.sentences": 10}, set()),
         ({"validation.grades.leaks": "warning"}, {"validate"}),

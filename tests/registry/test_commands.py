@@ -64,7 +64,7 @@ def test_promote_rollback_and_status(cli, workspace):
         "promoted: it beats",
     ]
     assert lines[-2:] == [
-        "toy: ingest, validate, augment, distil, prepare, train, evaluate, export, register, promote",
+        "toy: ingest, validate, augment, distil, prepare, train, evaluate, register, promote",
         "report",
     ]
     with only_run(workspace):
@@ -154,7 +154,7 @@ def test_versions_of_a_frozen_encoder_cost_little_disk_until_they_are_pruned(cli
     assert cli("prune").out.endswith("There is nothing to delete.\n")
 
     edit_params(workspace, {"experiments.mine.seed": 1})
-    assert "mine: train, evaluate, export, register, promote" in cli("status").out
+    assert "mine: train, evaluate, register, promote" in cli("status").out
     run(1)
     assert (cli("promote", "mine", 1, "--force").status, reported_champion()) == (0, (1, 1))
     assert (cli("rollback", "mine").status, reported_champion()) == (0, (2, 2))

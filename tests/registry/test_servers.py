@@ -15,7 +15,7 @@ from mlflow.store.artifact.s3_artifact_repo import S3ArtifactRepository, _cached
 
 from spanflow.errors import InputError, ServiceError, SpanflowError
 from spanflow.registry import store as connection
-from spanflow.registry.models import fetch_export, look_up, resolve_model
+from spanflow.registry.models import resolve_model
 from spanflow.registry.promotion import rollback
 from spanflow.registry.pruning import plan_pruning, prune
 from spanflow.registry.register import register
@@ -34,7 +34,6 @@ from tests.support.registry import (
     runs_of,
     whole_versions,
 )
-from tests.support.serving import MODEL as EXPORT
 
 pytest_plugins = ["tests.support.stack"]
 pytestmark = pytest.mark.slow
@@ -103,15 +102,14 @@ def test_spoiled_labels_are_refused_and_the_champion_answers_from_the_cache(name
 
 def test_pruning_frees_the_servers_files_and_each_machines_download(name, models, tmp_path):
     for model in (models.fair, models.good):
-        register(tmp_path, candidate(model, name, export=EXPORT))
-    machines, first = [tmp_path / "first", tmp_path / "second"], look_up(f"{name}/1", tmp_path)[1]
+        register(tmp_path, candidate(model, name))
+    machines = [tmp_path / "first", tmp_path / "second"]
     downloads = [resolve_model(f"models:/{name}/1", state) for state in machines]
-    downloads += [fetch_export(first, state) for state in machines]
-    size, plan = disk(downloads[0]) + disk(EXPORT), plan_pruning(machines[0], [name])
+    size, plan = disk(downloads[0]), plan_pruning(machines[0], [name])
     assert (plan.size, [version.number for version in prune(machines[0], plan)]) == (2 * size, [1])
     left = s3.objects_under(plan.versions[0].source)
-    parts = ("/tagger/", "/exported/", "/model_card.md")
-    assert [any(part in item.uri for item in left) for part in parts] == [False, False, True]
+    parts = ("/tagger/", "/model_card.md")
+    assert [any(part in item.uri for item in left) for part in parts] == [False, True]
 
     plan = plan_pruning(machines[1], [name])
     assert (plan.size, prune(machines[1], plan)) == (size, [])

@@ -61,6 +61,16 @@ def dev_split_of(model: str) -> list[Sentence]:
     )
 
 
+def splits_behind(model: str, folder: Path) -> dict[str, list[Sentence]]:
+    """From the model's experiment in this workspace: the training sentences that it learnt from, and all of test."""
+    for data in _data_of(model):
+        if data.corpus("train").is_file():
+            keys, train = read_trained_on(folder), load_sentences(data.corpus("train"))
+            learnt = [each for each in train if keys is None or sentence_key(each) in keys]
+            return {"train": learnt, "test": load_sentences(data.corpus("test"))}
+    return {}
+
+
 def _trained_on(model: tagger.Tagger, *, warn: bool = False) -> set[str]:
     """The hashes of its training sentences. The run of an earlier release has them only in its workspace."""
     if (keys := read_trained_on(model.folder)) is not None:

@@ -1,13 +1,13 @@
 """What `spanflow tag` does: a file or a pipe in, tagged text out."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from spanflow.api import located
 from spanflow.corpus.bad_rows import BadRow, count_by_cause, write_sheet
-from spanflow.corpus.prediction import verdict_of
+from spanflow.corpus.prediction import Prediction, verdict_of
 from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.span_tables import write_masked, write_spans
@@ -53,7 +53,8 @@ def tag_file(
         parts = stack.enter_context(
             closing(stream_batches(file, read, word_rules=workers.traits.word_rules, rejects=rejects))
         )
-        tagged = (each for each in workers.tagged(parts, journal) if not only_flagged or verdict_of(each)["flagged"])
+        answers = _with_share_noted(workers.tagged(parts, journal))
+        tagged = (each for each in answers if not only_flagged or verdict_of(each)["flagged"])
         _write(tagged, tagging, workers.traits, out, to, inputs=inputs, force=force)
     if rejects:
         sheet = write_sheet(rejects, out.parent if out and to_a_file else Path())
@@ -61,6 +62,15 @@ def tag_file(
         if not read.skip_bad_rows:
             raise InputError(message, rejects[0].origin)
         log.warning("%s: %s", rejects[0].origin, message)
+
+
+def _with_share_noted(answers: Iterable[Prediction]) -> Iterator[Prediction]:
+    words = handed = 0
+    for each in answers:
+        words, handed = words + len(each), handed + len(each) * bool(each.by_teacher)
+        yield each
+    if handed:
+        log.info("The student handed %.1f%% of the words to its teacher", 100 * handed / words)
 
 
 def _write(

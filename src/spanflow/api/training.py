@@ -18,6 +18,7 @@ from spanflow.quality.findings import raise_on_errors
 from spanflow.settings.base import Settings
 from spanflow.settings.data import Split
 from spanflow.settings.model import Flag, Precision
+from spanflow.settings.optional_stages import Export
 from spanflow.settings.validation import Validation
 from spanflow.tagger.calibrating import choose_flag_threshold, choose_threshold
 from spanflow.tagger.emissions import decode_saved
@@ -32,6 +33,7 @@ _LOWER_A_GRADE = 'pass validation={{"grades": {{"{}": "warning"}}}}'
 class _Target(Settings):
     target_precision: Precision | None = None
     flag: Flag = Flag()
+    export: Export = Export()
 
 
 @explaining_missing_libraries("training")
@@ -42,6 +44,7 @@ def train(
     read: Reading = None,
     target_precision: float | None = None,
     flag: Mapping[str, float] | None = None,
+    export: Mapping[str, Any] | None = None,
     validation: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Tagger:
@@ -50,10 +53,11 @@ def train(
     Without `dev`, a tenth of `train` is held out. The model's files are deleted with the tagger, so `save` it.
     With `target_precision`, the tagger drops the spans under the lowest threshold that gives it on dev.
     `flag={"recall": 0.9}`, or the same for `precision`, chooses the threshold of `flagged` on dev.
+    The tagger answers in int8, as a registered version does, unless it is given `export={"enabled": False}`.
     Sentences that a model labelled are weak: they are trained on at a weight chosen in folds, and never held out.
     The data gets the checks of `spanflow run`, and `validation` has the keys of that block of params.yaml.
     """
-    wanted = settings_of(_Target, {"target_precision": target_precision, "flag": flag or {}})
+    wanted = settings_of(_Target, {"target_precision": target_precision, "flag": flag or {}, "export": export or {}})
     precision = wanted.target_precision
     fit, checks = default_fit(settings), settings_of(Validation, validation or {}, "validation")
     given = {"train": train} if dev is None else {"train": train, "dev": dev}
@@ -79,7 +83,7 @@ def train(
     try:
         prepare(splits | {"weak": weak}, fit.encoder, fit.subwords, folder / "prepared")
         trained, model = folder / "trained", folder / "trained" / "model"
-        run.train(folder / "prepared", fit, trained, folder / "checkpoints")
+        run.train(folder / "prepared", fit, trained, folder / "checkpoints", export=wanted.export)
         if precision or flag:
             found = decode_saved(trained, "dev", splits["dev"], fit.training.select_decoder, read_calibration(model))
             threshold = choose_threshold(splits["dev"], found, precision) if precision else 0.0

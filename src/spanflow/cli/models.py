@@ -5,7 +5,7 @@ import json
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -95,13 +95,29 @@ def export(
         float, typer.Option(metavar="POINTS", min=0, help="The most exact match or span F1 that exporting may cost.")
     ] = 1.0,
     device: Device = "auto",
-    to: Annotated[Literal["onnx", "hf"], typer.Option(help="hf writes a folder for transformers instead.")] = "onnx",
+    to: Annotated[
+        Literal["onnx", "student", "hf"],
+        typer.Option(help="student teaches a far faster model with no transformer; hf is for transformers."),
+    ] = "onnx",
+    text: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Unlabelled text for a student to learn from.")
+    ] = None,
+    train: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Labelled sentences for it too; else the experiment's.")
+    ] = None,
+    max_share: Annotated[
+        float, typer.Option(metavar="SHARE", min=0, max=1, help="The most of the words that it may hand to the model.")
+    ] = 0.5,
+    sentences: Annotated[int, typer.Option(metavar="N", min=1, help="The most sentences of --text to use.")] = 20_000,
     force: Force = False,
 ) -> None:
-    """Write a fast int8 model for CPUs, which `tag --model DIR` loads."""
+    """Write a fast model for CPUs, in int8 or as a student, which `tag --model DIR` loads."""
     from spanflow.api.exporting import export
 
-    outcome = export(model, folder, to=to, dev=dev, max_loss=max_loss, device=device, read=options, force=force)
+    lesson: dict[str, Any] = {"text": text, "train": train, "max_share": max_share, "sentences": sentences}
+    outcome = export(
+        model, folder, to=to, dev=dev, max_loss=max_loss, device=device, read=options, force=force, **lesson
+    )
     print(f"Wrote {folder}: {outcome}.", file=sys.stderr)
 
 
@@ -114,7 +130,7 @@ def serve(
         typer.Option(metavar="NAME", envvar="SPANFLOW_ALLOW_HOST", help="A further host name, such as a proxy's."),
     ] = None,
     device: Device = "auto",
-    plain: Annotated[bool, typer.Option("--plain", help="Serve versions as trained, not their int8 exports.")] = False,
+    plain: Annotated[bool, typer.Option("--plain", help="Serve the float weights, not the int8 form.")] = False,
     keep_sample: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the latest texts in this .jsonl, for drift and suggest.")
     ] = None,

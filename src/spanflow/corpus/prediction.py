@@ -21,6 +21,8 @@ class Prediction(Sentence):
     """The chance that the text holds any span."""
     flagged: bool | None = None
     """Whether that reaches the model's threshold for texts."""
+    by_teacher: bool | None = None
+    """True if a student handed the text to its teacher."""
 
     @classmethod
     def of(cls, sentence: Sentence, spans: Iterable[Span], tags: Sequence[str] = ()) -> Self:

@@ -50,7 +50,3 @@ class Candidate:
     """How many bad rows of the corpus were left out."""
     artifacts: Sequence[Path] = ()
     """Files to keep with the run, under their own names."""
-    export: Path | None = None
-    """The model's export, with the same decoder and threshold, if that passed its check."""
-    export_note: str = ""
-    """The scores of that check, or why there is no export."""

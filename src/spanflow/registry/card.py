@@ -28,6 +28,7 @@ def model_card(candidate: Candidate, fingerprint: str) -> str:
     facts = [
         ("Headline metric", candidate.metric),
         ("Decoder", candidate.decoder),
+        ("Ships as", candidate.history.get("form") or "it was trained"),
         ("Distinct training sentences", len(set(candidate.trained_on))),
         ("Git commit", commit),
         ("Fingerprint", fingerprint),

@@ -11,7 +11,7 @@ from spanflow.registry.package import save_package
 from spanflow.registry.store import Store
 from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.registry.store.shared import store_once
-from spanflow.registry.versions import EXPORTED, TAGGER, Version, local_path
+from spanflow.registry.versions import TAGGER, local_path
 from spanflow.tagger.fingerprint import hashes_of
 from spanflow.tagger.folder import write_choices
 
@@ -27,20 +27,6 @@ class ModelFiles:
         trained = hashes_of(candidate.model, remembered_sha256)
         self._hashes = {name: found for name, found in trained.items() if name not in own}
         self.fingerprint = digest(self._hashes | own)
-        self._exported = hashes_of(candidate.export, remembered_sha256) if candidate.export else {}
-
-    @property
-    def export_tags(self) -> dict[str, str]:
-        tags = {
-            Version.EXPORT: self._exported and digest(self._exported),
-            Version.EXPORT_NOTE: self._candidate.export_note,
-        }
-        return {key: value for key, value in tags.items() if value}
-
-    def tags_lacking(self, version: Version) -> dict[str, str]:
-        """A version may have been registered without an export. One that it has is never replaced."""
-        tags = {} if version.export else self.export_tags
-        return {key: value for key, value in tags.items() if version.tags.get(key) != value}
 
     @property
     def card(self) -> str:
@@ -61,14 +47,3 @@ class ModelFiles:
             artifacts.log_artifacts(str(package))
             for name in self._hashes:
                 artifacts.log_artifact(str(folder / name), str(PurePosixPath(TAGGER, name).parent))
-
-    def put_export(self, store: Store, source: str) -> None:
-        """Add the export, if there is one, to the MLflow model at `source`. No tag may name it yet."""
-        if (folder := self._candidate.export) is None:
-            return
-        if (target := local_path(source)) and EmbeddedStore.chosen(self._state):
-            shutil.rmtree(target / EXPORTED, ignore_errors=True)
-            for name, content in self._exported.items():
-                store_once(self._state, folder / name, content, target / EXPORTED / name)
-        else:
-            store.artifacts(source).log_artifacts(str(folder), EXPORTED)

@@ -13,7 +13,7 @@ from spanflow.errors import InputError
 from spanflow.files import digest
 from spanflow.registry.store import Store, open_reader, open_store
 from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER, Catalogue, Version, unknown_name
+from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version, unknown_name
 from spanflow.tagger.fingerprint import DamagedModelError, ModelFolder, fingerprint_of
 
 _REFERENCE = re.compile(
@@ -43,36 +43,28 @@ def locate_version(model: str, state: Path | None) -> ModelFolder:
         if version.local:
             return _in_place(version, version.local)
     with open_store(state) as store:
-        return _locate(store, _choose(store.known(name), reference), TAGGER)
+        return _locate(store, _choose(store.known(name), reference))
 
 
-def fetch(store: Store, version: Version, part: str = TAGGER) -> Path:
-    """The version's checked model folder, or its export: in place if that is on this machine, else in the cache."""
-    return _locate(store, version, part).checked()
+def fetch(store: Store, version: Version) -> Path:
+    """The version's checked model folder: in place if that is on this machine, else in the cache."""
+    return _locate(store, version).checked()
 
 
-def fetch_export(version: Version, state: Path | None) -> Path:
-    """The checked folder of the version's export."""
-    if version.local:
-        return _in_place(version, version.local, EXPORTED).checked()
-    with open_store(state) as store:
-        return fetch(store, version, EXPORTED)
-
-
-def _locate(store: Store, version: Version, part: str) -> ModelFolder:
+def _locate(store: Store, version: Version) -> ModelFolder:
     """A download is checked here, so that a damaged copy in the cache is fetched again."""
     if version.local:
-        return _in_place(version, version.local, part)
+        return _in_place(version, version.local)
     require_files(version)
-    folder = cached_folder(store.state, version, part)
+    folder = cached_folder(store.state, version)
     with suppress(DamagedModelError):
-        return ModelFolder(_as_registered(version, folder, part).checked())
+        return ModelFolder(_as_registered(version, folder).checked())
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         try:
-            _as_registered(version, folder, part).checked()
+            _as_registered(version, folder).checked()
         except DamagedModelError:
-            _download(store, version, part, folder)
+            _download(store, version, folder)
     return ModelFolder(folder)
 
 
@@ -92,8 +84,8 @@ def numbered(model: str) -> tuple[str, int] | None:
     return (reference["name"], int(reference["number"])) if reference and reference["number"] else None
 
 
-def _as_registered(version: Version, folder: Path, part: str) -> ModelFolder:
-    return ModelFolder(folder, version.fingerprint_of(part), str(version))
+def _as_registered(version: Version, folder: Path) -> ModelFolder:
+    return ModelFolder(folder, version.fingerprint, str(version))
 
 
 def _reference(model: str, state: Path | None) -> re.Match[str]:
@@ -127,32 +119,32 @@ def require_files(version: Version) -> None:
         )
 
 
-def _in_place(version: Version, folder: Path, part: str = TAGGER) -> ModelFolder:
+def _in_place(version: Version, folder: Path) -> ModelFolder:
     require_files(version)
-    if not (folder / part).is_dir():
+    if not (folder / TAGGER).is_dir():
         raise DamagedModelError(f"the files of {version} are missing from {folder}")
-    return _as_registered(version, folder / part, part)
+    return _as_registered(version, folder / TAGGER)
 
 
-def cached_folder(state: Path | None, version: Version, part: str = TAGGER) -> Path:
+def cached_folder(state: Path | None, version: Version) -> Path:
     """Where a version on a server is kept once it is downloaded."""
     name = f"v{version.number}-{digest([version.name, version.fingerprint])[:24]}"
-    return (state or cache_folder()) / "models" / (name if part == TAGGER else f"{name}-{version.export!s:.12}")
+    return (state or cache_folder()) / "models" / name
 
 
-def _download(store: Store, version: Version, part: str, folder: Path) -> None:
+def _download(store: Store, version: Version, folder: Path) -> None:
     # The draft has a fixed name, so that the next download clears what a killed one left.
     draft = folder.with_suffix(".partial")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     try:
         artifacts = store.artifacts(version.source)
-        if not artifacts.list_artifacts(part):
+        if not artifacts.list_artifacts(TAGGER):
             raise DamagedModelError(f"the files of {version} are missing from {version.source}")
-        artifacts.download_artifacts(part, str(draft))
-        if fingerprint_of(draft / part) != version.fingerprint_of(part):
+        artifacts.download_artifacts(TAGGER, str(draft))
+        if fingerprint_of(draft / TAGGER) != version.fingerprint:
             raise DamagedModelError(f"the files of {version} at {version.source} are not the ones that were registered")
         shutil.rmtree(folder, ignore_errors=True)
-        (draft / part).replace(folder)
+        (draft / TAGGER).replace(folder)
     finally:
         shutil.rmtree(draft)

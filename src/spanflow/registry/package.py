@@ -17,6 +17,7 @@ _REQUIRED = (
     "filelock",
     "mlflow",
     "numpy",
+    "onnxruntime",
     "pyahocorasick",
     "pydantic",
     "regex",

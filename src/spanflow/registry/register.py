@@ -47,7 +47,7 @@ def register(state: Path, candidate: Candidate) -> Registration:
         name, files = candidate.name, ModelFiles(state, candidate, draft)
         embedded = EmbeddedStore.chosen(state)
         version = _settled(embedded, name, files.fingerprint) if embedded else None
-        if version and not files.tags_lacking(version):
+        if version:
             return Registration(version.number, version.run_id, created=False)
         with open_store(state) as store:
             experiment, known = store.experiment(name), _versions(store, name, files.fingerprint)
@@ -56,7 +56,6 @@ def register(state: Path, candidate: Candidate) -> Registration:
                 files.put(store, known[0].source)
                 store.client.delete_model_version_tag(name, str(known[0].number), Version.PRUNED)
             version = _settle(store, experiment, name, files.fingerprint)
-            _add_export(store, version, files)
             created = attempt is not None and attempt.info.run_id == version.run_id
             if attempt and not created:
                 _discard(store, attempt)
@@ -100,25 +99,16 @@ def _attempt(store: Store, experiment: str, candidate: Candidate, files: ModelFi
         log_results(store, run, candidate.settings, candidate.history, candidate.metrics)
         source = f"{run.info.artifact_uri}/model"
         files.put(store, source)
-        files.put_export(store, source)
         for path in candidate.artifacts:
             store.artifacts(run.info.artifact_uri).log_artifact(str(path))
         if run.info.status != "FINISHED":
             store.client.set_terminated(run.info.run_id)
-        tags |= files.export_tags
         store.client.create_model_version(name, source, run.info.run_id, tags, description=description(files.card))
     except (MlflowException, OSError):
         # Another machine that finishes first deletes this run.
         if not _versions(store, name, files.fingerprint):
             raise
     return run
-
-
-def _add_export(store: Store, version: Version, files: ModelFiles) -> None:
-    if tags := files.tags_lacking(version):
-        files.put_export(store, version.source)
-        for key in sorted(tags, key=lambda key: key == Version.EXPORT):
-            overwrite(store.client.set_model_version_tag, version.name, str(version.number), key, tags[key])
 
 
 def _training_run(store: Store, experiment: str, candidate: Candidate, tags: dict[str, str]) -> "Run | None":

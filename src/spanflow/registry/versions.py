@@ -13,7 +13,7 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 
 EXPORTED = "exported"
-"""The folder of the model's int8 export, beside the tagger's in an MLflow model."""
+"""Where the second release kept a version's int8 form, beside the tagger's folder. Nothing but `prune` needs it."""
 MAX_BYTES = 2_000_000
 MAX_TEXTS = 1_000
 MAX_TEXT_CHARACTERS = 10_000
@@ -40,7 +40,6 @@ class Version:
     FINGERPRINT: ClassVar[str] = "spanflow.fingerprint"
     PRUNED: ClassVar[str] = "spanflow.pruned"
     EXPORT: ClassVar[str] = "spanflow.export"
-    EXPORT_NOTE: ClassVar[str] = "spanflow.export_note"
 
     name: str
     number: int
@@ -67,11 +66,8 @@ class Version:
 
     @property
     def export(self) -> str | None:
-        """The fingerprint of its export, if one passed its check."""
+        """The fingerprint of its `EXPORTED` folder, if it has one."""
         return self.tags.get(self.EXPORT)
-
-    def fingerprint_of(self, part: str) -> str | None:
-        return self.export if part == EXPORTED else self.fingerprint
 
 
 @dataclass(frozen=True)

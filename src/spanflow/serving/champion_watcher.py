@@ -16,12 +16,11 @@ from typing import cast
 
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import ServiceError, SpanflowError
-from spanflow.registry.models import fetch_export, look_up, numbered, resolve_model
+from spanflow.registry.models import look_up, numbered, resolve_model
 from spanflow.registry.versions import CHALLENGER, Catalogue, Version
 from spanflow.serving.guards import NotFoundError
 from spanflow.tagger.fingerprint import fingerprint_of
-from spanflow.tagger.folder import Manifest
-from spanflow.tagger.several import Taggers, encoder_among
+from spanflow.tagger.several import Taggers
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.models import find_model
@@ -33,7 +32,6 @@ RETRY_SECONDS = 30.0
 """How long a version that could not be loaded is left alone."""
 
 _TRIAL = "यह एक वाक्य है।"
-_NEVER_EXPORTED = "it was registered without an export; after `spanflow upgrade`, runs make one"
 
 
 @dataclass(frozen=True)
@@ -42,13 +40,14 @@ class Loaded:
     version: int | str
     """A registered version's number, or the start of a folder's fingerprint. Several are joined by `+`."""
     registered: Version | None = None
-    exported: bool = False
-    reason: str = ""
-    """Why a registered version is served without an export."""
 
     def __str__(self) -> str:
-        kind = "int8 export" if self.exported else f"not exported: {self.reason}" if self.reason else "not exported"
-        return f"version {self.version} ({kind})"
+        return f"version {self.version}" + ("" if self.exported else " (float weights)")
+
+    @property
+    def exported(self) -> bool:
+        """Whether it answers without torch: in int8, or as a student."""
+        return all(each.exported for each in getattr(self.tagger, "taggers", {"": self.tagger}).values())
 
     @property
     def thresholds(self) -> float | dict[str, float]:
@@ -56,10 +55,6 @@ class Loaded:
         if isinstance(self.tagger, Tagger):
             return self.tagger.threshold
         return {name: each.threshold for name, each in self.tagger.taggers.items()}
-
-    def is_of(self, version: Version) -> bool:
-        """A version can gain an export after it was registered."""
-        return self.registered is not None and (self.registered, self.registered.export) == (version, version.export)
 
 
 class Follower:
@@ -74,12 +69,11 @@ class Follower:
         plain: bool = False,
         beside: Collection["Follower"] = (),
     ) -> None:
-        """A version is served as its export if it has one, unless `plain` is set or `device` is a GPU.
+        """A version is served in the form that it ships in, unless `plain` is set or `device` is a GPU.
 
         A version shares its frozen encoder with a model of the followers `beside` this one, if that has the same.
         """
-        self._beside = beside
-        self._no_export = "--plain is set" if plain else "" if device in ("auto", "cpu") else f"the device is {device}"
+        self._beside, self._plain = beside, plain
         self._model, self._state, self._device = model, workspace.state if workspace else None, device
         self._challenger: Loaded | None = None
         self._retry_at: dict[Version, float] = {}
@@ -88,12 +82,11 @@ class Follower:
         self.problem: str | None = None
         """Why `current` may be out of date. Anyone may read it, so the details go to the log."""
         given = Path(model).expanduser()
-        # Only a folder is looked for here: finding a registered name would download its plain model.
+        # Only a folder is looked for here: finding a registered name would download it twice.
         folder = find_model(model, workspace) if given.exists() else None
         if folder and given in (folder, folder.parent):
             self._catalogue = Catalogue(given.resolve().name)
-            exported = Manifest.read(folder).runtime == "onnx"
-            self.current = Loaded(self._tried(folder), fingerprint_of(folder)[:12], exported=exported)
+            self.current = Loaded(self._tried(folder), fingerprint_of(folder)[:12])
         else:
             self._catalogue, version = look_up(model, self._state)
             self.current = self._load(version)
@@ -180,7 +173,7 @@ class Follower:
 
     def _held_or_loaded(self, version: Version) -> Loaded:
         for held in (self.current, self._challenger):
-            if held and held.is_of(version):
+            if held and held.registered == version:
                 return held
         if time.monotonic() >= self._retry_at.get(version, 0):
             try:
@@ -191,22 +184,12 @@ class Follower:
         raise ServiceError(f"{version} can't be loaded")
 
     def _load(self, version: Version) -> Loaded:
-        reason = self._no_export
-        if version.export and not reason:
-            try:
-                return Loaded(self._tried(fetch_export(version, self._state)), version.number, version, exported=True)
-            except ServiceError:
-                raise
-            except Exception as error:  # damaged files raise each library's own errors
-                log.warning("the export of %s can't be used: %s", version, error)
-                reason = "its export can't be used"
         folder = resolve_model(f"models:/{version.name}/{version.number}", self._state)
-        reason = reason or version.tags.get(Version.EXPORT_NOTE, _NEVER_EXPORTED)
-        return Loaded(self._tried(folder), version.number, version, reason=reason)
+        return Loaded(self._tried(folder), version.number, version)
 
     def _tried(self, folder: Path) -> Tagger:
         others = [each.tagger for each in self._beside if each is not self]
-        tagger = Tagger(folder, device=self._device, encoder=encoder_among(others, folder))
+        tagger = Tagger(folder, device=self._device, beside=others, plain=self._plain)
         Taggers({str(each.folder): each for each in (*others, tagger)})  # refuses one that splits words otherwise
         weakref.finalize(tagger, self._dropped.set)
         (chances,) = tagger.probabilities([sentence_from_text(_TRIAL)])
@@ -237,7 +220,7 @@ class Followers:
                 {name: cast(Tagger, own.tagger) for name, own in zip(self._followers, parts, strict=True)}
             )
             version = "+".join(str(each.version) for each in parts)
-            self._joined = parts, Loaded(taggers, version, exported=all(each.exported for each in parts))
+            self._joined = parts, Loaded(taggers, version)
         return self._joined[1]
 
     @property

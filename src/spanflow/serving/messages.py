@@ -95,7 +95,7 @@ class Predictions(BaseModel):
 class Health(BaseModel):
     model: str
     version: int | str = Field(description=_VERSION)
-    exported: bool = Field(False, description="Whether its int8 export answers.")
+    exported: bool = Field(False, description="Whether it answers in int8 or as a student.")
     problem: str | None = Field(description="Why that version may be out of date.")
 
 

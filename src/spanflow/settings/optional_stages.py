@@ -1,4 +1,4 @@
-"""Settings of the stages that an experiment may do without: augmentation, distillation and the int8 export."""
+"""Settings of the stages that an experiment may do without: augmentation, distillation and a fast form."""
 
 from typing import Annotated, Literal, Self
 
@@ -38,11 +38,12 @@ class Distil(Settings):
     sentences: Positive | None = None
     """The most sentences to label."""
     use: Literal["first", "mixed"] = "first"
-    """Learn them before the gold ones, or together."""
+    """Learn them before the gold ones, or together. With no transformer, the default is `mixed`."""
     temperature: Annotated[Number, Field(ge=1)] | None = None
-    """With one, the student learns the teacher's probabilities, evened out by it, instead of its tags."""
+    """With one, the student learns the teacher's probabilities, evened out by it, instead of its tags.
+    With no transformer, the default is 1."""
     precision: Literal["float32", "bfloat16"] = "float32"
-    """The precision of the teacher's matrix products."""
+    """With bfloat16, the teacher labels with its float weights in that precision, and not in the form it ships in."""
     start: Literal["pretrained", "teacher"] = "pretrained"
     """Whose weights the student's encoder starts with."""
 
@@ -57,7 +58,11 @@ class Lists(Settings):
 
 
 class Export(Settings):
+    """The form that a version ships in."""
+
     enabled: bool = True
-    """Register an int8 export with each version, for `serve`."""
+    """Ship the encoder as int8, which is several times as fast as its float weights on a CPU."""
     max_loss: Number = 1.0
-    """The most points of dev exact match or span F1 that it may cost."""
+    """The most points on dev that int8 may clearly cost, or that a student may score below its teacher."""
+    max_share: Share = 0.5
+    """The largest share of dev's words that a student with no transformer may hand to its teacher."""

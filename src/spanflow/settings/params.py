@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from spanflow.errors import InputError
 from spanflow.migrations import Stored
 from spanflow.settings.base import Count, Positive, Settings
 from spanflow.settings.data import Dataset
-from spanflow.settings.model import Decoder, Fit, Flag, Precision, without_loss_per_word
+from spanflow.settings.model import Decoder, Fit, Flag, Head, Precision, without_loss_per_word
 from spanflow.settings.operations import Operations
 from spanflow.settings.optional_stages import Augment, Distil, Export, Lists
 from spanflow.settings.promotion import Promotion
@@ -33,6 +33,10 @@ def check_name(name: str) -> str:
 Name = Annotated[str, Field(max_length=64), AfterValidator(check_name)]
 
 
+def _learns_probabilities(head: Head) -> bool:
+    return head.kind == "auto" or not without_loss_per_word(head)
+
+
 class Recipe(Fit):
     """How to make a model, whatever the data."""
 
@@ -48,6 +52,17 @@ class Recipe(Fit):
     distil: Distil | None = None
     export: Export = Export()
 
+    @field_validator("distil")
+    @classmethod
+    def _suits_a_student(cls, distil: Distil | None, known: ValidationInfo) -> Distil | None:
+        frozen, head = known.data.get("frozen"), known.data.get("head")
+        if not (distil and frozen and head) or frozen.has_transformer:
+            return distil
+        if distil.start == "teacher":
+            raise ValueError("a model with no transformer can't start from the teacher's; leave out distil.start")
+        usual = {"use": "mixed", "temperature": 1.0 if _learns_probabilities(head) else None}
+        return distil.model_copy(update={key: usual[key] for key in usual.keys() - distil.model_fields_set})
+
     @model_validator(mode="after")
     def _first_phase_has_one_task(self) -> Self:
         if self.distil and self.distil.use == self.augment.use == "first" and self.augment.labels == "syntax":
@@ -56,9 +71,9 @@ class Recipe(Fit):
 
     @model_validator(mode="after")
     def _head_can_learn_probabilities(self) -> Self:
-        if self.distil and self.distil.temperature and (cause := without_loss_per_word(self.head)):
+        if self.distil and self.distil.temperature and not _learns_probabilities(self.head):
             raise ValueError(
-                f"{cause}, so it can't learn a teacher's probabilities for each word; "
+                f"{without_loss_per_word(self.head)}, so it can't learn a teacher's probabilities for each word; "
                 "set distil.temperature to null, or choose another head"
             )
         return self

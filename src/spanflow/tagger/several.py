@@ -12,13 +12,7 @@ from spanflow.corpus.prediction import Prediction, judged, verdict_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.tagger.encoder.windows import Encoder, Window
-from spanflow.tagger.tagger import Tagger, encoder_key, in_batches
-
-
-def encoder_among(taggers: Iterable[Tagger], folder: Path) -> Encoder | None:
-    """The encoder of the model in `folder`, if one of the taggers has loaded the same."""
-    keys = {each.encoder_key: each.encoder for each in taggers if each.encoder_key}
-    return keys.get(encoder_key(folder) or "") if keys else None
+from spanflow.tagger.tagger import Tagger, in_batches
 
 
 class OnePass:
@@ -78,8 +72,7 @@ class Taggers:
         """An encoder that several of the models have is loaded once."""
         taggers: dict[str, Tagger] = {}
         for name, folder in folders.items():
-            shared = encoder_among(taggers.values(), folder)
-            taggers[name] = Tagger(folder, decoder=decoder, device=device, encoder=shared)
+            taggers[name] = Tagger(folder, decoder=decoder, device=device, beside=taggers.values())
         return cls(taggers)
 
     def stream(self, sentences: Iterable[Sentence], *, min_score: float | None = None) -> Iterator[Sentence]:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, compress, pairwise
 from numbers import Real
@@ -144,14 +145,6 @@ def _blocks(sizes: Sequence[int]) -> list[slice]:
     return [slice(start, end) for start, end in pairwise([*starts, len(sizes)])]
 
 
-def encoder_key(folder: Path, manifest: Manifest | None = None) -> str | None:
-    """A hash that models share if their encoders give the same states. None if training changed the encoder."""
-    manifest = manifest or Manifest.read(folder)
-    if not (manifest.pretrained and manifest.context):
-        return None
-    return digest([_weights_key(folder, manifest), manifest.context.layers])
-
-
 def _weights_key(folder: Path, manifest: Manifest) -> str:
     assert manifest.pretrained
     if manifest.runtime == "onnx":  # the graph holds every layer's scales, so it stands for their rounding too
@@ -197,7 +190,6 @@ class Tagger:
             return
         if manifest.hands_over_above is not None:
             self.teacher = Tagger(folder / TEACHER, cached_states=cached_states)
-            self.teacher.lists = self.lists
         self._readout = _from_weights(folder / HEAD_WEIGHTS, partial(build_readout, manifest.head))
         self._context = None
         if manifest.context:
@@ -223,7 +215,9 @@ class Tagger:
 
     @cached_property
     def encoder_key(self) -> str | None:
-        return encoder_key(self.folder, self._manifest)
+        """A hash that models share if their encoders give the same states. None if training changed the encoder."""
+        own = self._manifest
+        return digest([_weights_key(self.folder, own), own.context.layers]) if own.pretrained and own.context else None
 
     def with_encoder(self, encoder: Encoder) -> Self:
         """A copy that takes its states from `encoder`, which must give what the model's own does."""
@@ -287,12 +281,14 @@ class Tagger:
             yield from found
             return
         doubted = (scores.doubts() > self._manifest.hands_over_above).tolist()
-        taught = self.teacher.stream(list(compress(found, doubted)), min_score=0)
+        teacher = copy.copy(self.teacher)
+        teacher.lists = self.lists
+        taught = teacher.stream(list(compress(found, doubted)), min_score=0)
         texts = self._calibration and self._calibration.texts
         for own, is_doubted in zip(found, doubted, strict=True):
             if is_doubted:
                 chance = verdict_of(own := next(taught))["text_score"]
-                own = judged(own, chance, 0 < chance >= (texts.threshold if texts else 0.5))
+                own = replace(judged(own, chance, 0 < chance >= (texts.threshold if texts else 0.5)), by_teacher=True)
             yield own
 
     def probabilities(self, sentences: Iterable[Sentence]) -> list[Floats]:

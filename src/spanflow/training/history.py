@@ -40,6 +40,8 @@ class History(BaseModel):
     """The epochs on cached states, if `epochs` are those of fine-tuning afterwards."""
     device: str = ""
     """With the precision."""
+    form: str = ""
+    """The form that the model ships in, with what that costs on dev."""
     weak_weight: float | None = None
     """The weight of the weak sentences, if there were any."""
     weak_scores: dict[float, float] = Field(default_factory=dict)

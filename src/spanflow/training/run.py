@@ -4,8 +4,10 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 from pathlib import Path
 
+from spanflow.augment.respelling import original_of
 from spanflow.corpus.prediction import logits_of
 from spanflow.corpus.store import load_sentences
 from spanflow.corpus.words import WORD_RULES
@@ -27,7 +29,7 @@ from spanflow.training.first_phase import train_encoder_first, trains_encoder_fi
 from spanflow.training.folds import score_weak_weights, with_weak_weight
 from spanflow.training.frozen import FrozenNetwork, check_fine_tuning, fine_tuning, with_layers
 from spanflow.training.head_choice import report_head, with_head
-from spanflow.training.history import EpochHook
+from spanflow.training.history import EpochHook, History
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
 from spanflow.training.profile import text_profile
@@ -47,13 +49,13 @@ def train(
     teacher: Path | None = None,
     export: Export | None = None,
     on_epoch: EpochHook | None = None,
-) -> str:
+) -> History:
     """Write history.json, the kept epoch's scores on dev and test, and, if `keep_weights`, model/ into `out`.
 
     `checkpoints` is this run's own folder. The same data, settings and number of threads give the same bytes on a CPU.
     With `teacher`, a model of the same encoder, the encoder starts with that model's weights; a model with no
     transformer hands it the texts that it doubts instead. `export` gives the model the form that it ships in, and the
-    scores are of that form. The result says which it is.
+    scores are of that form.
     """
     data = Prepared.read(prepared)
     if teacher and fit.has_transformer:
@@ -78,7 +80,6 @@ def train(
             loop.state.history.first_phase, loop.state.history.frozen = before.first_phase, before.epochs
         if "weak" in data.splits:
             loop.state.history.weak_weight, loop.state.history.weak_scores = fit.training.weak_weight, weak_scores
-        loop.state.history.write(draft / "history.json")
         held_out: list[str] = [split for split in ("dev", "test") if split in loop.examples]
         scores = {split: loop.network.evaluate(loop.examples[split])[0] for split in held_out}
         form, model = "float weights" if fit.has_transformer else "no transformer", draft / "model"
@@ -92,10 +93,12 @@ def train(
         save_scores(draft, scores, data.grammar)
         if keep_weights:
             write_calibration(model, calibrate(draft, splits["dev"], loop.training.select_decoder))
-            if export and teacher and not fit.has_transformer:
+            if export and teacher and not fit.has_transformer and any(splits["dev"]):
                 form = ship_student(model, teacher, splits, export)
+        loop.state.history.form = form if export else ""
+        loop.state.history.write(draft / "history.json")
     saved.remove()
-    return form
+    return loop.state.history
 
 
 def _choose_head(data: Prepared, fit: Fit) -> Fit:
@@ -138,7 +141,7 @@ def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
     for name in (TOKENIZER, TRAINED_ON):
         shutil.copyfile(data.folder / name, folder / name)
     if data.grammar.one_word_spans:  # nobody disguises words from a word grouper
-        Unmasker.of(load_sentences(data.folder / "train.jsonl")).write(folder)
+        Unmasker.of(filterfalse(original_of, load_sentences(data.folder / "train.jsonl"))).write(folder)
     if not loop.fit.has_transformer:
         write_shortlist(folder)
     Manifest(

@@ -155,10 +155,6 @@ class RunFolder(StageFolder):
     def history(self) -> Path:
         return self.trained / "history.json"
 
-    @property
-    def exported(self) -> Path:
-        return self.path / "exported"
-
     def predictions(self, split: str, decoder: str = "") -> Path:
         return self.path / "predictions" / decoder / f"{split}.jsonl"
 

@@ -112,10 +112,11 @@ def upgrade(workspace: Workspace, *, overwrite: bool = False) -> list[Change]:
 
 
 def upgrade_first_release(workspace: Workspace) -> None:
-    """The first release's flows import modules that have moved, so its workspace is upgraded before they are run."""
+    """Upgrade a workspace that can't run as it is: its flows import modules that have moved, or a stage is gone."""
     tasks = _read(workspace, "flows/tasks.py")
-    if tasks and "spanflow.api.flows" not in tasks and not (workspace.root / RECORD).is_file():
-        log.info("This workspace has the flows of the first release, which must be upgraded before they can run")
+    has_first_flows = tasks and "spanflow.api.flows" not in tasks and not (workspace.root / RECORD).is_file()
+    if has_first_flows or "${spanflow} export " in (_read(workspace, "dvc.yaml") or ""):
+        log.info("This workspace has the pipeline of an earlier release, which must be upgraded before it can run")
         for change in upgrade(workspace):
             log.info("  %s", change)
 

@@ -24,7 +24,6 @@ STAGES: dict[str, str | None] = {
     "prepare": "PreparePlan",
     "train": "TrainPlan",
     "evaluate": "EvaluatePlan",
-    "export": "ExportPlan",
     "register": "RegisterPlan",
     "promote": "PromotePlan",
     "report": None,
@@ -33,6 +32,8 @@ STAGES: dict[str, str | None] = {
 
 
 def _module(kind: str) -> ModuleType:
+    if kind == "export":
+        raise InputError("the train stage now does the work of dvc.yaml's export stage; run: spanflow upgrade")
     if kind not in STAGES:
         raise InputError(
             f"spanflow has no stage {kind!r}; it has {', '.join(STAGES)}. List a new one in STAGES, in {__file__}"

@@ -100,7 +100,8 @@ class _Model:
         from spanflow.tagger.folder import SPELLINGS, Manifest, read_calibration
         from spanflow.tagger.spelling.unmasking import Unmasker
 
-        if (manifest := Manifest.read(self._folder)).runtime == "lists" or not gold:
+        manifest = Manifest.read(self._folder)
+        if manifest.runtime == "lists" or manifest.hands_over_above is not None or not gold:
             return list(self._tagger.stream(gold)) if gold else []
         calibration = read_calibration(self._folder)
         flat = not (manifest.head.kind == "spans" and (manifest.head.gaps or manifest.head.overlaps))

@@ -35,6 +35,7 @@ class PreparePlan(QuickPlan):
     augment_labels: str = "groups"
     distil_use: str | None = None
     distil_temperature: float | None = None
+    has_transformer: bool = True
     fold: Fold | None = None
     pinned: str | None = None
     """A Hub encoder with its commit."""
@@ -54,6 +55,7 @@ class PreparePlan(QuickPlan):
             augment_labels=experiment.augment.labels if experiment.augment.use != "none" else "groups",
             distil_use=experiment.distil.use if experiment.distil else None,
             distil_temperature=experiment.distil.temperature if experiment.distil else None,
+            has_transformer=experiment.has_transformer,
             fold=subject.fold,
             has_list=subject.has_list,
             pinned=planner.pinned_encoder(subject),
@@ -91,7 +93,7 @@ def run(workspace: Workspace, name: str) -> None:
             save_sentences(data.prepared / f"{name}.jsonl", sentences)
         write_versioned(data.trained_on, {"keys": []})
         return
-    from spanflow.training.distil import softened
+    from spanflow.training.distil import GOLD_COPIES, softened
     from spanflow.training.prepare import prepare
 
     gold, made = sample(splits["train"], plan.train_sentences), load_sentences(data.augmented)
@@ -108,7 +110,7 @@ def run(workspace: Workspace, name: str) -> None:
             raise InputError("this workspace's dvc.yaml has no distil stage; `spanflow upgrade` adds it")
         phase = "first_phase" if plan.distil_use == "first" else "train"
         labelled = [softened(each, plan.distil_temperature or 1) for each in load_sentences(data.distilled)]
-        taught[phase] = taught.get(phase, []) + labelled
+        taught[phase] = taught.get(phase, []) * (1 if plan.has_transformer else GOLD_COPIES) + labelled
     encoder = planned_encoder(workspace, plan.encoder, plan.pinned)
     other_task, seen = plan.augment_labels == "syntax", _teacher_saw(workspace, plan)
     prepare(

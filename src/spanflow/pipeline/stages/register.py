@@ -7,7 +7,6 @@ from typing import Any, Self
 from spanflow.files import read_versioned, write_versioned
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.pipeline.stages.evaluate import choices_of
-from spanflow.pipeline.stages.export import Exported
 from spanflow.pipeline.stages.ingest import IngestPlan
 from spanflow.quality.findings import load_findings, skipped_rows
 from spanflow.settings.base import Metric
@@ -48,7 +47,6 @@ def run(workspace: Workspace, name: str) -> None:
 
     data, folder = workspace.data(name), workspace.run(name)
     plan = RegisterPlan.load(folder)
-    exported = Exported.load(folder, plan.decoder)
     changed = _git(workspace.root, "status", "--porcelain", "--", ".", ":!data", ":!runs", ":!results", ":!dvc.lock")
     metrics, _ = load_metrics(folder)
     candidate = Candidate(
@@ -68,8 +66,6 @@ def run(workspace: Workspace, name: str) -> None:
         datasets=[Credit(**credit) for credit in plan.credits],
         artifacts=[folder.metrics, folder.history],
         skipped_rows=skipped_rows(load_findings(data.findings)),
-        export=folder.exported / "model" if exported and exported.passed else None,
-        export_note=exported.note if exported else "",
     )
     relisted = register_relisted(workspace.state, candidate)
     registration = register(workspace.state, candidate)

@@ -1,5 +1,6 @@
-"""The model, its learning curves and its word scores on dev and test."""
+"""The model in the form that it ships in, its learning curves and its word scores on dev and test."""
 
+import shutil
 from typing import TYPE_CHECKING, Self
 
 from spanflow.pipeline.job import TrainingJob
@@ -8,6 +9,7 @@ from spanflow.pipeline.processes import uninterrupted
 from spanflow.pipeline.stages.register import RegisterPlan
 from spanflow.pipeline.teachers import planned_teacher
 from spanflow.settings.model import Fit
+from spanflow.settings.optional_stages import Export
 from spanflow.workspace.experiments import dataset_hashes
 from spanflow.workspace.layout import Workspace
 
@@ -24,6 +26,7 @@ class TrainPlan(Plan):
         "tagger/*.py",
         "tagger/context/**/*.py",
         "tagger/encoder/**/*.py",
+        "tagger/export/*.py",
         "tagger/spelling/*.py",
         "tagger/heads/**/*.py",
         "tagger/profile/**/*.py",
@@ -35,15 +38,19 @@ class TrainPlan(Plan):
     encoder_files: str | None
     keep_weights: bool
     teacher: str | None = None
-    """The model whose encoder's weights training starts with."""
+    """The model whose encoder's weights training starts with, or to which a student hands what it doubts."""
     teacher_files: str | None = None
     pinned: str | None = None
     """A Hub encoder with its commit."""
+    export: Export | None = None
+    """None for a sweep's run, which is never shipped."""
 
     @classmethod
     def of(cls, planner: Planner, subject: Subject) -> Self:
         experiment = subject.experiment
-        teacher = experiment.distil.teacher if experiment.distil and experiment.distil.start == "teacher" else None
+        distil, export = experiment.distil, experiment.export if subject.earlier else None
+        hands_over = export and not experiment.has_transformer
+        teacher = distil.teacher if distil and (distil.start == "teacher" or hands_over) else None
         return cls(
             data=subject.data,
             fit=experiment.fit,
@@ -52,12 +59,13 @@ class TrainPlan(Plan):
             teacher=teacher,
             teacher_files=teacher and planner.teacher_files(teacher),
             pinned=planner.pinned_encoder(subject),
+            export=export,
         )
 
     def job(self, workspace: Workspace) -> TrainingJob:
         fit = self.fit.model_copy(update={"encoder": planned_encoder(workspace, self.fit.encoder, self.pinned)})
         teacher = planned_teacher(workspace, self.teacher, self.teacher_files) if self.teacher else None
-        return TrainingJob(workspace.data(self.data).prepared, fit, self.keep_weights, teacher)
+        return TrainingJob(workspace.data(self.data).prepared, fit, self.keep_weights, teacher, self.export)
 
 
 def run(workspace: Workspace, name: str) -> None:
@@ -67,6 +75,7 @@ def run(workspace: Workspace, name: str) -> None:
 
     folder = workspace.run(name)
     plan = TrainPlan.load(folder)
+    shutil.rmtree(folder.path / "exported", ignore_errors=True)  # an earlier release's, of the model being replaced
     if not Prepared.has_lessons(workspace.data(plan.data).prepared):
         write_unlearnt(folder.trained / "model")
         History().write(folder.history)

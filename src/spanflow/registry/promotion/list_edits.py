@@ -15,7 +15,7 @@ from spanflow.registry.promotion.rule import Verdict
 from spanflow.registry.register import register
 from spanflow.registry.runs import flatten
 from spanflow.registry.store import open_reader, open_store
-from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER
+from spanflow.registry.versions import CHAMPION, TAGGER
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.statistics import Lead, sentence_counts
 from spanflow.settings.base import Metric
@@ -73,16 +73,15 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
     if not champion and (trained.metrics or not wanted or Manifest.read(trained.model).runtime == "lists"):
         return None
     with tempfile.TemporaryDirectory(dir=state) as scratch:
-        model, export = Path(scratch, TAGGER), Path(scratch, EXPORTED)
+        model = Path(scratch, TAGGER)
         trained_on: set[str] = set()
         settings: dict[str, object] = {}
         if champion:
             with open_store(state) as store:
                 run = store.run(champion.run_id)
                 settings |= {key: own for key, own in run.params.items() if key != "fingerprint"} if run else {}
-                for part in (model, export) if champion.export else (model,):
-                    source = fetch(store, champion, part.name)
-                    copy_model(source, part, decoder=Manifest.read(source).decoder)
+                source = fetch(store, champion)
+            copy_model(source, model, decoder=Manifest.read(source).decoder)
             trained_on = read_trained_on(source) or trained_on
             own = {name: found for name, found in _learnt(trained.model).items() if name != MANIFEST}
             is_same = own.items() <= _learnt(model).items() and trained.decoder == Manifest.read(model).decoder
@@ -90,10 +89,9 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
                 return None
         else:
             write_unlearnt(model)
-        for part in filter(Path.is_dir, (model, export)):
-            (part / LISTS).unlink(missing_ok=True)
-            if trained.lists:
-                shutil.copyfile(trained.lists, part / LISTS)
+        (model / LISTS).unlink(missing_ok=True)
+        if trained.lists:
+            shutil.copyfile(trained.lists, model / LISTS)
         settings |= dict(flatten({"lists": trained.settings.get("lists")}))
         relisted = Candidate(
             name=trained.name,
@@ -103,7 +101,6 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
             trained_on=trained_on,
             settings=settings,
             datasets=trained.datasets,
-            export=export if export.is_dir() else None,
         )
         return register(state, relisted).version
 

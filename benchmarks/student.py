@@ -1,0 +1,190 @@
+"""Students beside their teachers, spaCy and an earlier release: what they lose, and what whole commands cost."""
+
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import fmean, median, stdev
+from typing import Any
+
+from benchmarks.bench import ROOT, Bench, Splits
+from benchmarks.default_recipe import splits_of
+from benchmarks.peers import SPACY, spacy_on
+from benchmarks.pipeline import clone_at
+from benchmarks.tables import Table
+from spanflow.api.inputs import default_fit
+from spanflow.corpus.splitting import sample
+from spanflow.corpus.writing import write_corpus
+from spanflow.files import read_json, sha256_of, write_json, write_text
+from spanflow.scoring.metrics import score
+from spanflow.settings.optional_stages import Export
+from spanflow.tagger.tagger import Tagger
+from spanflow.training.prepare import prepare
+
+CORPORA = ("HiNER", "PARSEME", "NepSA")
+EARLIER = "66ee52d"
+_GOLD, _DEV, _LINES = 1000, 400, 10_000
+_SPACY_BATCHES = (64, 256, 1024)
+
+
+def task_of(corpus: str) -> Splits:
+    """At most 1,000 training sentences keep their labels, and the rest are the pool. PARSEME borrows HiNER's."""
+    splits = splits_of(corpus, whole=True)
+    train = sample(splits["train"], _GOLD)
+    labelled = set(train)
+    pool = [each.with_spans(()) for each in splits["train"] if each not in labelled] or task_of("HiNER")["pool"]
+    return {"train": train, "dev": sample(splits["dev"], _DEV), "test": splits["test"], "pool": pool}
+
+
+def teacher_of(work: Path, corpus: str) -> Path:
+    from spanflow.training.run import train
+
+    folder, fit, task = work / f"teacher-{corpus}", default_fit({}), task_of(corpus)
+    if not (folder / "trained").is_dir():
+        prepare({split: task[split] for split in ("train", "dev")}, fit.encoder, fit.subwords, folder / "prepared")
+        train(folder / "prepared", fit, folder / "trained", folder / "checkpoints", export=Export())
+    return folder / "trained" / "model"
+
+
+def student_of(work: Path, corpus: str, seed: int) -> Path:
+    """As `export --to student` makes it, but never refused, so that a large share shows."""
+    from spanflow.training.student import write_student
+
+    folder, gold = work / f"student-{corpus}-{seed}", task_of(corpus)
+    if not folder.is_dir():
+        fit = default_fit({"seed": seed}, "student")
+        write_student(teacher_of(work, corpus), folder, gold.pop("pool"), gold, fit, Export(max_share=1))
+    return folder
+
+
+def _kept(path: Path, measure: Callable[[], Any]) -> Any:
+    """So that a part which is cut short goes on from there."""
+    if not path.is_file():
+        write_json(path, measure())
+    return read_json(path)
+
+
+def _scores(model: Path, task: Splits) -> dict[str, dict[str, float]]:
+    tagger, alone, found = Tagger(model, cached_states=True), Tagger(model), {}
+    alone.teacher = None
+    for split in ("dev", "test"):
+        gold, answers = task[split], list(tagger.stream(task[split]))
+        found[split] = {
+            "f1": 100 * score(gold, answers)["span_f1"],
+            "alone": 100 * score(gold, list(alone.stream(gold)) if tagger.teacher else answers)["span_f1"],
+            "share": 100 * sum(len(each) for each in answers if each.by_teacher) / sum(map(len, gold)),
+        }
+    return found
+
+
+def _spacy(work: Path, corpus: str) -> float:
+    folder = work / f"spacy-{corpus}"
+    return _kept(folder.with_suffix(".json"), lambda: 100 * spacy_on(task_of(corpus), folder)[0]["span_f1"])
+
+
+def _spread(values: Sequence[float]) -> str:
+    return f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+
+
+def against_teachers(bench: Bench) -> Table:
+    found, rows = {}, []
+    for corpus in CORPORA:
+        task, seeds = task_of(corpus), range(1, bench.runs + 1)
+        models = [teacher_of(bench.work, corpus), *(student_of(bench.work, corpus, seed) for seed in seeds)]
+        teacher, *students = (
+            _kept(bench.work / f"scores-{corpus}-{seed}.json", partial(_scores, model, task))
+            for seed, model in enumerate(models)
+        )
+        found[corpus] = {"teacher": teacher, "students": students, "spacy": _spacy(bench.work, corpus)}
+        columns = {"Student alone": "alone", "With hand-overs": "f1", "Words handed over, %": "share"}
+        rows += [
+            {"Corpus": corpus, "Split": f"{split} ({len(task[split]):,})", "Teacher": f"{teacher[split]['f1']:.1f}"}
+            | {title: _spread([each[split][key] for each in students]) for title, key in columns.items()}
+            | {"spaCy": f"{found[corpus]['spacy']:.1f}" if split == "test" else ""}
+            for split in ("dev", "test")
+        ]
+    method = (
+        f"Span F1 on the whole gold, over {bench.runs} student seeds, with one teacher and one spaCy `ner`. Each "
+        f"learns from at most {_GOLD:,} labelled sentences. The pool is the rest of train without its labels, and for "
+        "PARSEME Hindi it is HiNER's. The share is chosen on dev for a loss of 1 point."
+    )
+    return Table("Students against their teachers", method, rows, found)
+
+
+def _registered(folder: Path, corpus: str, source: Path) -> Path:
+    """A workspace whose champion `mine` was made by the code in `source`. It need not learn well to be timed."""
+    workspace, spanflow = folder / "workspace", [sys.executable, "-m", "spanflow"]
+    run = partial(subprocess.run, env=os.environ | {"PYTHONPATH": str(source)}, stdout=sys.stderr, check=True)
+    if not (workspace / "results" / "experiments" / "mine.json").is_file():
+        shutil.rmtree(workspace, ignore_errors=True)
+        files = []
+        for split, size in (("train", 100), ("dev", 20), ("test", 20)):
+            write_corpus(task_of(corpus)[split][:size], folder / f"{split}.conll", force=True)
+            files += [f"--{split}", folder / f"{split}.conll"]
+        run([*spanflow, "init", workspace, "--name", "mine", *files])
+        run([*spanflow, "run"], cwd=workspace)
+    return workspace
+
+
+def _cost(command: Sequence[Any], text: Path, folder: Path, source: Path = ROOT / "src") -> dict[str, Any]:
+    out, variables = text.with_suffix(".jsonl"), os.environ | {"PYTHONPATH": str(source)}
+    before, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    with text.open("rb") as lines, out.open("wb") as records:
+        subprocess.run(command, stdin=lines, stdout=records, cwd=folder, env=variables, check=True)
+    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return {"cpu_seconds": used, "seconds": time.perf_counter() - start, "sha256": sha256_of(out)}
+
+
+def whole_commands(bench: Bench, corpus: str = "HiNER") -> Table:
+    work, tag = bench.work.absolute(), [sys.executable, "-m", "spanflow", "tag", "--model"]
+    texts = [f"{each.text}\n" for each in task_of(corpus)["test"]]
+    write_text(text := work / "lines.txt", "".join(islice(cycle(texts), _LINES)))
+    write_text(line := work / "line.txt", texts[0])
+    old = (work / EARLIER if (work / EARLIER).is_dir() else clone_at(EARLIER, work / EARLIER)) / "src"
+    before, now = _registered(work / "before", corpus, old), _registered(work / "now", corpus, ROOT / "src")
+    student, first = student_of(work, corpus, 1), f"By name at {EARLIER}"
+    _spacy(work, corpus)
+    commands = {
+        first: ([*tag, "mine"], before, old),
+        "By name": ([*tag, "mine"], now),
+        "Student": ([*tag, student, "--jobs", "1"], work),
+        "Student, `--jobs 2`": ([*tag, student, "--jobs", "2"], work),
+    } | {f"spaCy, batches of {size}": ([*SPACY, work / f"spacy-{corpus}", str(size)], work) for size in _SPACY_BATCHES}
+    runs = [
+        {
+            name: _kept(
+                work / f"cost-{corpus}-{run}-{place}.json",
+                lambda own=own, where=where: {"all": _cost(own, text, *where), "one": _cost(own, line, *where)},
+            )
+            for place, (name, (own, *where)) in enumerate(commands.items())
+        }
+        for run in range(bench.runs)
+    ]
+
+    def middle(name: str, key: str, part: str = "all") -> float:
+        return median(run[name][part][key] for run in runs)
+
+    rows = [
+        {
+            "Command": name,
+            "CPU seconds": f"{middle(name, 'cpu_seconds'):.1f}",
+            "Speed by CPU time": f"{middle(first, 'cpu_seconds') / middle(name, 'cpu_seconds'):.1f}×",
+            "Seconds": f"{middle(name, 'seconds'):.1f}",
+            "CPU seconds for one line": f"{middle(name, 'cpu_seconds', 'one'):.2f}",
+        }
+        for name in commands
+    ]
+    same = len({run[name]["all"]["sha256"] for run in runs for name in commands if name.startswith("Student")}) == 1
+    method = (
+        f"From start to exit, on the {len(texts):,} test sentences of {corpus} repeated to {_LINES:,} lines; medians "
+        f"of {bench.runs} runs. The student's time includes its hand-overs, and its output "
+        f"{'has the same bytes' if same else 'differs'} with two jobs. The load average was {os.getloadavg()[2]:.1f} "
+        f"on {os.cpu_count()} cores; on a busy machine only the CPU times mean anything."
+    )
+    return Table("Tagging with a student", method, rows, runs)
