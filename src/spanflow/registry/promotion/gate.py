@@ -15,7 +15,6 @@ from spanflow.progress import reporting
 from spanflow.quality.findings import counted
 from spanflow.registry.models import fetch, require_files
 from spanflow.registry.predictions import trained_on
-from spanflow.registry.promotion.list_edits import is_list_edit, judge_edit
 from spanflow.registry.promotion.rule import Change, Contest, NewSentences, Verdict
 from spanflow.registry.runs import recipe_in
 from spanflow.registry.store import Store
@@ -89,6 +88,8 @@ class Gate:
 
     def _by_order(self, champion: Version | None, gold: Sequence[Sentence]) -> Verdict | None:
         """A word list is a person's order, so it needs no score to be the first champion, and no lead to be edited."""
+        from spanflow.registry.promotion.list_edits import is_list_edit, judge_edit  # else a cycle, through register
+
         ours, has_spans = fetch(self.store, self.challenger), any(each.spans for each in self.dev)
         if not has_spans and (ours / LISTS).is_file() and champion is None:
             self._tag(self.challenger, [])
