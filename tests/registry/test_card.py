@@ -1,9 +1,12 @@
+import shutil
+
 import pytest
 
 from spanflow.registry.candidate import Credit
 from spanflow.registry.card import description, model_card
 from spanflow.scoring.lookup import Lookup
 from spanflow.scoring.metrics import score
+from tests.conftest import ROOT
 from tests.support.registry import DEV, candidate
 from tests.support.tags import with_tags
 
@@ -12,7 +15,8 @@ from tests.support.tags import with_tags
 def model(tmp_path):
     """A card needs no weights."""
     (tmp_path / "history.json").write_text("{}")
-    return tmp_path / "model"
+    fixture = ROOT / "tests" / "fixtures" / "models-0.1" / "crf"
+    return shutil.copytree(fixture, tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
 
 
 def test_the_card_has_data_hashes_licences_settings_scores_and_limits(model):

@@ -14,6 +14,11 @@ OF_FORMAT_2 = ["models-format-2/frozen", "models-format-2/frozen-exported"]
 OF_FORMAT_3 = ["models-format-3/spans"]
 
 
+def as_recorded(records):
+    """Without the keys that records have gained since."""
+    return [{key: record[key] for key in ("text", "words", "tags", "spans")} for record in records]
+
+
 @pytest.mark.parametrize("name", OF_FORMAT_1 + OF_FORMAT_2 + OF_FORMAT_3)
 def test_a_released_model_gives_its_recorded_output(name):
     folder = FIXTURES / name
@@ -23,7 +28,7 @@ def test_a_released_model_gives_its_recorded_output(name):
     tolerance = 0.01 if name.endswith("exported") else 2e-4 if name in OF_FORMAT_1 else 1e-3
     for span in (span for record in recorded for span in record["spans"]):
         span["score"] = pytest.approx(span["score"], abs=tolerance)
-    assert found == recorded
+    assert as_recorded(found) == recorded
 
 
 def test_a_released_calibration_gives_its_recorded_scores_and_threshold(tmp_path):
@@ -32,4 +37,4 @@ def test_a_released_calibration_gives_its_recorded_scores_and_threshold(tmp_path
     recorded = read_json(tmp_path / "recorded.json")
     for span in (span for record in recorded for span in record["spans"]):
         span["score"] = pytest.approx(span["score"], abs=0.02)
-    assert spanflow.Tagger.load(tmp_path).tag([record["text"] for record in recorded]) == recorded
+    assert as_recorded(spanflow.Tagger.load(tmp_path).tag([record["text"] for record in recorded])) == recorded

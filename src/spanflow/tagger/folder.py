@@ -3,7 +3,7 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 
@@ -117,7 +117,7 @@ def read_trained_on(folder: Path) -> set[str] | None:
 def write_unlearnt(folder: Path) -> None:
     """Write a model that finds nothing until word lists are put into its folder."""
     frame = Frame(prefix=(), suffix=(), max_length=0, overlap=0)
-    parts = {"grammar": TagSet(labels=(OUTSIDE,)), "head": SoftmaxHead(), "frame": frame}
+    parts: dict[str, Any] = {"grammar": TagSet(labels=(OUTSIDE,)), "head": SoftmaxHead(), "frame": frame}
     Manifest(runtime="lists", decoder="argmax", normalise=False, word_rules=WORD_RULES, **parts).write(folder)
     write_versioned(folder / TRAINED_ON, {"keys": []})
 

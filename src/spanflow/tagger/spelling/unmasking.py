@@ -79,7 +79,10 @@ class Unmasker:
 
     @classmethod
     def of(cls, train: Iterable[Sentence]) -> Self:
-        texts = [_LETTERS.findall(plain(each.text)) for each in train]
+        """Respelt copies among `train` are passed over, or their disguises would pass for words."""
+        from spanflow.augment.respelling import original_of
+
+        texts = [_LETTERS.findall(plain(each.text)) for each in train if not original_of(each)]
         words = {word for text in texts for word in text if len(word) <= LONGEST_WORD}
         padded = [f"^^{sounds(word)}$" for word in sorted(words)]
         triples = Counter(word[place : place + 3] for word in padded for place in range(len(word) - 2))
