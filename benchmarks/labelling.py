@@ -111,7 +111,7 @@ def words_to_reach(curve: Curve, f1: float) -> float | None:
     return None
 
 
-def light_fit() -> Fit:
+def _fit() -> Fit:
     return Fit.model_validate(merge(load_params(ROOT / "params.yaml").recipes["default"].fit.model_dump(), _LIGHTER))
 
 
@@ -123,11 +123,11 @@ def _simulation(corpus: str, split: str) -> Simulation:
         whole = complete_splits({"train": read_corpus(_FILES[corpus]["train"]).sentences}, Split())["train"]
         others = set(pool)
         pool = [each for each in sample(whole, len(pool) + _POOL) if each not in others]
-    return Simulation(pool, sample(splits[split], _TEST if split == "test" else _DEV), light_fit())
+    return Simulation(pool, sample(splits[split], _TEST if split == "test" else _DEV), _fit())
 
 
 def measure(work: Path, corpus: str, split: str, seed: int, rule: Rule | None, shares: Sequence[float]) -> Curve:
-    key = digest([corpus, split, seed, rule and asdict(rule), shares, _REFERENCE[corpus], light_fit().model_dump()])
+    key = digest([corpus, split, seed, rule and asdict(rule), shares, _REFERENCE[corpus], _fit().model_dump()])
     stored = work / "labelling" / f"{key[:16]}.json"
     if not stored.is_file():
         write_json(stored, _simulation(corpus, split).curve(seed, rule, _FIRST, _REFERENCE[corpus], shares))

@@ -17,15 +17,15 @@ from statistics import fmean, stdev
 import numpy as np
 
 from benchmarks.bench import Bench
-from benchmarks.default_recipe import SEEDS, splits_of
-from benchmarks.labelling import light_fit
+from benchmarks.default_recipe import SEEDS, default_fit, splits_of
 from benchmarks.tables import Table
 from spanflow.api.labelling import draw_of
 from spanflow.corpus.near_copies import keys_of
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.sentence import Sentence
+from spanflow.corpus.record import without_unsure_spans
+from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.splitting import sample
-from spanflow.curation.advice import Adviser, for_refitting
+from spanflow.curation.advice import LOWEST_SCORE, Adviser, for_refitting
 from spanflow.curation.suggest import choose, new_texts
 from spanflow.dataset.answers import Answers
 from spanflow.files import digest, read_json, write_json
@@ -36,7 +36,7 @@ from spanflow.workspace.layout import Workspace
 log = logging.getLogger(__name__)
 
 _CORPORA = ("NepSA", "Slang sample")
-_FIRST, _POOL, _DEV, _POSTS, _ROUND, _FAIR = 100, 700, 80, 300, 30, 0.3
+_FIRST, _POOL, _DEV, _POSTS, _ROUND, _FAIR = 100, 700, 80, 300, 50, 0.3
 _MARKS = (50, 100, 150, 200, 250, 300)
 _IN_FILE, _ANSWERS = 100_000, 200
 
@@ -45,7 +45,7 @@ def simulate(corpus: str, seed: int) -> dict[str, list[int]]:
     """For each way of suggesting, each post's corrections: the spans that a person must add, and those to remove."""
     from spanflow.training.folds import Heads
 
-    splits, fit = splits_of(corpus), light_fit().model_copy(update={"seed": seed})
+    splits, fit = splits_of(corpus), default_fit(seed)
     shuffled = random.Random(seed).sample(splits["train"], len(splits["train"]))
     first, posts, dev = shuffled[:_FIRST], shuffled[_FIRST : _FIRST + _POOL], sample(splits["dev"], _DEV)
     gold = {sentence_key(each): each for each in reversed(posts)}
@@ -56,8 +56,9 @@ def simulate(corpus: str, seed: int) -> dict[str, list[int]]:
     known = {key for each in (*first, *dev) for key in keys_of(each)}
     found: dict[str, list[int]] = {}
 
-    def count(way: str, post: Sentence, suggested: Sequence[object]) -> None:
-        found.setdefault(way, []).append(len({*post.spans} ^ {*suggested}))
+    def count(way: str, post: Sentence, suggested: Sequence[Span], lowest: float = LOWEST_SCORE) -> None:
+        marked = without_unsure_spans(post.with_spans(suggested), lowest).spans
+        found.setdefault(way, []).append(len({*post.spans} ^ {*marked}))
 
     with tempfile.TemporaryDirectory() as folder, new_texts(asked[len(dev) :], known) as pool:
         draw = partial(draw_of, Split(seed=seed, dev=0.15, test=0.1), ())
@@ -75,13 +76,13 @@ def simulate(corpus: str, seed: int) -> dict[str, list[int]]:
             count("None, same posts", post, ())
             own = next(once) if is_pick else post.with_spans(())
             count("Fixed, its own order", gold[sentence_key(own)], own.spans)
-            count("None, fixed order", gold[sentence_key(own)], ())
+            count("Fixed, its own order, unsure spans too", gold[sentence_key(own)], own.spans, 0)
             desk.answer(shown["key"], 0, shown["draw"], post.spans)
     return found
 
 
 def _simulated(work: Path, corpus: str, seed: int) -> dict[str, list[int]]:
-    stored = work / "labelling" / f"{digest(['page', corpus, seed, light_fit().model_dump()])[:16]}.json"
+    stored = work / "labelling" / f"{digest(['page', corpus, seed, default_fit(seed).model_dump()])[:16]}.json"
     if not stored.is_file():
         write_json(stored, simulate(corpus, seed))
         log.info("%s, seed %d: %s", corpus, seed, {way: sum(each) for way, each in read_json(stored).items()})
@@ -104,8 +105,8 @@ def against_fixed(bench: Bench) -> Table:
         f"Corrections so far, as spans added and spans removed: mean ± standard deviation over {len(SEEDS)} seeds. "
         f"The champion learns from {_FIRST} random sentences of train, and up to {_POOL} others are the file. The "
         f"page's own queue chooses the posts, {_FAIR:.0%} of them as fair draws with no suggestion, and the head is "
-        f"refitted every {_ROUND} answers. All heads are lighter than the default: one member of width 64, a softmax "
-        "head and no spelling features."
+        f"refitted every {_ROUND} answers. Every head, the champion too, is the page's light one: the default "
+        f"recipe with one member. Spans that score under {LOWEST_SCORE} are not marked, unless the row says so."
     )
     return Table("Labelling with refitted and with fixed suggestions", method, rows, found)
 

@@ -29,7 +29,7 @@ pytest_plugins = ["tests.support.browser"]
 TEXTS = ["😂 मोहन ने चूना भी लगाया है", "वह नौ दो ग्यारह हो गया", "<img src=x onerror=alert(1)> </script>", "कल फिर आना"]
 POSTS = list(map(sentence_from_text, TEXTS))
 KEYS = list(map(sentence_key, POSTS))
-SUGGESTED = Span((1, 2, 3), "IDIOM", 0.9)
+SUGGESTED, UNSURE = Span((1, 2, 3), "IDIOM", 0.9), Span((0,), "NAME", 0.6)
 
 
 @pytest.fixture
@@ -45,7 +45,9 @@ def opened(page, tmp_path):
             new_texts([POSTS[0], POSTS[1].with_spans([SUGGESTED] * bool(doubts)), *POSTS[2:]], ())
         )
         desk = Desk(pool, Answers(Workspace(tmp_path), "mine"), lambda _: "review" if doubts else "pick", 0, doubts)
-        desk.advice = Advice(dict.fromkeys(KEYS, ()) | {KEYS[1]: (SUGGESTED,)}, "the champion", 0, 0.5, 20)
+        desk.advice = Advice(
+            dict.fromkeys(KEYS, ()) | {KEYS[1]: (SUGGESTED,), KEYS[3]: (UNSURE,)}, "the champion", 0, 0.5, 20, 0.8
+        )
         app = build_app("mine", desk, Types(["IDIOM", "NAME"]), Refits(desk), lambda: "Added them.")
         page.goto(str(held.enter_context(running(app)).base_url))
         shows(page, 0)
@@ -135,6 +137,9 @@ def test_labelling_by_mouse_and_by_touch(page, opened):
     shows(page, 3)
     assert saved() == [(Span((1, 2, 3), "NAME"), Span((3, 5), "IDIOM")), (Span((0,), "NAME"),), ()]
     expect(page.locator("#figures")).to_contain_text("3 labelled · 1 left Span F1 50% on 20 dev posts")
+    expect(page.locator("#post mark")).to_have_count(0)
+    press(page, "Add कल NAME?")
+    expect(page.locator("#post mark")).to_have_text("कल")
     press(page, "Finish", "Add to mine")
     expect(page.locator("#summary")).to_have_text("Added them.")
     check_accessibility(page)
@@ -228,8 +233,8 @@ def test_the_command_refits_outlives_a_kill_and_adds_the_batch(page, tmp_path, t
 
     def answer():
         text = page.locator("#post").text_content()
-        while page.locator("#spans li").count():
-            page.get_by_role("button", name="Remove").first.click()
+        while (removers := page.get_by_role("button", name="Remove")).count():
+            removers.first.click()
         press(page, 0, re.compile("^INF"), "Accept")
         given.append(text)
         return text
@@ -247,7 +252,7 @@ def test_the_command_refits_outlives_a_kill_and_adds_the_batch(page, tmp_path, t
         expect(page.locator("#counts")).to_contain_text("4 labelled")
         expect(page.locator("#post")).not_to_have_text(unsaved)
         if not is_phone(page):
-            expect(page.locator("#model")).to_contain_text("the refitted head, which knows")
+            expect(page.locator("#model")).to_contain_text("the refitted head, which has learnt")
             expect(page.locator("#score")).to_contain_text("Span F1")
         press(page, "Finish", "Add to mine")
         expect(page.locator("#summary")).to_contain_text("Added 4 sentences")

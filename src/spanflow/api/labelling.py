@@ -22,7 +22,7 @@ from spanflow.curation.advice import Adviser, Scored
 from spanflow.curation.suggest import new_texts
 from spanflow.dataset.adding import Added
 from spanflow.dataset.answers import Answers, Draw, only_labelling, review_key
-from spanflow.dataset.sources import locate
+from spanflow.dataset.sources import list_files, locate, word_lists
 from spanflow.dataset.splits import current_splits, erased_keys
 from spanflow.errors import InputError, Origin
 from spanflow.progress import quietly
@@ -68,7 +68,7 @@ def label(name: str, file: str | None, *, port: int, fair: float, review: bool, 
         else:
             assert file is not None
             champion = _champion(workspace, name)
-            lists = WordLists.read(champion) if champion else None
+            lists = word_lists(workspace, files, gold) if (files := list_files(workspace, experiment.lists)) else None
             known |= {key for each in gold for key in keys_of(each)}
             posts = (_bare(each).with_spans(()) for each in texts_of(file, "FILE", read))
             pool = held.enter_context(new_texts(posts, known))

@@ -29,6 +29,8 @@ _FEWEST_READ = 800
 """With few sentences a head gets more epochs, or it would take too few steps to learn anything."""
 _MARGIN = 0.05
 """The span F1 by which the first model must lead on dev to stay in use. Only the head knows the new answers."""
+LOWEST_SCORE = 0.8
+"""Of a head's span that is marked. Its scores are not calibrated, and less sure spans cost more than they save."""
 _FEWEST_SPANS = 10
 """That a score is given for."""
 
@@ -44,6 +46,8 @@ class Advice:
     """How many answers the head has learnt from."""
     span_f1: float | None = None
     scored_on: int = 0
+    lowest: float = 0.0
+    """A span that scores less is only offered, and not marked."""
 
 
 class Adviser:
@@ -80,16 +84,16 @@ class Adviser:
         def span_f1(found: Sequence[Scored]) -> float:
             return score(held_out, [each for each, _ in found[: len(held_out)]])["span_f1"]
 
-        found, learnt = self._at_first(asked), 0
-        source = "the champion" if self._champion else "the word list" if self._lists else ""
+        found, learnt, lowest = self._at_first(asked), 0, 0.0
+        source = "the champion" if self._champion else "the word list" if self._lists and self._lists.always else ""
         if asked and (picks or not self._champion) and any(each.spans for each in train):
             refitted = self._refitted(train, asked)
             has_new_type = self._champion and _types(picks or ()) - _types(self._train)
             if has_new_type or span_f1(refitted) >= span_f1(found) - _MARGIN:
-                found, source, learnt = refitted, "the refitted head", len(picks or ())
+                found, source, learnt, lowest = refitted, "the refitted head", len(picks or ()), LOWEST_SCORE
         ranked = {sentence_key(each): each.spans for each in choose(found[len(held_out) :], len(posts))}
         is_scored = source and sum(len(each.spans) for each in held_out) >= _FEWEST_SPANS
-        return Advice(ranked, source, learnt, span_f1(found) if is_scored else None, len(held_out))
+        return Advice(ranked, source, learnt, span_f1(found) if is_scored else None, len(held_out), lowest)
 
     def _at_first(self, asked: Sequence[Sentence]) -> list[Scored]:
         new = [each for each in asked if each not in self._known]

@@ -53,7 +53,12 @@ class Stored(Enum):
     RECORD = "any other JSON file, such as a plan, a history or a receipt"
 
     def __init__(self, holder: str, *steps: Step) -> None:
-        self.holder, self.steps, self.version = holder, steps, len(steps) + 1
+        self.holder, self.steps = holder, steps
+
+    @property
+    def version(self) -> int:
+        """The one that this release writes."""
+        return len(self.steps) + 1
 
     def check(self, version: int, origin: Origin | None = None) -> None:
         """Refuse a version that a later release wrote."""

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from spanflow.corpus.normalise import sentence_key
-from spanflow.corpus.record import span_record
+from spanflow.corpus.record import span_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.curation.advice import Advice
 from spanflow.curation.suggest import Pool
@@ -79,9 +79,12 @@ class Desk:
                 return None
             self._leases[tab] = lease
             sentence = self._pool[self._places[lease.key]]
-            if lease.draw == "pick":
-                sentence = sentence.with_spans(self.advice.spans.get(lease.key, ()))
-            return self._shown(lease.key, Answer(sentence, lease.draw, revision=0))
+            if lease.draw != "pick":
+                return self._shown(lease.key, Answer(sentence, lease.draw, revision=0))
+            advice = self.advice
+            found = advice.spans.get(lease.key, ())
+            sure = without_unsure_spans(sentence.with_spans(found), advice.lowest)
+            return self._shown(lease.key, Answer(sure, "pick", revision=0), sorted({*found} - {*sure.spans}))
 
     def _free_post(self) -> _Lease | None:
         taken = {each.key for each in self._leases.values()}
@@ -110,7 +113,7 @@ class Desk:
             raise NotFoundError("this answer is not open any more; reload the page")
         return self._shown(key, self.answers.latest[key])
 
-    def _shown(self, key: str, answer: Answer) -> dict[str, Any]:
+    def _shown(self, key: str, answer: Answer, offered: Iterable[Span] = ()) -> dict[str, Any]:
         sentence, doubted = answer.sentence, self._doubts.get(key)
 
         def listed(spans: Iterable[Span]) -> list[dict[str, Any]]:
@@ -121,6 +124,7 @@ class Desk:
             "text": sentence.text,
             "offsets": sentence.offsets,
             "spans": listed(sentence.spans),
+            "offered": listed(offered),
             "doubted": None if doubted is None else listed(doubted),
             "origin": sentence.origin and str(sentence.origin),
             "draw": answer.draw,

@@ -4,7 +4,7 @@ const POLL_MS = 2000;
 const RETRY_MS = 1000;
 const PATIENCE_MS = 15000;
 const OFFLINE = "The server does not answer. Your work is kept, and this page keeps trying. If spanflow label has stopped, start it again.";
-const WHY = { pick: ["Suggested", ""], dev: ["Random draw, with no suggestions", "fair"], review: ["Doubted by the audit", "doubt"] };
+const WHY = { pick: ["Picked for you", ""], dev: ["Random draw, with no suggestions", "fair"], review: ["Doubted by the audit", "doubt"] };
 WHY.test = WHY.dev;
 
 const answered = start.answered; // the keys that Back goes through
@@ -13,7 +13,7 @@ let state = start.state;
 let types = [];
 let lastType = null;
 let post = null;
-let spans = []; // each with its `words` and `label`, and a `score` until it is edited
+let spans = []; // each with its `words` and `label`
 let other = null; // another reading of the post, with its `title` and `spans`
 let chosen = new Set();
 let edited = null; // the span that the chosen words will replace
@@ -106,7 +106,7 @@ function showState(now) {
   Object.assign(field("progress"), { max: labelled + skipped + left || 1, value: labelled + skipped });
   const scored = `Span F1 ${Math.round(100 * score)}% on ${counted(state.scored_on, "dev post")}`;
   say("score", start.is_review ? "" : score === null ? "No score yet" : scored);
-  const model = [source ? `Suggestions come from ${source}${learnt ? `, which knows ${counted(learnt, "answer")}` : ""}.` : "No suggestions yet. They begin once a model has learnt from some spans."];
+  const model = [source ? `Suggestions come from ${source}${learnt ? `, which has learnt from ${counted(learnt, "answer")}` : ""}.` : "No suggestions yet. They begin once a model has learnt from some spans."];
   if (state.refitting) model.push("Updating…");
   else if (state.problem) model.push(`The model could not be updated: ${state.problem}.`);
   say("model", start.is_review ? "" : model.join(" "));
@@ -138,7 +138,7 @@ function show(next, unsaved = null) {
   if (!post) return;
   post.characters = [...post.text]; // offsets count code points
   const [why, className] = post.revision ? [post.skipped ? "Skipped earlier" : "Answered earlier", ""] : WHY[post.draw];
-  Object.assign(field("why"), { textContent: why === "Suggested" && !state.source ? "New post" : why, className });
+  Object.assign(field("why"), { textContent: why, className });
   say("origin", post.origin ?? "");
   say("skipping", post.revision ? "Next" : "Skip");
   other = unsaved || (post.doubted && { title: "The model reads it as", spans: post.doubted });
@@ -195,6 +195,10 @@ function setSpans(next, isEdit = true) {
       const change = make("button", { ariaLabel: `Edit ${name}`, onclick: () => edit(span) }, `${phraseOf(span)} `, make("b", {}, span.label));
       return make("li", { span }, change, make("button", { ariaLabel: `Remove ${name}`, onclick: () => remove(span) }, "×"));
     }),
+    ...offered().map((span) => {
+      const add = make("button", { onclick: () => take([span]) }, `Add ${phraseOf(span)} `, make("b", {}, `${span.label}?`), make("kbd", {}, "U"));
+      return make("li", { className: "offered" }, add);
+    }),
   );
   field("other").hidden = !other;
   if (other) {
@@ -214,7 +218,7 @@ function choose(words) {
   for (const item of field("spans").children) item.classList.toggle("edited", item.span === edited);
   field("types").classList.toggle("ready", chosen.size > 0);
   say("accepting", chosen.size ? `Mark as ${usualType()}` : "Accept");
-  say("hint", chosen.size ? "Now choose a type." : spans.length ? "" : "Select the words of a span, then its type.");
+  say("hint", chosen.size ? "Now choose a type." : "To add a span, select its words and then its type.");
   const where = cursor === null ? "" : `${phraseOf({ words: [cursor] })}. `;
   if (where || chosen.size) say("spoken", where + (chosen.size ? `Selected: ${phraseOf({ words: ascending(chosen) })}` : ""));
   field("post").focus({ preventScroll: true });
@@ -222,6 +226,7 @@ function choose(words) {
 
 // Editing
 
+const offered = () => post.offered.filter((span) => !spans.map(keyOf).includes(keyOf(span)));
 const usualType = () => edited?.label ?? lastType ?? types[0];
 const spanAtCursor = () => spans.filter(({ words }) => words.includes(cursor)).sort((one, next) => one.words.length - next.words.length)[0];
 
@@ -244,6 +249,10 @@ function remove(span) {
   if (busy || !span) return;
   setSpans(spans.filter((each) => each !== span));
   say("spoken", `Removed ${phraseOf(span)}.`);
+}
+
+function take(more) {
+  if (!busy && more.length) setSpans([...spans, ...more]);
 }
 
 function swap() {
@@ -325,7 +334,7 @@ const KEYS = {
   KeyS: ANSWERS.skip,
   KeyB: ANSWERS.back,
   KeyT: askForType,
-  KeyU: swap,
+  KeyU: () => (other ? swap() : take(offered())),
   KeyE: () => edit(spanAtCursor()),
   Delete: () => remove(edited ?? spanAtCursor()),
   Backspace: () => KEYS.Delete(),
