@@ -1,5 +1,6 @@
 """The labelling server below its page: the answers on disk, the queue, the advice and the guards."""
 
+import shutil
 import subprocess
 from collections import Counter
 from contextlib import ExitStack
@@ -26,6 +27,7 @@ from spanflow.settings.data import Split
 from spanflow.settings.loading import load_params
 from spanflow.tagger.lists import WordLists
 from spanflow.workspace.layout import Workspace
+from tests.conftest import ROOT
 from tests.support.models import tangled_splits, tiny_fit, toy_splits
 from tests.support.serving import running
 from tests.support.workspaces import make_workspace, room_for
@@ -184,3 +186,10 @@ def test_the_server_refuses_other_sites_and_bad_answers(desk_of):
         assert answer() == 200
         client.post("/label/finish", json={"tab": "b"})
         assert answer([1]) == 503
+
+
+def test_answers_of_the_first_format_are_read(tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures/answers-1", tmp_path / ".spanflow/labelling")
+    *picks, fair = Answers(Workspace(tmp_path), "slang").gold()
+    assert [each.picked for each in (*picks, fair)] == [True, True, True, False]
+    assert (str(fair.origin), fair.spans) == ("posts.txt:50", (Span((5, 6, 7, 8), "INF"),))

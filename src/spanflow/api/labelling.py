@@ -138,7 +138,7 @@ def _champion(workspace: Workspace, name: str) -> Path | None:
 def _adviser(
     fit: Fit, train: list[Sentence], dev: list[Sentence], champion: Path | None, lists: WordLists | None
 ) -> Adviser:
-    tagger = champion and Tagger(champion, device=fit.training.device, cached_states=True)
+    tagger = champion and Tagger(champion, device=fit.training.device)
 
     def tagged(sentences: Sequence[Sentence]) -> Iterator[Scored]:
         assert tagger

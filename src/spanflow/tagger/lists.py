@@ -83,6 +83,9 @@ class WordLists:
         self._known = lru_cache(_REMEMBERED_WORDS)(self._look_up)
         self._letters = lru_cache(_REMEMBERED_WORDS)(self._letters_after)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self.always, self.never)
+
     @classmethod
     def of(cls, always: Iterable["Entry"], never: Iterable["Entry"] = (), untyped: str = UNTYPED) -> Self:
         """From the entries of list files. Entries that contradict each other are refused."""
