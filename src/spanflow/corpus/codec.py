@@ -73,16 +73,18 @@ class TagScheme:
 
     def runs(self, tags: Sequence[str]) -> Iterator[Run]:
         """Every stretch of tags that could be a span, valid or not."""
-        start = None
-        for index, (previous, tag) in enumerate(pairwise([OUTSIDE, *tags, OUTSIDE])):
-            if start is not None:
-                if _continues(previous, tag):
-                    continue
-                yield Run(Span.over(start, index, label_of(previous)), self._fault(tags, start, index))
-            start = None if tag == OUTSIDE else index
+        start = end = 0
+        for index in [*(index for index, tag in enumerate(tags) if tag != OUTSIDE), -1]:
+            if not (index == end > start and _continues(tags[end - 1], tags[index])):
+                if end > start:
+                    yield Run(Span.over(start, end, label_of(tags[start])), self._fault(tags, start, end))
+                start = index
+            end = index + 1
 
     def _fault(self, tags: Sequence[str], start: int, end: int) -> tuple[int, str] | None:
         first, last, closed = tags[start], tags[end - 1], self.name in _LAST_AND_SINGLE
+        if not closed and first[0] == "B" and last[0] in "BI" and end - start < 3:
+            return None
         if not closed and (odd := [index for index in range(start, end) if tags[index][0] not in "BI"]):
             scheme = self.name.upper()
             return odd[0], f"{tags[odd[0]]} is a BIOES or BILOU tag, but the file's tags are taken as {scheme}"
@@ -116,7 +118,12 @@ def without_gaps(span: Span, rule: Gaps) -> list[Span]:
 
 def is_flat(spans: Sequence[Span]) -> bool:
     """Whether tags can say these sorted spans: none has a gap, and no two share a word."""
-    return not any(span.has_gap for span in spans) and all(one.end <= other.start for one, other in pairwise(spans))
+    last = -1
+    for span in spans:
+        if span.words[0] <= last or span.has_gap:
+            return False
+        last = span.words[-1]
+    return True
 
 
 def flatten(spans: Iterable[Span], gaps: Gaps = "cover") -> tuple[tuple[Span, ...], tuple[Span, ...]]:
@@ -155,14 +162,20 @@ def flat_spans(sentence: Sentence, notes: Notes) -> tuple[Span, ...]:
 
 def tags_of(sentence: Sentence) -> list[str]:
     """The sentence's flat view in IOB2. Whoever stores or learns from this alone reports the loss with `flat_spans`."""
-    return IOB2.encode(flatten(sentence.spans)[0], len(sentence))
+    tags = [OUTSIDE] * len(sentence)
+    for word, tag in span_tags(sentence.spans if is_flat(sentence.spans) else flatten(sentence.spans)[0]):
+        tags[word] = tag
+    return tags
+
+
+def span_tags(spans: Iterable[Span]) -> list[tuple[int, str]]:
+    """The place and the IOB2 tag of each word of each span."""
+    return [(word, _tag("I" if step else "B", span.label)) for span in spans for step, word in enumerate(span.words)]
 
 
 def word_tags(sentence: Sentence) -> list[tuple[int, str]]:
     """Each word's place with an IOB2 tag for every span that holds it, or `O` for none. No span is lost."""
-    found = [
-        (word, _tag("B" if word == span.start else "I", span.label)) for span in sentence.spans for word in span.words
-    ]
+    found = span_tags(sentence.spans)
     inside = {word for word, _ in found}
     return found + [(word, OUTSIDE) for word in range(len(sentence)) if word not in inside]
 

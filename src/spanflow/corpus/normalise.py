@@ -3,6 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Literal
 
@@ -12,6 +13,7 @@ from spanflow.corpus.codec import is_flat, tags_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.files import digest
 
+_LONGEST_KEPT = 32
 _INVISIBLE = regex.compile(r"[\p{Cf}\s]+")
 _PUNCTUATION = regex.compile(r"\p{P}")
 _REPEATED_PUNCTUATION = regex.compile(r"(\p{P})\1+")
@@ -36,10 +38,23 @@ def sentence_key(sentence: Sentence) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:24]
 
 
+def _folded(word: str) -> tuple[str, int]:
+    """The word in one spelling and letter case, and its length without punctuation."""
+    folded = normalise_word(word).casefold()
+    return folded, len(_PUNCTUATION.sub("", folded))
+
+
+_recall_folded = lru_cache(1 << 15)(_folded)
+
+
 def labelling(sentence: Sentence) -> dict[tuple[int, str, str], Span]:
     """The spans, under keys that are the same however the sentence is spelt or split into words."""
-    words = [normalise_word(word).casefold() for word in sentence.words]
-    starts = [0, *accumulate(len(_PUNCTUATION.sub("", word)) for word in words)]
+    if not sentence.spans:
+        return {}
+    words, sizes = zip(
+        *(_recall_folded(w) if len(w) <= _LONGEST_KEPT else _folded(w) for w in sentence.words), strict=True
+    )
+    starts = [0, *accumulate(sizes)]
 
     def phrase(span: Span) -> str:
         """Each part after a gap comes with its place."""

@@ -45,7 +45,7 @@ class Prediction(Sentence):
     @property
     def tags(self) -> tuple[str, ...]:
         """An IOB2 tag for each word: the flat view of the spans, and the strays."""
-        return tuple(self.strays.get(word, tag) for word, tag in enumerate(tags_of(self)))
+        return tuple(raw_tags(self))
 
 
 def judged(found: Sentence, text_score: float, flagged: bool) -> Prediction:
@@ -73,7 +73,10 @@ def strays_of(sentence: Sentence) -> Mapping[int, str]:
 
 def raw_tags(sentence: Sentence) -> list[str]:
     """The flat view of any sentence, with a prediction's stray tags."""
-    return list(sentence.tags) if isinstance(sentence, Prediction) else tags_of(sentence)
+    tags = tags_of(sentence)
+    for word, tag in strays_of(sentence).items():
+        tags[word] = tag
+    return tags
 
 
 def raw_word_tags(sentence: Sentence) -> list[tuple[int, str]]:

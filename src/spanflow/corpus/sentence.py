@@ -58,7 +58,7 @@ class Span:
     @property
     def has_gap(self) -> bool:
         """Whether a word between the first and the last is not in the span."""
-        return self.end - self.start > len(self.words)
+        return self.words[-1] - self.words[0] >= len(self.words)
 
     @property
     def parts(self) -> list[tuple[int, int]]:
@@ -102,15 +102,18 @@ class Sentence:
     """The row or record that the sentence was read from, if that is to be written again."""
 
     def __post_init__(self) -> None:
-        reached = 0
+        reached, size = 0, len(self.text)
         for start, end in self.offsets:
-            if not reached <= start < end <= len(self.text):
+            if not reached <= start < end <= size:
                 raise ValueError(f"no word can stand at {start}:{end}")
             reached = end
-        object.__setattr__(self, "spans", tuple(sorted(dict.fromkeys(self.spans))))
-        for span in self.spans:
-            if span.end > len(self.offsets):
+        spans, is_sorted = tuple(self.spans), True
+        before: tuple[int, ...] = ()
+        for span in spans:
+            if span.words[-1] >= len(self.offsets):
                 raise ValueError(f"{span} is not within the {len(self.offsets)} words")
+            is_sorted, before = is_sorted and before < span.words, span.words
+        object.__setattr__(self, "spans", spans if is_sorted else tuple(sorted(dict.fromkeys(spans))))
 
     @classmethod
     def from_words(cls, words: Sequence[str], spans: Iterable[Span] = (), origin: Origin | None = None) -> Self:
@@ -135,7 +138,8 @@ class Sentence:
     @property
     def words(self) -> tuple[str, ...]:
         """The words, as they stand in the text."""
-        return tuple(self.text[start:end] for start, end in self.offsets)
+        text = self.text
+        return tuple([text[start:end] for start, end in self.offsets])
 
     @property
     def origin(self) -> Origin | None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
-from spanflow.corpus.codec import IOB2
+from spanflow.corpus.codec import IOB2, OUTSIDE, span_tags
 from spanflow.corpus.normalise import normalise_word
-from spanflow.corpus.prediction import raw_tags, raw_word_tags, strays_of
+from spanflow.corpus.prediction import raw_tags, strays_of
 from spanflow.corpus.sentence import GROUP, Sentence, Span
 
 TITLES = {
@@ -105,11 +105,16 @@ class Tally:
 
     def add_tags(self, pair: Pair) -> None:
         """A word counts once for each span that holds it, so that no span is left out of the scores."""
-        gold, predicted = (
-            Counter(raw_word_tags(pair.gold)),
-            Counter(raw_word_tags(pair.predicted) if pair.aligned else ()),
-        )
-        self.add(*([tag for _, tag in side.elements()] for side in (gold & predicted, gold, predicted)))
+        gold, predicted = ([*span_tags(each.spans), *strays_of(each).items()] for each in (pair.gold, pair.predicted))
+        sides = [(self.gold, gold, gold)]
+        if pair.aligned:
+            both = gold if gold == predicted else list((Counter(gold) & Counter(predicted)).elements())
+            sides += (self.predicted, predicted, predicted), (self.correct, both, gold + predicted)
+        for counts, tags, inside in sides:
+            for _, tag in tags:
+                counts[tag] += 1
+            if outside := len(pair.gold) - len(dict(inside)):
+                counts[OUTSIDE] += outside
 
     def __getitem__(self, name: str) -> Hits:
         return Hits(self.correct[name], self.gold[name], self.predicted[name])

@@ -208,14 +208,20 @@ def decode(
         _drop_lone_begins(path, scores, grammar.labels)
     if not keep_stray:
         _drop_stray_insides(path, scores, grammar)
-    tags = [grammar.labels[label] for label in path.tolist()]
     chances = np.exp(scores.log_probabilities[np.arange(len(path)), path]).astype(np.float64)
     if calibration is not None:
         words, probabilities = _span_probabilities(path, scores, grammar)
         chances[words] = calibration(probabilities)
-    return [
-        Prediction.from_tags(
-            sentence, tags[start : start + len(sentence)], chances[start : start + len(sentence)].tolist()
-        )
-        for sentence, start in zip(sentences, starts_of(scores.lengths).tolist(), strict=True)
-    ]
+    runs, starts = _run_starts(path, scores, grammar), starts_of(scores.lengths)
+    firsts, sizes = np.flatnonzero(grammar.starting("B")[path]), np.bincount(runs, minlength=len(path))
+    owners = np.repeat(np.arange(len(starts)), scores.lengths)
+    places, labels = np.arange(len(path)) - starts[owners], list(map(label_of, grammar.labels))
+    columns = owners, places, sizes, path, np.bincount(runs, chances, len(path)) / sizes.clip(min=1)
+    spans: list[list[Span]] = [[] for _ in sentences]
+    for owner, place, size, label, score in zip(*(each[firsts].tolist() for each in columns), strict=True):
+        spans[owner].append(Span.over(place, place + size, labels[label], score))
+    found = list(map(Prediction.of, sentences, spans))
+    for owner in np.unique(owners[grammar.starting("I")[path[runs]]]).tolist():  # those with a stray
+        tags = [grammar.labels[label] for label in path[starts[owner] :][: len(found[owner])]]
+        found[owner] = Prediction.of(found[owner], spans[owner], tags)
+    return list(found)

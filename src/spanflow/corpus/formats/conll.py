@@ -163,6 +163,10 @@ def _read(blocks: Iterator[Block], source: Source) -> Iterator[Sentence | Tagged
 
     def read(row: Row) -> list[str]:
         assert model
+        cells = row.cells
+        is_usual = labelled and len(tags) == 1 and len(cells) == len(model.cells) >= needed
+        if is_usual and cells[tags[0]] in source.plain_tags and cells[word] not in ("", _SPREADSHEET_QUOTE):
+            return [cells[word], cells[tags[0]]]
         if labelled and source.options.repair and len(row.cells) == 1 and len(model.cells) == 2:
             row.cells.append("")
         elif labelled and (len(row.cells) != len(model.cells) or len(row.cells) < needed):
