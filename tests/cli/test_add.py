@@ -15,9 +15,9 @@ from spanflow.corpus.provenance import derived_id
 from spanflow.corpus.record import to_record
 from spanflow.corpus.sentence import Span
 from spanflow.corpus.splitting import split_of
-from spanflow.corpus.suggestions import suggestion_record, write_suggestions
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
+from spanflow.corpus.writing.suggestions import suggestion_record, write_suggestions
 from spanflow.dataset.additions import remember_suggestions
 from spanflow.dataset.splits import current_splits
 from spanflow.errors import InputError, Origin

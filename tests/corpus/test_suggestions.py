@@ -15,8 +15,8 @@ from spanflow.corpus.codec import label_set
 from spanflow.corpus.kept import Kept
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence, Span
-from spanflow.corpus.suggestions import write_suggestions
 from spanflow.corpus.words import sentence_from_text
+from spanflow.corpus.writing.suggestions import write_suggestions
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import CHECKED, edit_sheet, lines, show, spans

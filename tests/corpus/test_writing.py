@@ -12,9 +12,9 @@ from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.provenance import is_weak
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence, Span
-from spanflow.corpus.span_tables import write_masked, write_spans
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
+from spanflow.corpus.writing.span_tables import write_masked, write_spans
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 from tests.support.corpora import TEXTS, sentences, spans

@@ -37,7 +37,7 @@ def write(
 
     A file that spanflow did not write, or that has been changed since, is replaced only with `force`.
     """
-    from spanflow.corpus.span_tables import write_masked, write_spans
+    from spanflow.corpus.writing.span_tables import write_masked, write_spans
 
     items, out = items_of(data, "data"), Path(file).expanduser()
     inputs = [Path(each).expanduser() for each in items if isinstance(each, str | PathLike)]

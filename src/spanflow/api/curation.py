@@ -15,7 +15,7 @@ from spanflow.api.notebook import Records
 from spanflow.corpus.near_copies import keys_of
 from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.suggestions import suggestion_record
+from spanflow.corpus.writing.suggestions import suggestion_record
 from spanflow.curation.suggest import texts_to_label
 from spanflow.errors import InputError
 from spanflow.libraries import explaining_missing_libraries

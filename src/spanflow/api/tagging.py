@@ -10,8 +10,8 @@ from spanflow.corpus.bad_rows import BadRow, count_by_cause, write_sheet
 from spanflow.corpus.prediction import Prediction, verdict_of
 from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.sentence import Sentence
-from spanflow.corpus.span_tables import write_masked, write_spans
 from spanflow.corpus.writing import check_output, open_output, write_corpus
+from spanflow.corpus.writing.span_tables import write_masked, write_spans
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 from spanflow.tagger.bulk import Jobs, Journal, Tagging

@@ -56,8 +56,8 @@ def suggest(
     """Pick the texts most worth labelling, tagged for correction: unsure, varied, and in no split yet."""
     from spanflow.api import Tagger
     from spanflow.api.curation import check_count, suggestions
-    from spanflow.corpus.suggestions import suggestion_format, write_suggestions
     from spanflow.corpus.writing import check_output
+    from spanflow.corpus.writing.suggestions import suggestion_format, write_suggestions
 
     check_count(count, "--count")
     to = suggestion_format(out, to)

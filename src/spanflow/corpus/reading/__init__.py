@@ -10,7 +10,7 @@ from typing import TypeVar
 from spanflow.corpus.bad_rows import BadRow, BadRowsError, write_sheet
 from spanflow.corpus.formats.catalogue import BY_EXTENSION, FORMATS
 from spanflow.corpus.notes import Note, Notes
-from spanflow.corpus.parsing import sentences_of
+from spanflow.corpus.reading.parsing import sentences_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.source import Role, Source, open_source
 from spanflow.corpus.words import WORD_RULES
