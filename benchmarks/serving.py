@@ -20,11 +20,11 @@ from benchmarks.traffic import Answer, at_rate, in_turn, milliseconds
 from benchmarks.workers import once, worker
 from spanflow.corpus.reading import read_corpus
 from spanflow.errors import SpanflowError
+from spanflow.registry.embedded_store import REGISTRY_URI, TRACKING_URI, EmbeddedStore
 from spanflow.registry.models import look_up, resolve_model
 from spanflow.registry.promotion import promote, rollback
 from spanflow.registry.register import Candidate, register
 from spanflow.registry.store import open_store
-from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
 from spanflow.registry.versions import CHAMPION, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
 from spanflow.settings.promotion import Promotion
 from spanflow.tagger.export.run import add_int8

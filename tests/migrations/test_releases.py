@@ -15,10 +15,10 @@ from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.store import load_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_json
+from spanflow.registry.embedded_store import EmbeddedStore
 from spanflow.registry.models import look_up, resolve_model
 from spanflow.registry.overview import list_models
 from spanflow.registry.pruning import plan_pruning
-from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.sweeps.driver import SweepRun
 from spanflow.tagger.fingerprint import DamagedModelError

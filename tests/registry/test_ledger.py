@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spanflow.registry.promotion.decisions import Decision
-from spanflow.registry.promotion.ledger import History
+from spanflow.registry.decisions import Decision
+from spanflow.registry.ledger import History
 
 
 @given(st.lists(st.none() | st.integers(1, 4), max_size=30))

@@ -13,11 +13,11 @@ from spanflow.api import model_folder
 from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError, SpanflowError
 from spanflow.pipeline.teachers import find_teacher, planned_teacher
+from spanflow.registry.embedded_store import EmbeddedStore
 from spanflow.registry.models import resolve_model
 from spanflow.registry.promotion import rollback
 from spanflow.registry.register import register
 from spanflow.registry.store import open_store
-from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.tagger.fingerprint import DamagedModelError
 from spanflow.workspace.layout import Workspace
 from tests.support.registry import DEV, aliases, ask, candidate, client_of, damage, whole_versions

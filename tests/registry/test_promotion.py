@@ -7,8 +7,9 @@ import pytest
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, SpanflowError
+from spanflow.registry import ledger
 from spanflow.registry.models import resolve_model
-from spanflow.registry.promotion import ledger, rollback
+from spanflow.registry.promotion import rollback
 from spanflow.registry.register import register
 from spanflow.tagger.tagger import Tagger
 from tests.support.registry import DEV, SPLITS, aliases, ask, before, candidate, client_of, killed_at, runs_of, tags_of

@@ -15,9 +15,9 @@ from packaging.requirements import Requirement
 
 import spanflow
 from benchmarks.servers import mlflow_serve
+from spanflow.registry.embedded_store import EmbeddedStore
 from spanflow.registry.models import resolve_model
 from spanflow.registry.register import register
-from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.tagger.tagger import Tagger
 from tests.support.clients import load, post
 from tests.support.registry import DEV, ask, candidate

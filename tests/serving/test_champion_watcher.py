@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from spanflow.errors import SpanflowError
+from spanflow.registry.embedded_store import EmbeddedStore
 from spanflow.registry.models import DamagedModelError, resolve_model
 from spanflow.registry.promotion import rollback
-from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.serving import champion_watcher
 from spanflow.serving.app import build_app
 from spanflow.serving.champion_watcher import Follower, Followers

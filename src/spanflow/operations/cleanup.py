@@ -14,8 +14,8 @@ from spanflow.cache import encoders_folder
 from spanflow.pipeline.dvc_cache import old_outputs
 from spanflow.pipeline.executor import only_run
 from spanflow.quality.findings import printable
+from spanflow.registry.embedded_store import EmbeddedStore
 from spanflow.registry.pruning import ROLLBACK, PruningPlan, plan_pruning, prune
-from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.settings.loading import load_params
 from spanflow.tagger.encoder.cached import states_folder
 from spanflow.workspace.layout import Workspace

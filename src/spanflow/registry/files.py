@@ -7,10 +7,10 @@ from spanflow.cache import remembered_sha256
 from spanflow.files import digest
 from spanflow.registry.candidate import Candidate
 from spanflow.registry.card import model_card
+from spanflow.registry.embedded_store import EmbeddedStore
 from spanflow.registry.package import save_package
+from spanflow.registry.shared_files import store_once
 from spanflow.registry.store import Store
-from spanflow.registry.store.embedded import EmbeddedStore
-from spanflow.registry.store.shared import store_once
 from spanflow.registry.versions import TAGGER, local_path
 from spanflow.tagger.fingerprint import hashes_of
 from spanflow.tagger.folder import write_choices

@@ -11,8 +11,8 @@ from filelock import FileLock
 from spanflow.cache import cache_folder
 from spanflow.errors import InputError
 from spanflow.files import digest
+from spanflow.registry.embedded_store import REGISTRY_URI, TRACKING_URI, EmbeddedStore
 from spanflow.registry.store import Store, open_reader, open_store
-from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
 from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version, unknown_name
 from spanflow.tagger.fingerprint import DamagedModelError, ModelFolder, fingerprint_of
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from spanflow.errors import SpanflowError
-from spanflow.registry.promotion.decisions import Decision, awaits_promotion, latest_decision
-from spanflow.registry.promotion.ledger import rollback_targets
+from spanflow.registry.decisions import Decision, awaits_promotion, latest_decision
+from spanflow.registry.ledger import rollback_targets
 from spanflow.registry.store import Reader, catalogues_of, open_reader
 from spanflow.registry.versions import CHAMPION, Catalogue, Version
 from spanflow.report.view import Standing

@@ -16,12 +16,12 @@ from spanflow.errors import SpanflowError
 from spanflow.files import digest
 from spanflow.registry.candidate import Candidate
 from spanflow.registry.card import description
+from spanflow.registry.embedded_store import EmbeddedStore
 from spanflow.registry.files import ModelFiles
-from spanflow.registry.promotion.ledger import Ledger
+from spanflow.registry.ledger import Ledger
+from spanflow.registry.mlflow_errors import explained
 from spanflow.registry.runs import data_tags, log_results
 from spanflow.registry.store import Reader, Store, if_missing_or_taken, local_lock, open_store, overwrite
-from spanflow.registry.store.embedded import EmbeddedStore
-from spanflow.registry.store.faults import explained
 from spanflow.registry.tracking import HISTORY, history_key
 from spanflow.registry.versions import CHALLENGER, Version
 from spanflow.version import __version__

@@ -19,7 +19,7 @@ from spanflow.workspace.experiments import Outcome, load_scored, load_splits
 from spanflow.workspace.layout import SCORED, Workspace
 
 if TYPE_CHECKING:
-    from spanflow.registry.promotion.decisions import Decision
+    from spanflow.registry.decisions import Decision
     from spanflow.report.view import ExperimentView
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,6 @@
-"""Which version is champion: the gate, its decisions, and the ledger of changes."""
+"""Which version is champion: the gate, and the moves that follow from it."""
 
-from spanflow.registry.promotion.decisions import Decision
+from spanflow.registry.decisions import Decision
 from spanflow.registry.promotion.moves import promote, rollback
 
 __all__ = ["Decision", "promote", "rollback"]

@@ -8,13 +8,13 @@ from spanflow.corpus.normalise import fingerprint
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
 from spanflow.files import digest
+from spanflow.registry.decisions import Decision, decisions_in, record, recorded
+from spanflow.registry.embedded_store import EmbeddedStore
+from spanflow.registry.ledger import History, Ledger, settled_history
 from spanflow.registry.models import fetch
-from spanflow.registry.promotion.decisions import Decision, decisions_in, record, recorded
 from spanflow.registry.promotion.gate import Gate
-from spanflow.registry.promotion.ledger import History, Ledger, settled_history
 from spanflow.registry.promotion.rule import Verdict
 from spanflow.registry.store import open_store
-from spanflow.registry.store.embedded import EmbeddedStore
 from spanflow.registry.versions import CHALLENGER, Catalogue, Version
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion

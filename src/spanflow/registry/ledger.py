@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 from spanflow.errors import Origin
 from spanflow.migrations import Stored
-from spanflow.registry.promotion.decisions import Decision, record, recorded
+from spanflow.registry.decisions import Decision, record, recorded
 from spanflow.registry.store import Reader, Store, if_missing_or_taken, overwrite
 from spanflow.registry.versions import CHAMPION, Catalogue, RunRecord
 

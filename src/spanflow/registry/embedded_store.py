@@ -18,7 +18,7 @@ from urllib.parse import quote, unquote
 from filelock import FileLock
 
 from spanflow.errors import DiskFullError, SpanflowError
-from spanflow.registry.store.schema import match_schema
+from spanflow.registry.mlflow_schema import match_schema
 from spanflow.registry.versions import Catalogue, RunRecord, Version
 
 TRACKING_URI = "MLFLOW_TRACKING_URI"

@@ -14,9 +14,9 @@ from filelock import FileLock
 from spanflow.errors import InputError
 from spanflow.files import digest
 from spanflow.redaction import without_secrets
-from spanflow.registry.store.embedded import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.store.faults import explained, quieten_mlflow
-from spanflow.registry.store.schema import match_schema
+from spanflow.registry.embedded_store import REGISTRY_URI, TRACKING_URI, EmbeddedStore
+from spanflow.registry.mlflow_errors import explained, quieten_mlflow
+from spanflow.registry.mlflow_schema import match_schema
 from spanflow.registry.versions import Catalogue, RunRecord, Version, unknown_name
 
 if TYPE_CHECKING:
