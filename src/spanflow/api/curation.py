@@ -151,10 +151,11 @@ def drift(
 
 
 def frozen_fit(workspace: Workspace, fit: Fit) -> Fit:
-    """An experiment's settings for heads on cached states. One that only fine-tunes gets the default recipe's."""
+    """An experiment's settings for heads on cached states. A student or a fine-tuned one gets the default recipe's."""
     from spanflow.pipeline.plan import planned_encoder
 
-    fit = fit if fit.frozen else default_fit({"encoder": fit.encoder, "training.device": fit.training.device})
+    if not (fit.frozen and fit.has_transformer):
+        fit = default_fit({"encoder": fit.encoder, "training.device": fit.training.device})
     return fit.model_copy(update={"encoder": planned_encoder(workspace, fit.encoder, None)})
 
 

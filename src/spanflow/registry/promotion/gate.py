@@ -194,6 +194,8 @@ class Gate:
                 f"Only dev decides, since {why}, so no quick heads can stand in for it on its {len(new):,} new "
                 "sentences. Label and add posts drawn at random, some of which join dev, or use a recipe with `frozen`"
             )
+        if not recipe.has_transformer:
+            return "Only dev decides, since it is a student, and no quick heads can stand in for what it was taught"
         log.info("Training heads that stand in for %s on the %d sentences new to %s", self.challenger, len(new), rival)
         run = self.store.run(self.challenger.run_id)
         training = recipe.training.model_copy(update={"weak_weight": run.metrics.get("weak_weight", 0) if run else 0})
