@@ -26,14 +26,14 @@ from spanflow.scoring.metrics import score
 from spanflow.tagger.lists import WordLists
 from spanflow.tagger.spelling.unmasking import Unmasker
 from spanflow.tagger.tagger import Tagger
-from spanflow.training.folds import Heads, lightened, with_weak_weight
+from spanflow.training.folds import Heads, lightened
 from spanflow.training.prepare import prepare
 
 log = logging.getLogger("benchmarks")
 
 _ABUSE = ("GENERAL", "PROFANITY", "VIOLENCE")
 _CORPORA = ("NepSA", "Slang sample")
-_ASKED, _TRAIN, _SHARE = 100, 1200, 0.3
+_ASKED, _SCORED, _TRAIN, _SHARE = 100, 500, 1200, 0.3
 _UNTAUGHT = "dashes"
 
 
@@ -102,8 +102,8 @@ def of_a_list(bench: Bench) -> Table:
     return Table("What a word list finds", method, rows, found)
 
 
-def _heads(seed: int, train: Sequence[Sentence], weak: Sequence[Sentence] = (), weight: float = 1) -> Heads:
-    return Heads(with_weak_weight(lightened(default_fit(seed, "crf"), len(train)), weight), weak=weak)
+def _heads(seed: int, train: Sequence[Sentence]) -> Heads:
+    return Heads(lightened(default_fit(seed, "crf"), len(train)))
 
 
 def _vowel_dropped(word: str, dice: random.Random) -> str:
@@ -115,9 +115,9 @@ def _copies(train: Sequence[Sentence]) -> list[Sentence]:
     return respelt_copies(train, _SHARE, tricks=[name for name in TRICKS if name != _UNTAUGHT])
 
 
-def of_a_model(bench: Bench) -> Table:
+def of_a_model(bench: Bench, corpora: Sequence[str] = _CORPORA, ways: Sequence[str] = ("default", "taught")) -> Table:
     found: dict[str, dict[str, list[float]]] = {}
-    for corpus in _CORPORA:
+    for corpus in corpora:
         folds = into_folds(sample(_splits(corpus)["train"], _TRAIN), len(SEEDS))
         gold = sample([each for each in _splits(corpus)["test"] if each.spans], _ASKED)
         tricked = {"Clean recall": gold} | {trick: list(under(trick, gold)) for trick in TRICKS}
@@ -127,7 +127,8 @@ def of_a_model(bench: Bench) -> Table:
             asked, unmasker = tricked | {"F1 in folds": held}, Unmasker.of(train)
             unmasked = {each: unmasker(each) for own in asked.values() for each in _bare(own)}
             read = list(dict.fromkeys([*(each.sentence for each in unmasked.values()), *_bare(held)]))
-            for name, taught in (("default", train), ("taught", [*train, *_copies(train)])):
+            for name in ways:
+                taught = [*train, *_copies(train)] if name == "taught" else train
                 said = dict(zip(read, _heads(seed, train).answers(taught, read), strict=True))
                 restored = {each: own.restored(said[own.sentence]) for each, own in unmasked.items()}
                 scores = {key: score(own, [restored[each] for each in _bare(own)]) for key, own in asked.items()}
@@ -157,36 +158,29 @@ def _post_f1(gold: Sequence[Sentence], found: Sequence[Sentence]) -> float:
 
 def beside_gold(bench: Bench) -> Table:
     splits, lists = _splits("NepSA"), _lists(_commonest("NepSA", 50))
-    asked, found = [*splits["dev"], *splits["test"]], {}
-    weak = _listed(lists, _bare(splits["train"]))
+    parts, posts = {"dev": splits["dev"], "test": sample(splits["test"], _SCORED)}, sample(splits["train"], _TRAIN)
+    asked, weak, found = _bare([*parts["dev"], *parts["test"]]), _listed(lists, _bare(posts)), {}
 
     def note(name: str, said: Sequence[Sentence]) -> None:
-        for part, own in (("dev", slice(len(splits["dev"]))), ("test", slice(len(splits["dev"]), None))):
-            scores = score(asked[own], said[own]) | {"post_f1": _post_f1(asked[own], said[own])}
+        for part, own in (("dev", said[: len(parts["dev"])]), ("test", said[len(parts["dev"]) :])):
+            scores = score(parts[part], own) | {"post_f1": _post_f1(parts[part], own)}
             for key in ("span_precision", "span_recall", "span_f1", "post_f1"):
                 found.setdefault(name, {}).setdefault(f"{part} {key}", []).append(scores[key])
 
     for seed in SEEDS:
-        note("The list alone", _listed(lists, _bare(asked)))
-        said = _heads(seed, weak).answers(weak, _bare(asked))
-        note("Learnt from the list", said)
-        note("Learnt from the list, with it", _listed(lists, said))
-        for size in (100, 300):
-            places = set(random.Random(seed).sample(range(len(weak)), size))
-            gold = [splits["train"][place] for place in sorted(places)]
-            said = _heads(seed, gold).answers(gold, _bare(asked))
-            note(f"{size} gold", said)
-            note(f"{size} gold, with the list", _listed(lists, said))
-            rest = [each for place, each in enumerate(weak) if place not in places]
-            said = _heads(seed, gold, rest, 0.1).answers(gold, _bare(asked))
-            note(f"{size} gold and weak labels, with the list", _listed(lists, said))
+        note("The list alone", _listed(lists, asked))
+        shuffled = random.Random(seed).sample(posts, len(posts))
+        for name, train in (("The list's labels", weak), ("100 gold", shuffled[:100]), ("300 gold", shuffled[:300])):
+            said = _heads(seed, train).answers(train, asked)
+            note(name, said)
+            note(f"{name}, with the list", _listed(lists, said))
         log.info("Seed %d: %s", seed, {name: round(own["dev span_f1"][-1], 3) for name, own in found.items()})
     shown = ("dev span_f1", "test span_precision", "test span_recall", "test span_f1", "test post_f1")
-    rows = [{"Model": name} | {key: _spread(own[key]) for key in shown} for name, own in found.items()]
+    rows = [{"Learnt from": name} | {key: _spread(own[key]) for key in shown} for name, own in found.items()]
     method = (
         f"NepSA's abuse, in percent: mean ± standard deviation over {len(SEEDS)} seeds, which also draw the gold. "
-        f"The list is the 50 commonest phrases of train, and it labels the {len(weak):,} posts of train. Beside gold, "
-        "these have the weight 0.1. A post counts as flagged if it has a span."
+        f"The list is the 50 commonest phrases of train, and labels {len(weak):,} of its posts. Test is "
+        f"{_SCORED} of its sentences. A post counts as flagged if it has a span."
     )
     return Table("A word list beside labelled sentences", method, rows, found)
 

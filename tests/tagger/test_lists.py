@@ -1,19 +1,23 @@
 """Word lists: reading them, and what they find."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from spanflow.augment.respelling import TRICKS, under
+from spanflow.augment.respelling import TRICKS, respelt_copies, under
 from spanflow.corpus.formats.word_lists import Entry, read_word_list
 from spanflow.corpus.sentence import Sentence, Span
+from spanflow.corpus.store import save_sentences
 from spanflow.corpus.words import sentence_from_text
+from spanflow.dataset.scrubbing import Post
 from spanflow.errors import InputError, Origin
 from spanflow.tagger.lists import WordLists
+from spanflow.tagger.spelling.unmasking import Unmasker
 
 WORDS = ["कमीना", "कुत्ता", "साला", "कुल", "बेवक़ूफ़", "गन्दा", "आग बबूला", "idiot", "ass", "god", "harami", "bakwas", "c++"]
 LISTS = WordLists.of(map(Entry, WORDS))
+UNMASKER = Unmasker.of([Sentence.from_words(WORDS)])
 
 
 def found(text, lists=LISTS):
@@ -119,6 +123,22 @@ def test_any_text_gives_spans_that_do_not_overlap(text):
     assert set(words) <= set(range(len(sentence)))
 
 
+@given(st.text("कमीनाुत्स लa$*.-!1\u200b\ufe0f,idot_", max_size=40))
+@example("क" + "ाी" * 2000 + " ल क")
+def test_unmasking_any_text_keeps_each_word_in_one_place(text):
+    sentence = sentence_from_text(text)
+    unmasked = UNMASKER(sentence)
+    each_word = unmasked.sentence.with_spans(Span((place,), "X") for place in range(len(unmasked.sentence)))
+    assert [word for span in unmasked.restored(each_word).spans for word in span.words] == list(range(len(sentence)))
+
+
+def test_erasing_a_post_takes_its_respelt_copies(tmp_path):
+    posts = [Sentence.from_words(f"वह तो बड़ा {word} निकला भाई".split(), [Span((3,), "X")]) for word in WORDS[:2]]
+    save_sentences(tmp_path / "a.jsonl", respelt_copies(posts, 1, tricks=["romanised"]))
+    lines = (tmp_path / "a.jsonl").read_text().splitlines()
+    assert [Post([posts[0].text]).is_in(line) for line in lines] == [True, False]
+
+
 def test_entries_are_text_and_the_longest_wins():
     lists = WordLists.of(map(Entry, ["a.*b", "(x|y)", "[", "नाक", "नाक में दम"]))
     assert found("axxb x y नाक में दम और नाक [ a.*b", lists) == ["नाक में दम", "नाक", "[", "a.*b"]
@@ -182,7 +202,7 @@ def test_a_list_reads_alike_however_it_was_saved(tmp_path, name, content):
     ("content", "message"),
     [
         ("ok\nसाला\n".encode("cp1252", "replace"), "a.csv:2: this entry's letters were lost"),
-        ("साला\n".encode("utf-16"), "a.csv:1: .*not UTF-8"),
+        ("साला\n".encode("utf-16"), "a.csv:1: this is not UTF-8 text. Save the list as xlsx"),
         (b"a,b,c\n", "a.csv:1: a row of a word list has one entry"),
     ],
 )

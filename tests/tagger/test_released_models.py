@@ -28,7 +28,7 @@ def test_a_released_model_gives_its_recorded_output(name):
     tolerance = 0.01 if name.endswith("exported") else 2e-4 if name in OF_FORMAT_1 else 1e-3
     for span in (span for record in recorded for span in record["spans"]):
         span["score"] = pytest.approx(span["score"], abs=tolerance)
-    assert as_recorded(found) == recorded
+    assert as_recorded(found) == as_recorded(recorded)
 
 
 def test_a_released_calibration_gives_its_recorded_scores_and_threshold(tmp_path):

@@ -16,6 +16,7 @@ from spanflow.settings.reading import ReadOptions
 
 _ENTRY = re.compile(r"(word|phrase|term|keyword|expression)s?|entry|entries|text|शब्द", re.IGNORECASE)
 _DETAIL = re.compile(r"type|label|category|class|tag|context|प्रकार|श्रेणी|संदर्भ", re.IGNORECASE)
+_SAVE_AGAIN = "Save the list as xlsx or as CSV UTF-8"
 _BEFORE_A_TYPE = re.compile(r"\t|,(?= *[A-Z][A-Z_-]+\s*$)")
 
 
@@ -46,10 +47,15 @@ def _rows(source: Source) -> Iterator[Row]:
         yield from (Row(_BEFORE_A_TYPE.split(line), source.at(number)) for number, line in lines)
 
 
-def read_word_list(path: Path, name: str | None = None, *, encoding: str = "utf-8") -> list[Entry]:
+def read_word_list(path: Path, name: str | None = None) -> list[Entry]:
     """The entries of a file, which messages call `name`. A first row such as `word, type` is a header."""
-    with open_source(path, ReadOptions(encoding=encoding), "gold", Notes(), name) as source:
-        rows = [Row([from_text_cell(cell.strip()) for cell in row.cells], row.origin) for row in _rows(source)]
+    try:
+        with open_source(path, ReadOptions(), "gold", Notes(), name) as source:
+            rows = [Row([from_text_cell(cell.strip()) for cell in row.cells], row.origin) for row in _rows(source)]
+    except InputError as error:
+        if "--encoding" not in error.message:  # a list has no reading options
+            raise
+        raise InputError(f"this is not UTF-8 text. {_SAVE_AGAIN}", error.origin) from None
     rows, columns = [row for row in rows if any(row.cells)], None
     if rows and any(map(_ENTRY.fullmatch, rows[0].cells[: None if any(map(_DETAIL.fullmatch, rows[0].cells)) else 1])):
         header = rows.pop(0).cells
@@ -64,6 +70,6 @@ def read_word_list(path: Path, name: str | None = None, *, encoding: str = "utf-
                 origin,
             )
         if "??" in text and not text.strip("? "):
-            raise InputError("this entry's letters were lost in saving. Save the list as xlsx or as CSV UTF-8", origin)
+            raise InputError(f"this entry's letters were lost in saving. {_SAVE_AGAIN}", origin)
         entries.append(Entry(text, detail, origin))
     return entries

@@ -17,7 +17,7 @@ from spanflow.tagger.spelling.scripts import DEVANAGARI
 
 LONGEST_WORD = 40
 """Tricks are undone in words of up to so many letters."""
-_MOST_READINGS = 16
+_MOST_READINGS, _MOST_STARS = 16, 6
 
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]+")
 _TYPED_APART = {"ओ": "अा++े++|अो", "औ": "अा++ै++|अौ", "आ": "अा++", "ो": "(?<!ा)ा++े++", "ौ": "(?<!ा)ा++ै++", "'": "’"}
@@ -90,7 +90,8 @@ def readings(word: str) -> list[str]:
             parts.append([meant] if found.lastindex == 2 or not meant.isalpha() else [meant, meant * 2])
     if len(parts) > LONGEST_WORD:
         return []
-    return [plain(each) for each in map("".join, islice(product(*parts), _MOST_READINGS)) if each[:1] not in "*"]
+    spelt = (re.sub(r"\*{5,}", "****", "".join(each)) for each in islice(product(*parts), _MOST_READINGS))
+    return [plain(each) for each in spelt if each[:1] not in "*" and each.count("*") <= _MOST_STARS]
 
 
 class Piece(NamedTuple):

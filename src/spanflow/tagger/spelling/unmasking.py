@@ -173,7 +173,7 @@ class Unmasker:
 
     def _probability(self, word: str) -> float:
         """The log probability of a word. A hash can be another word's, so even a known one must be spelt plausibly."""
-        spelling, count = self._likelihood(f"{sounds(word)}$"), self._count(word)
+        spelling, count = self._likelihood(f"{sounds(word[: 2 * LONGEST_WORD])}$"), self._count(word)
         return min(math.log(count / self._words), spelling + 5 * _UNKNOWN) if count else spelling - _UNKNOWN
 
     def _count_of(self, word: str) -> int:
