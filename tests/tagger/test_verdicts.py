@@ -67,9 +67,10 @@ def test_lists_overrule_the_model_and_its_verdict_in_every_form_of_it(model, tmp
 def test_a_list_alone_is_a_model_and_tag_can_write_only_what_it_flags(tmp_path, cli):
     write_unlearnt(tmp_path / "model")
     WordLists.of([Entry("कमीना")]).write(tmp_path / "model")
+    assert cli("export", "--model", tmp_path / "model", tmp_path / "copy").status == 0
     (tmp_path / "in.txt").write_text("नमस्ते\n\nतू kameena है\n")
     every, flagged = (
-        cli("tag", "--model", tmp_path / "model", tmp_path / "in.txt", *more).out.splitlines()
+        cli("tag", "--model", tmp_path / "copy", tmp_path / "in.txt", *more).out.splitlines()
         for more in ([], ["--only-flagged", "--to", "csv"])
     )
     assert [(row["text_score"], row["flagged"]) for row in map(json.loads, every)] == [

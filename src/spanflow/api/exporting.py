@@ -61,6 +61,9 @@ def export(
     source, target = model_folder(model), Path(folder).expanduser()
     if to == "hf":
         return _to_hugging_face(str(model), source, target, force)
+    if to == "onnx" and Manifest.read(source).runtime == "lists":
+        Tagger.load(source).save(target)
+        return "a model of only word lists, which the small install runs as they are"
     rules = Manifest.read(source).word_rules if text is None else WORD_RULES
     held_out = dev_split_of(name) if dev is None else sentences_of(dev, "dev", read, rules)
     from spanflow.tagger.export import run

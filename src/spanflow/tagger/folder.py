@@ -69,6 +69,11 @@ class Manifest(Settings):
     """A text that the model doubts more than this is tagged by the model in its `TEACHER` folder."""
 
     @property
+    def flat(self) -> bool:
+        """Whether the head's spans never overlap or have gaps."""
+        return not (self.head.kind == "spans" and (self.head.gaps or self.head.overlaps))
+
+    @property
     def lower_layers(self) -> tuple[int, ...]:
         """The layers that are read beside the encoder's last."""
         return (self.context.layers or ())[:-1] if self.context else ()
@@ -122,18 +127,13 @@ def write_unlearnt(folder: Path) -> None:
     write_versioned(folder / TRAINED_ON, {"keys": []})
 
 
-def with_thresholds(calibration: Calibration, threshold: float, flag_threshold: float | None) -> Calibration:
-    """With these thresholds for spans and for texts. 0 for the first and None for the second change nothing."""
-    if flag_threshold is not None:
-        texts = (calibration.texts or Calibration()).model_copy(update={"threshold": flag_threshold})
-        calibration = calibration.model_copy(update={"texts": texts})
-    return calibration.model_copy(update={"threshold": threshold or calibration.threshold})
-
-
 def write_threshold(source: Path, target: Path, threshold: float, flag_threshold: float | None = None) -> None:
-    """Write into `target` the file by which the model in `source` gets these thresholds, if any is given."""
-    if (threshold or flag_threshold is not None) and (calibration := read_calibration(source)):
-        write_calibration(target, with_thresholds(calibration, threshold, flag_threshold))
+    """Write into `target` the file by which the model in `source` gets these thresholds. 0 and None change nothing."""
+    if (threshold or flag_threshold is not None) and (own := read_calibration(source)):
+        texts = own.texts
+        if flag_threshold is not None:
+            texts = (texts or Calibration()).model_copy(update={"threshold": flag_threshold})
+        write_calibration(target, own.model_copy(update={"threshold": threshold or own.threshold, "texts": texts}))
 
 
 def write_choices(

@@ -239,8 +239,7 @@ class Tagger:
     @property
     def flat(self) -> bool:
         """Whether tags can say all that the model gives: its spans never overlap or have gaps."""
-        head = self._manifest.head
-        return not (head.kind == "spans" and (head.gaps or head.overlaps)) and (not self.teacher or self.teacher.flat)
+        return self._manifest.flat and (not self.teacher or self.teacher.flat)
 
     @property
     def threshold(self) -> float:

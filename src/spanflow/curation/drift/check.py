@@ -76,6 +76,8 @@ def observe(tagger: Tagger, sentences: Sequence[Sentence]) -> list[Observation]:
 
 def stored_profile(tagger: Tagger) -> Profile:
     profile = Profile.read(tagger.folder)
+    if not tagger.has_learnt:
+        raise InputError("this model is only word lists, so it has no training text to compare new text with")
     if profile is None:
         raise InputError(
             "this model is from an earlier release, and has no profile of its training text. "

@@ -1,7 +1,6 @@
 """Predictions, metrics and plots. It decodes saved word scores, so another decoder or threshold needs no training."""
 
 from functools import cached_property
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 from spanflow.augment.respelling import TRICKS, under
@@ -16,7 +15,7 @@ from spanflow.files import read_json, read_versioned, write_json
 from spanflow.pipeline.plan import Planner, QuickPlan, Subject
 from spanflow.settings.base import Metric
 from spanflow.settings.model import Decoder, Flag
-from spanflow.workspace.experiments import dataset_hashes, load_scored, load_splits
+from spanflow.workspace.experiments import dataset_hashes, load_scored
 from spanflow.workspace.layout import SCORED, DataFolder, RunFolder, Workspace
 
 if TYPE_CHECKING:
@@ -79,12 +78,8 @@ class _Model:
     """The trained model with the experiment's lists. It is loaded only for text that has no saved scores."""
 
     def __init__(self, folder: RunFolder, decoder: str, lists: "WordLists | None") -> None:
-        self._trained, self._folder, self._decoder, self._lists = (
-            folder.trained,
-            folder.trained / "model",
-            decoder,
-            lists,
-        )
+        self._trained, self._folder = folder.trained, folder.trained / "model"
+        self._decoder, self._lists = decoder, lists
 
     @cached_property
     def _tagger(self) -> "Tagger":
@@ -104,8 +99,7 @@ class _Model:
         if manifest.runtime == "lists" or manifest.hands_over_above is not None or not gold:
             return list(self._tagger.stream(gold)) if gold else []
         calibration = read_calibration(self._folder)
-        flat = not (manifest.head.kind == "spans" and (manifest.head.gaps or manifest.head.overlaps))
-        found = decode_saved(self._trained, split, gold, self._decoder, calibration, self._lists, flat=flat)
+        found = decode_saved(self._trained, split, gold, self._decoder, calibration, self._lists, flat=manifest.flat)
         unmasker = Unmasker.read(self._folder) if (self._folder / SPELLINGS).is_file() else None
         disguised = [each for each in gold if unmasker and unmasker(each).sentence is not each]
         anew = dict(zip(disguised, self._tagger.stream(disguised), strict=True)) if disguised else {}
@@ -134,7 +128,8 @@ def run(workspace: Workspace, name: str) -> None:
     data, folder = workspace.data(name), workspace.run(name)
     plan = EvaluatePlan.load(folder)
     gold = {split: load_scored(data, split) for split in SCORED}
-    lists = word_lists(workspace, plan.lists, chain(*load_splits(data).values())) if plan.lists else None
+    typed = (each for split in ("train", "dev") for each in load_sentences(data.corpus(split)))
+    lists = word_lists(workspace, plan.lists, typed) if plan.lists else None
     if lists:
         lists.write(folder.lists.parent)
     model, measured = _Model(folder, plan.decoder, lists), SCORED if any(gold["dev"]) else ()

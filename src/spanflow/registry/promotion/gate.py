@@ -98,7 +98,7 @@ class Gate:
             if champion and is_list_edit(ours, fetch(self.store, champion)):
                 self._tag(self.challenger, [])
                 new, old = (self._answers(each, gold) if gold else [] for each in (self.challenger, champion))
-                return judge_edit(gold, new, old, self.metric, self.settings)
+                return judge_edit(gold, new, old, self.metric, self.settings, self.challenger)
         if not has_spans and (ours / LISTS).is_file():
             return Verdict(False, "it can't be compared with the champion until dev has labelled spans")
         return None

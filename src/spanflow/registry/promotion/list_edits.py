@@ -4,6 +4,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from spanflow.cache import remembered_sha256
@@ -15,12 +16,12 @@ from spanflow.registry.promotion.rule import Verdict
 from spanflow.registry.register import register
 from spanflow.registry.runs import flatten
 from spanflow.registry.store import open_reader, open_store
-from spanflow.registry.versions import CHAMPION, TAGGER
+from spanflow.registry.versions import CHAMPION, TAGGER, Version
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.statistics import Lead, sentence_counts
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
-from spanflow.tagger.fingerprint import hashes_of
+from spanflow.tagger.fingerprint import DamagedModelError, hashes_of
 from spanflow.tagger.folder import (
     CALIBRATION,
     LISTS,
@@ -60,33 +61,31 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
     So an edit takes effect even while newer weights are refused. With no champion, and no scores by which `trained`
     could earn the place, the lists alone are registered.
     """
-    wanted = trained.lists and trained.lists.read_bytes()
+    wanted = trained.lists.read_bytes() if trained.lists else None
     with open_reader(state) as reader:
         catalogue = reader.catalogue(trained.name)
-    champion = catalogue.versions.get(catalogue.aliases.get(CHAMPION, 0))
-    if (
-        champion
-        and (champion.local or not wanted)
-        and wanted == (champion.local and _lists_in(champion.local / TAGGER))
-    ):
+    if champion := catalogue.versions.get(catalogue.aliases.get(CHAMPION, 0)):
+        # Looking into a champion on a server means fetching it, which an experiment with no lists is spared.
+        is_needless = wanted == _lists_in(champion.local / TAGGER) if champion.local else wanted is None
+    else:
+        is_needless = bool(trained.metrics) or wanted is None or Manifest.read(trained.model).runtime == "lists"
+    if is_needless:
         return None
-    if not champion and (trained.metrics or not wanted or Manifest.read(trained.model).runtime == "lists"):
-        return None
-    with tempfile.TemporaryDirectory(dir=state) as scratch:
-        model = Path(scratch, TAGGER)
+    # What to do about a damaged champion is the gate's to say.
+    with tempfile.TemporaryDirectory(dir=state) as scratch, suppress(DamagedModelError):
+        model, decoder = Path(scratch, TAGGER), trained.decoder
         trained_on: set[str] = set()
         settings: dict[str, object] = {}
         if champion:
             with open_store(state) as store:
-                run = store.run(champion.run_id)
-                settings |= {key: own for key, own in run.params.items() if key != "fingerprint"} if run else {}
-                source = fetch(store, champion)
-            copy_model(source, model, decoder=Manifest.read(source).decoder)
-            trained_on = read_trained_on(source) or trained_on
+                source, run = fetch(store, champion), store.run(champion.run_id)
             own = {name: found for name, found in _learnt(trained.model).items() if name != MANIFEST}
-            is_same = own.items() <= _learnt(model).items() and trained.decoder == Manifest.read(model).decoder
-            if is_same or wanted == _lists_in(model):
+            decoder = Manifest.read(source).decoder
+            if wanted == _lists_in(source) or (decoder == trained.decoder and own.items() <= _learnt(source).items()):
                 return None
+            copy_model(source, model, decoder=decoder)
+            trained_on = read_trained_on(source) or trained_on
+            settings |= {key: value for key, value in run.params.items() if key != "fingerprint"} if run else {}
         else:
             write_unlearnt(model)
         (model / LISTS).unlink(missing_ok=True)
@@ -96,17 +95,23 @@ def register_relisted(state: Path, trained: Candidate) -> int | None:
         relisted = Candidate(
             name=trained.name,
             model=model,
-            decoder=Manifest.read(model).decoder if champion else trained.decoder,
+            decoder=decoder,
             metric=trained.metric,
             trained_on=trained_on,
             settings=settings,
             datasets=trained.datasets,
         )
         return register(state, relisted).version
+    return None
 
 
 def judge_edit(
-    gold: Sequence[Sentence], new: Sequence[Sentence], old: Sequence[Sentence], metric: Metric, settings: Promotion
+    gold: Sequence[Sentence],
+    new: Sequence[Sentence],
+    old: Sequence[Sentence],
+    metric: Metric,
+    settings: Promotion,
+    version: Version,
 ) -> Verdict:
     """Whether an edit stands, and why. The sentences that it changed are only logged, since reasons hold no text."""
     changed = [sides for sides in zip(gold, new, old, strict=True) if sides[1] != sides[2]]
@@ -121,5 +126,5 @@ def judge_edit(
         f"{_ONLY}. That changes {counted(len(changed), 'dev sentence')}, and is {'' if is_worse else 'not '}"
         f"detectably worse: {TITLES[metric]} {lead.ours:.1%} against {lead.theirs:.1%}"
     )
-    advice = ". `spanflow promote --force` overrules this" if is_worse else ""
+    advice = f". `spanflow promote {version.name} {version.number} --force` overrules this" if is_worse else ""
     return Verdict(not is_worse, reason + advice, {"challenger": lead.ours, "champion": lead.theirs})

@@ -93,7 +93,7 @@ def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: floa
 
 def require_exportable(model: Path, dev: Sequence[Sentence]) -> None:
     if Manifest.read(model).runtime == "lists":
-        raise InputError("this model is only word lists, which the small install runs as they are; copy its folder")
+        raise InputError("this model is only word lists, so it has no network to make smaller or to learn from")
     if not has_float_weights(model):
         raise InputError(f"{model} is already an exported model; give the model that it was made from")
     if not any(sentence.spans for sentence in dev):
