@@ -21,7 +21,7 @@ from spanflow.files import read_json, write_json
 from spanflow.pipeline import stages
 from spanflow.pipeline.console import explain, full_disk_behind
 from spanflow.pipeline.dvc_cache import restored_on_failure
-from spanflow.pipeline.graph import Stage, address_of, in_order, reading_errors
+from spanflow.pipeline.graph import Stage, in_order, reading_errors, stage_of
 from spanflow.pipeline.processes import error_as_json, error_from, uninterrupted
 from spanflow.workspace.layout import Workspace
 
@@ -55,7 +55,7 @@ class Repository:
             self._repo._reset()
             with reading_errors():
                 graph = self._repo.index.graph
-            self._loaded = {address_of(self.workspace, stage): stage for stage in graph}
+            self._loaded = {stage_of(self.workspace, stage).address: stage for stage in graph}
             self._items, self._ordered = items, in_order(self.workspace, graph, items)
         return self._ordered
 

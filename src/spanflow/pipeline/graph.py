@@ -63,19 +63,15 @@ def read_stages(workspace: Workspace, items: Sequence[str | None]) -> list[Stage
         return in_order(workspace, repo.index.graph, items)
 
 
-def _plain(workspace: Workspace, stage: Any) -> Stage:
+def stage_of(workspace: Workspace, stage: Any) -> Stage:
     return Stage(Path(stage.path).relative_to(workspace.root.resolve()).as_posix(), getattr(stage, "name", None) or "")
-
-
-def address_of(workspace: Workspace, stage: Any) -> str:
-    return _plain(workspace, stage).address
 
 
 def in_order(workspace: Workspace, graph: Any, items: Sequence[str | None]) -> list[Stage]:
     """One topological order of DVC's graph, in which all the data stages come before any training."""
     import networkx
 
-    stages = {each: _plain(workspace, each) for each in graph if getattr(each, "name", None)}
+    stages = {each: stage_of(workspace, each) for each in graph if getattr(each, "name", None)}
     known = {stage.item for stage in stages.values() if stage.kind in ("plan", "ingest", "train")}
     stages = {each: replace(stage, shared=stage.item not in {*known, None}) for each, stage in stages.items()}
     place = {item: index for index, item in enumerate(items)}

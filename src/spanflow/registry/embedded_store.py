@@ -18,6 +18,7 @@ from urllib.parse import quote, unquote
 from filelock import FileLock
 
 from spanflow.errors import DiskFullError, SpanflowError
+from spanflow.files import sha256_of
 from spanflow.registry.mlflow_schema import match_schema
 from spanflow.registry.versions import Catalogue, RunRecord, Version
 
@@ -159,3 +160,30 @@ class EmbeddedStore:
                     f"WHERE substr({column}, 1, :size) = :old",
                     {"old": old, "new": new, "size": len(old)},
                 )
+
+
+def shared_folder(state: Path) -> Path:
+    return state / "mlflow" / "files"
+
+
+def store_once(state: Path, source: Path, content: str, target: Path) -> None:
+    """Give `target` the bytes of `source`, whose hash is `content`. It is a plain copy on a disk without hard links.
+
+    A file is stored once, however many versions hold it: each version's is a hard link to the file named after its hash
+    in one folder. So a version is a whole MLflow model to any program, and the disk counts the users. Nothing is linked
+    to a file outside the registry, which could be rewritten in place.
+    """
+    shared = shared_folder(state) / content
+    for folder in (shared.parent, target.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        if sha256_of(shared) == content:
+            target.hardlink_to(shared)
+            return
+        shared.unlink()
+    shutil.copyfile(source, target)
+    if sha256_of(target) != content:
+        raise SpanflowError(f"{source} changed while it was being registered; run the command again")
+    with suppress(OSError):
+        target.chmod(target.stat().st_mode & 0o444)
+        shared.hardlink_to(target)

@@ -7,9 +7,8 @@ from spanflow.cache import remembered_sha256
 from spanflow.files import digest
 from spanflow.registry.candidate import Candidate
 from spanflow.registry.card import model_card
-from spanflow.registry.embedded_store import EmbeddedStore
+from spanflow.registry.embedded_store import EmbeddedStore, store_once
 from spanflow.registry.package import save_package
-from spanflow.registry.shared_files import store_once
 from spanflow.registry.store import Store
 from spanflow.registry.versions import TAGGER, local_path
 from spanflow.tagger.fingerprint import hashes_of

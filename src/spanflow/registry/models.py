@@ -12,8 +12,8 @@ from spanflow.cache import cache_folder
 from spanflow.errors import InputError
 from spanflow.files import digest
 from spanflow.registry.embedded_store import REGISTRY_URI, TRACKING_URI, EmbeddedStore
-from spanflow.registry.store import Store, open_reader, open_store
-from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version, unknown_name
+from spanflow.registry.store import Store, known_catalogue, open_reader, open_store
+from spanflow.registry.versions import CHAMPION, TAGGER, Catalogue, Version
 from spanflow.tagger.fingerprint import DamagedModelError, ModelFolder, fingerprint_of
 
 _REFERENCE = re.compile(
@@ -33,17 +33,11 @@ def locate_version(model: str, state: Path | None) -> ModelFolder:
         if not (folder / TAGGER).is_dir():
             raise InputError(f"{model} is an MLflow model, but not one that spanflow made")
         return ModelFolder.at(folder / TAGGER)
+    if EmbeddedStore.chosen(state) and (version := look_up(model, state)[1]).local:
+        return _in_place(version, version.local)
     reference = _reference(model, state)
-    name = reference["name"]
-    if embedded := EmbeddedStore.chosen(state):
-        catalogue = embedded.catalogue(name)
-        if not catalogue.versions:
-            raise unknown_name(name, embedded.names(), embedded.place)
-        version = _choose(catalogue, reference)
-        if version.local:
-            return _in_place(version, version.local)
     with open_store(state) as store:
-        return _locate(store, _choose(store.known(name), reference))
+        return _locate(store, _choose(known_catalogue(store, reference["name"]), reference))
 
 
 def fetch(store: Store, version: Version) -> Path:
@@ -72,9 +66,7 @@ def look_up(model: str, state: Path | None) -> tuple[Catalogue, Version]:
     """The version that a registered name or a `models:/` URI means now, and the catalogue that it is in."""
     reference = _reference(model, state)
     with open_reader(state) as reader:
-        catalogue = reader.catalogue(reference["name"])
-        if not catalogue.versions:
-            raise unknown_name(catalogue.name, reader.names(), reader.place)
+        catalogue = known_catalogue(reader, reference["name"])
     return catalogue, _choose(catalogue, reference)
 
 

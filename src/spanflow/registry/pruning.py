@@ -9,10 +9,9 @@ from pathlib import Path
 
 from spanflow.errors import DiskFullError, InputError
 from spanflow.registry.decisions import awaits_promotion
-from spanflow.registry.embedded_store import EmbeddedStore
+from spanflow.registry.embedded_store import EmbeddedStore, shared_folder
 from spanflow.registry.ledger import read_history, rollback_targets
 from spanflow.registry.models import cached_folder, numbered
-from spanflow.registry.shared_files import shared_folder
 from spanflow.registry.store import Reader, Store, catalogues_of, local_lock, open_reader, open_store, overwrite
 from spanflow.registry.versions import CHAMPION, EXPORTED, TAGGER, Catalogue, Version
 

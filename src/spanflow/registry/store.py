@@ -130,14 +130,6 @@ class Store:
             return Catalogue(name, versions, aliases, model.tags)
         return Catalogue(name)
 
-    def known(self, name: str) -> Catalogue:
-        """The catalogue of a name that has versions."""
-        catalogue = self.catalogue(name)
-        if not catalogue.versions:
-            names = [other for other in self.names() if other != name]
-            raise unknown_name(name, names, self.place)
-        return catalogue
-
 
 Reader = Store | EmbeddedStore
 """Either answers `place`, `names`, `catalogue` and `run`."""
@@ -185,13 +177,21 @@ def open_reader(state: Path | None) -> Iterator[Reader]:
             yield store
 
 
+def known_catalogue(reader: Reader, name: str) -> Catalogue:
+    """The catalogue of a name that has versions."""
+    catalogue = reader.catalogue(name)
+    if not catalogue.versions:
+        raise unknown_name(name, [other for other in reader.names() if other != name], reader.place)
+    return catalogue
+
+
 def catalogues_of(reader: Reader, names: Collection[str] | None, optional: Collection[str] = ()) -> list[Catalogue]:
     """Those of `names`, or else of all models, that have versions. A name without any must be in `optional`."""
-    known = reader.names()
+    present = reader.names()
     for name in names or ():
-        if name not in known and name not in optional:
-            raise unknown_name(name, known, reader.place)
-    found = (reader.catalogue(name) for name in known if names is None or name in names)
+        if name not in present and name not in optional:
+            raise unknown_name(name, present, reader.place)
+    found = (reader.catalogue(name) for name in present if names is None or name in names)
     return [catalogue for catalogue in found if catalogue.versions]
 
 

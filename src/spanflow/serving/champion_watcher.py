@@ -23,7 +23,7 @@ from spanflow.tagger.fingerprint import fingerprint_of
 from spanflow.tagger.several import Taggers
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
-from spanflow.workspace.models import find_model
+from spanflow.workspace.models import locate_model
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class Follower:
         """Why `current` may be out of date. Anyone may read it, so the details go to the log."""
         given = Path(model).expanduser()
         # Only a folder is looked for here: finding a registered name would download it twice.
-        folder = find_model(model, workspace) if given.exists() else None
+        folder = locate_model(model, workspace).checked() if given.exists() else None
         if folder and given in (folder, folder.parent):
             self._catalogue = Catalogue(given.resolve().name)
             self.current = Loaded(self._tried(folder), fingerprint_of(folder)[:12])

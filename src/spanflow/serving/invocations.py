@@ -19,6 +19,11 @@ class TooLargeError(InputError):
     """A request is past one of the limits."""
 
 
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"the request has over {MAX_BYTES:,} bytes; send several smaller ones")
+
+
 def check_texts(texts: list[Any]) -> None:
     if len(texts) > MAX_TEXTS:
         raise TooLargeError(f"{len(texts):,} texts are more than the limit of {MAX_TEXTS:,}; send several requests")
@@ -37,8 +42,7 @@ def check_texts(texts: list[Any]) -> None:
 
 def texts_of(body: bytes, media_type: str) -> list[str]:
     """The texts of a request in any of MLflow's JSON shapes, or in CSV."""
-    if len(body) > MAX_BYTES:
-        raise TooLargeError(f"the request has over {MAX_BYTES:,} bytes; send several smaller ones")
+    check_size(len(body))
     try:
         text = body.decode("utf-8-sig")
         texts = _from_csv(text) if media_type == _CSV else _from_json(json.loads(text))

@@ -12,8 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.registry.versions import MAX_BYTES
-from spanflow.serving.invocations import TooLargeError, check_texts
+from spanflow.serving.invocations import check_size, check_texts
 
 T = TypeVar("T")
 
@@ -104,20 +103,15 @@ class Refusal(BaseModel):
     message: str
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise TooLargeError(f"the request has over {MAX_BYTES:,} bytes; send several smaller ones")
-
-
 async def read_body(request: Request) -> bytes:
     """A body that declares too many bytes is refused unread; one that declares none, as soon as it has too many."""
-    _check_size(int(request.headers.get("content-length", 0)))
+    check_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
     try:
         async with asyncio.timeout(READ_SECONDS):
             async for chunk in request.stream():
                 body += chunk
-                _check_size(len(body))
+                check_size(len(body))
     except (TimeoutError, ClientDisconnect) as error:
         message = f"the body did not arrive within {READ_SECONDS} seconds"
         raise HTTPException(408, message, {"Connection": "close"}) from error

@@ -11,9 +11,8 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 
 from spanflow.errors import InputError
-from spanflow.pipeline.job import TrainingJob
 from spanflow.pipeline.processes import Child, share_of_machine, stop
-from spanflow.pipeline.stages.train import TrainPlan
+from spanflow.pipeline.stages.train import TrainingJob, TrainPlan
 from spanflow.settings.model import Fit
 from spanflow.storage import s3
 from spanflow.version import __version__

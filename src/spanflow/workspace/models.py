@@ -8,11 +8,6 @@ from spanflow.tagger.folder import MANIFEST, Manifest
 from spanflow.workspace.layout import Workspace
 
 
-def find_model(model: Path | str, workspace: Workspace | None, start: Path = Path()) -> Path:
-    """The folder of a model, given by a folder, a registered name or a URI. A damaged version is refused."""
-    return locate_model(model, workspace, start).checked()
-
-
 def locate_model(model: Path | str, workspace: Workspace | None, start: Path = Path()) -> ModelFolder:
     """A folder that holds no model yields to a registered model of its name: an experiment may be called `data`."""
     folder = start / Path(model).expanduser()

@@ -1,9 +1,13 @@
 """The model in the form that it ships in, its learning curves and its word scores on dev and test."""
 
+import gc
+import logging
 import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from spanflow.pipeline.job import TrainingJob
 from spanflow.pipeline.plan import Plan, Planner, Subject, planned_encoder
 from spanflow.pipeline.processes import uninterrupted
 from spanflow.pipeline.stages.register import RegisterPlan
@@ -16,7 +20,38 @@ from spanflow.workspace.layout import Workspace
 if TYPE_CHECKING:
     from spanflow.training.history import Epoch
 
+log = logging.getLogger(__name__)
+
 SLOW_IMPORTS = ("torch", "spanflow.training.run", "mlflow", "transformers.modeling_utils")
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    prepared: Path
+    fit: Fit
+    """Its encoder is a folder, or a Hub model with its commit."""
+    keep_weights: bool
+    teacher: Path | None
+    """The model whose encoder's weights training starts with, or to which a student hands what it doubts."""
+    export: Export | None = None
+    """Without it the model stays as it was trained, as in a sweep."""
+
+    def run(self, out: Path, checkpoints: Path, on_epoch: "Callable[[Epoch, str], None] | None" = None) -> None:
+        from spanflow.training.run import train
+
+        history = train(
+            self.prepared,
+            self.fit,
+            out,
+            checkpoints,
+            keep_weights=self.keep_weights,
+            teacher=self.teacher,
+            export=self.export,
+            on_epoch=on_epoch,
+        )
+        if history.form:
+            log.info("The model ships as %s", history.form)
+        gc.collect()  # the process lives on, and the network is held in cycles
 
 
 class TrainPlan(Plan):

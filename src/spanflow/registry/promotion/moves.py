@@ -14,7 +14,7 @@ from spanflow.registry.ledger import History, Ledger, settled_history
 from spanflow.registry.models import fetch
 from spanflow.registry.promotion.gate import Gate
 from spanflow.registry.promotion.rule import Verdict
-from spanflow.registry.store import open_store
+from spanflow.registry.store import known_catalogue, open_store
 from spanflow.registry.versions import CHALLENGER, Catalogue, Version
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
@@ -68,7 +68,7 @@ def promote(
         if history and (known := _known_answer(request, asked, history, decisions_in(asked.tags))):
             return known
     with open_store(state) as store:
-        asked = _asked(store.known(name), version)
+        asked = _asked(known_catalogue(store, name), version)
         gate, ledger = Gate(store, asked, dev, metric, settings, train, weak), Ledger(store, name)
         while True:
             history = ledger.history()
@@ -81,7 +81,7 @@ def promote(
 def rollback(state: Path, name: str) -> Decision:
     """Restore the champion before this one. Each further rollback goes one step further back."""
     with open_store(state) as store:
-        store.known(name)
+        known_catalogue(store, name)
         ledger = Ledger(store, name)
         history, versions = ledger.history(), store.catalogue(name).versions
         usable = {number for number, version in versions.items() if not version.pruned}
