@@ -10,8 +10,8 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from spanflow.operations.run_summary import as_text
 from spanflow.pipeline.run import PipelineRun
-from spanflow.pipeline.summary import as_text
 from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
 from tests.conftest import ROOT

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from dvc.repo import Repo
 
-from spanflow.pipeline.stages.promote import NO_PROMOTE_VARIABLE
+from spanflow.pipeline.dvc_repo import NO_PROMOTE_VARIABLE
 from spanflow.registry.overview import list_models
 from tests.support.registry import runs_of
 from tests.support.workspaces import BIN, command, commit_all, copy_of, edit_params, make_workspace, run_stages

@@ -11,6 +11,7 @@ from spanflow.files import read_json
 from spanflow.pipeline import stages as supplied
 from spanflow.pipeline.plan import PACKAGE, Planner
 from spanflow.pipeline.run import PipelineRun
+from spanflow.pipeline.stage_table import STAGES, run_stage_work
 from spanflow.pipeline.stages import ingest, plan
 from spanflow.pipeline.stages.train import TrainPlan
 from spanflow.settings.loading import load_params
@@ -123,7 +124,7 @@ def test_code_that_has_moved_away_from_a_stages_patterns_is_an_error(workspace, 
 
 
 def test_the_table_of_stages_has_those_of_dvc_yaml_in_their_order():
-    assert list(supplied.STAGES) == list(YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"])
+    assert list(STAGES) == list(YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"])
 
 
 def test_what_dvc_does_not_watch_is_noticed_and_planned(workspace):
@@ -142,8 +143,8 @@ def test_the_manuals_recipe_adds_a_stage(workspace, tmp_path, monkeypatch, reque
     with (workspace.root / "dvc.yaml").open("a") as file:
         file.write(entry)
     monkeypatch.setattr(supplied, "__path__", [*supplied.__path__, str(tmp_path)])
-    monkeypatch.setitem(supplied.STAGES, "count", "CountPlan")
+    monkeypatch.setitem(STAGES, "count", "CountPlan")
     kinds = [stage.kind for stage in PipelineRun.plan(workspace).stages]
     for kind in kinds[: kinds.index("count") + 1]:
-        supplied.run_stage_work(workspace, kind, "mine")
+        run_stage_work(workspace, kind, "mine")
     assert read_json(workspace.run("mine").path / "count.json") == 24

@@ -1,6 +1,6 @@
 import pytest
 
-from spanflow.pipeline.summary import larger_model
+from spanflow.operations.run_summary import larger_model
 from spanflow.settings.model import Fit
 
 XLM_R = "--set encoder=xlm-r --set training.learning_rate=5e-5"

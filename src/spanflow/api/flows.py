@@ -6,12 +6,12 @@ from spanflow.libraries import NO_CALLS_HOME
 from spanflow.operations.batch import Batch, BatchSummary
 from spanflow.operations.cluster import ClusterBatch, RemoteFile, tag_on_dask
 from spanflow.operations.deployments import PlannedDeployment, plan_deployments
+from spanflow.operations.run_summary import as_markdown
 from spanflow.pipeline.dvc_cache import push
 from spanflow.pipeline.executor import only_run, run_stage
 from spanflow.pipeline.graph import Stage
 from spanflow.pipeline.processes import share_of_machine
 from spanflow.pipeline.run import PipelineRun, Summary
-from spanflow.pipeline.summary import as_markdown
 from spanflow.redaction import hide_secrets_in_logs
 from spanflow.scoring.sweeps import SweepResult
 from spanflow.settings.loading import Configuration, load_params

@@ -26,7 +26,7 @@ def run(
     """Run the pipeline, from the raw corpus to a registered model. Only what has changed runs again."""
     with stopping_on_signals("Stopped. The same command goes on from the last finished stage or epoch."):
         from spanflow.api import workspace as api
-        from spanflow.pipeline.summary import as_text
+        from spanflow.operations.run_summary import as_text
 
         workspace = Workspace.find()
         summary = api.Workspace(workspace.root).run(
@@ -100,8 +100,9 @@ def deploy() -> None:
 
 def stage(kind: str, name: str | None = typer.Argument(None)) -> None:
     """Do the work of one stage, without asking DVC whether it is needed."""
-    from spanflow.pipeline.dvc_repo import reply_with, run_from_shell
+    from spanflow.pipeline.dvc_repo import reply_with
     from spanflow.pipeline.processes import collect_seldom
+    from spanflow.pipeline.stages.plan import run_from_shell
 
     collect_seldom()
     workspace = Workspace.find()

@@ -18,15 +18,16 @@ import psutil
 
 from spanflow.errors import SpanflowError
 from spanflow.files import read_json, write_json
-from spanflow.pipeline import stages
 from spanflow.pipeline.console import explain, full_disk_behind
 from spanflow.pipeline.dvc_cache import restored_on_failure
 from spanflow.pipeline.graph import Stage, in_order, reading_errors, stage_of
 from spanflow.pipeline.processes import error_as_json, error_from, uninterrupted
+from spanflow.pipeline.stage_table import run_stage_work
 from spanflow.workspace.layout import Workspace
 
 Action = Literal["repro", "status", "commit"]
 
+NO_PROMOTE_VARIABLE = "SPANFLOW_NO_PROMOTE"
 OVERRIDES_VARIABLE = "SPANFLOW_OVERRIDES"
 REPLY_VARIABLE = "SPANFLOW_REPLY"
 
@@ -156,7 +157,7 @@ class Repository:
 
         in_a_shell = run.cmd_run
         if own:
-            run.cmd_run = lambda *_, **__: stages.run_stage_work(self.workspace, *own)
+            run.cmd_run = lambda *_, **__: run_stage_work(self.workspace, *own)
         try:
             yield
         finally:
@@ -169,22 +170,6 @@ _repository = cache(Repository)
 def call(workspace: Workspace, method: str, *arguments: Any) -> Any:
     """In a stage process: a method of its one `Repository`."""
     return getattr(_repository(workspace), method)(*arguments)
-
-
-def run_from_shell(workspace: Workspace, kind: str, name: str | None) -> None:
-    """Under DVC alone, the plans are checked before a model is registered, and before a failure is reported."""
-    from spanflow.pipeline.stages.plan import require_current
-
-    if not name or kind == "plan" or "DVC_STAGE" not in os.environ or REPLY_VARIABLE in os.environ:
-        stages.run_stage_work(workspace, kind, name)
-        return
-    if kind == "register":
-        require_current(workspace, name)
-    try:
-        stages.run_stage_work(workspace, kind, name)
-    except SpanflowError:
-        require_current(workspace, name)
-        raise
 
 
 def overrides_of_run() -> list[str]:

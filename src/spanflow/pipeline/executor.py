@@ -18,7 +18,7 @@ from spanflow.errors import SpanflowError
 from spanflow.pipeline import dvc_repo
 from spanflow.pipeline.graph import Stage, read_stages
 from spanflow.pipeline.processes import Child, stop
-from spanflow.pipeline.stages import slow_imports
+from spanflow.pipeline.stage_table import slow_imports
 from spanflow.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from spanflow.dataset.additions import History, added_folder
 from spanflow.dataset.sources import SourceFile, list_files, locate
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.files import digest, read_versioned, write_text, write_versioned
-from spanflow.pipeline.stages import declared_plans
+from spanflow.pipeline.stage_table import declared_plans
 from spanflow.pipeline.teachers import find_teacher, teacher_fingerprint
 from spanflow.settings.base import Settings, Tree, nest
 from spanflow.settings.data import Dataset, Fold

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from spanflow.errors import ServiceError, UnavailableError
+from spanflow.pipeline.dvc_repo import NO_PROMOTE_VARIABLE
 from spanflow.pipeline.executor import import_ahead, only_run, run_stage, stages_to_run
 from spanflow.pipeline.graph import Stage, remove_pipeline, teachers_first, write_pipeline
 from spanflow.pipeline.prefect_flows import chosen_server, is_supplied_pipeline, load_flows
 from spanflow.pipeline.preview import changed_plans, pending
-from spanflow.pipeline.stages.promote import NO_PROMOTE_VARIABLE
 from spanflow.pipeline.teachers import has_champion, teachers_of
 from spanflow.settings.base import parse_overrides
 from spanflow.settings.loading import Configuration

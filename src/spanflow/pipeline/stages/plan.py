@@ -1,10 +1,13 @@
 """params.yaml and the sources' hashes, as one file per stage."""
 
+import os
+
 from spanflow.dataset.sources import warn_of_unread_files
 from spanflow.errors import SpanflowError
 from spanflow.files import read_json
-from spanflow.pipeline.dvc_repo import overrides_of_run
+from spanflow.pipeline.dvc_repo import REPLY_VARIABLE, overrides_of_run
 from spanflow.pipeline.plan import Planner
+from spanflow.pipeline.stage_table import run_stage_work
 from spanflow.settings.loading import Configuration
 from spanflow.workspace.layout import Workspace
 
@@ -28,3 +31,17 @@ def require_current(workspace: Workspace, name: str) -> None:
             f"{', '.join(sorted(changed))}: something has changed that DVC does not watch, such as a source outside "
             "sources/, a teacher or spanflow's code. It is planned now, so repeat the command, or use `spanflow run`"
         )
+
+
+def run_from_shell(workspace: Workspace, kind: str, name: str | None) -> None:
+    """Under DVC alone, the plans are checked before a model is registered, and before a failure is reported."""
+    if not name or kind == "plan" or "DVC_STAGE" not in os.environ or REPLY_VARIABLE in os.environ:
+        run_stage_work(workspace, kind, name)
+        return
+    if kind == "register":
+        require_current(workspace, name)
+    try:
+        run_stage_work(workspace, kind, name)
+    except SpanflowError:
+        require_current(workspace, name)
+        raise

@@ -5,6 +5,7 @@ import os
 from typing import Self
 
 from spanflow.files import digest, read_versioned, sha256_of, write_text
+from spanflow.pipeline.dvc_repo import NO_PROMOTE_VARIABLE
 from spanflow.pipeline.plan import Plan, Planner, Subject
 from spanflow.settings.base import Metric
 from spanflow.settings.promotion import Promotion
@@ -13,7 +14,6 @@ from spanflow.workspace.layout import SCORED, Workspace
 
 log = logging.getLogger(__name__)
 
-NO_PROMOTE_VARIABLE = "SPANFLOW_NO_PROMOTE"
 _DVC_EXPERIMENT_VARIABLE = "DVC_EXP_BASELINE_REV"
 
 
