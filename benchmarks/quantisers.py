@@ -19,9 +19,10 @@ from benchmarks.workers import once
 from spanflow.corpus.sentence import Sentence
 from spanflow.files import read_json, staged, write_json
 from spanflow.tagger.encoder.shortlist import load_splitter
+from spanflow.tagger.encoder.sources import TOKENIZER
 from spanflow.tagger.export.encoder import sample_sentences, write_encoder
 from spanflow.tagger.export.run import Check, write_export
-from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, TOKENIZER, Manifest
+from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, Manifest
 from spanflow.tagger.tagger import Tagger
 
 _OURS, _FLOAT = "spanflow", "None (torch)"

@@ -20,9 +20,9 @@ from spanflow.scoring.summary import summarise
 from spanflow.scoring.sweeps import HELD_OUT, LOG_LOSS, RunScore, SplitScore, SweepResult
 from spanflow.settings.model import Fit
 from spanflow.sweeps.driver import SweepRun
-from spanflow.tagger.decoders import Scores, TagSet, decode
 from spanflow.tagger.emissions import gap_losses, load_scores
-from spanflow.tagger.viterbi import Chain
+from spanflow.tagger.heads.decoders import Scores, TagSet, decode
+from spanflow.tagger.heads.viterbi import Chain
 from spanflow.training.prepare import prepare
 from spanflow.workspace.layout import Workspace
 

@@ -13,7 +13,7 @@ from benchmarks.workers import clock, peak_memory
 from spanflow.corpus.codec import tags_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Fit
-from spanflow.tagger.devices import pick_precision
+from spanflow.tagger.encoder.devices import pick_precision
 
 _LABELS = ("B", "I", "O")
 

@@ -121,7 +121,7 @@ def _head_times(prepared: Path, fit: Fit) -> dict[str, float]:
     """Seconds for a whole step, and for each head's own forward pass, backward pass and update on the same batches."""
     import torch
 
-    from spanflow.tagger.heads.kinds import build_head
+    from spanflow.tagger.heads.softmax import build_head
     from spanflow.training.batches import Batch
 
     loop, batches = _warm_loop(prepared, fit)

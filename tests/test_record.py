@@ -9,8 +9,8 @@ from benchmarks.record import average
 from spanflow.scoring.sweeps import HELD_OUT, SweepResult
 from spanflow.settings.grid import expand
 from spanflow.settings.loading import Configuration
-from spanflow.tagger.decoders import Scores
-from spanflow.tagger.viterbi import Chain
+from spanflow.tagger.heads.decoders import Scores
+from spanflow.tagger.heads.viterbi import Chain
 from tests.conftest import ROOT
 
 

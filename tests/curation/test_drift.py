@@ -16,9 +16,8 @@ from spanflow.curation.drift.check import Sample
 from spanflow.curation.drift.rising import rising
 from spanflow.curation.drift.signals import RULES, judge
 from spanflow.errors import InputError
-from spanflow.tagger.folder import PROFILE
 from spanflow.tagger.profile.observations import Observation, Vocabulary, runs_of
-from spanflow.tagger.profile.summary import Moments, Profile
+from spanflow.tagger.profile.summary import PROFILE, Moments, Profile
 from tests.conftest import ROOT
 from tests.support.corpora import TEXTS
 from tests.support.models import NOUNS, toy_splits, train_tiny_model

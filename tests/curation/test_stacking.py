@@ -5,8 +5,8 @@ import pytest
 from scipy.special import logsumexp
 
 from spanflow.curation.stacking import expectations
-from spanflow.tagger.decoders import TagSet
-from spanflow.tagger.viterbi import Chain
+from spanflow.tagger.heads.decoders import TagSet
+from spanflow.tagger.heads.viterbi import Chain
 
 
 @pytest.mark.parametrize("seed", range(6))

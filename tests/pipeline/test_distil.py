@@ -153,7 +153,7 @@ def test_another_temperature_needs_no_new_labels(workspace):
 
 
 def test_a_teacher_in_bfloat16_gives_nearly_the_same_logits(workspace, monkeypatch):
-    monkeypatch.setattr("spanflow.tagger.devices._has_bfloat16", lambda _: True)
+    monkeypatch.setattr("spanflow.tagger.encoder.devices._has_bfloat16", lambda _: True)
     found = []
     for precision in ("float32", "bfloat16"):
         edit_params(workspace, {"experiments.student.distil": {"temperature": 1, "precision": precision}})

@@ -19,11 +19,11 @@ from spanflow.scoring.calibration import Calibration
 from spanflow.serving.app import build_app
 from spanflow.serving.champion_watcher import Follower
 from spanflow.tagger.calibrating import calibrate
-from spanflow.tagger.decoders import DECODERS, Scores, TagSet, decode
 from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.export.run import export
 from spanflow.tagger.folder import CALIBRATION
-from spanflow.tagger.viterbi import Chain
+from spanflow.tagger.heads.decoders import DECODERS, Scores, TagSet, decode
+from spanflow.tagger.heads.viterbi import Chain
 from tests.support.models import SMALL_CONTEXT, toy_splits, with_doubtful_spans
 from tests.support.tags import from_tags
 

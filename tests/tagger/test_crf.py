@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from spanflow.settings.model import CrfHead, Fit
 from spanflow.tagger.heads.crf import Crf
-from spanflow.tagger.viterbi import best_paths
+from spanflow.tagger.heads.viterbi import best_paths
 
 
 def random_case(lengths, labels, seed):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from spanflow.corpus.codec import IOB2
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.tagger.decoders import DECODERS, Scores, TagSet, decode, soft_mask
 from spanflow.tagger.emissions import decode_saved, save_scores, saved_gap_losses
+from spanflow.tagger.heads.decoders import DECODERS, Scores, TagSet, decode, soft_mask
 from tests.support.tags import from_tags, tags_in
 
 GROUPS = TagSet(labels=("B", "I", "O"), one_word_spans=False)

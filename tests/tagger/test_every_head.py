@@ -10,10 +10,10 @@ from benchmarks.posts import posts_of
 from spanflow.corpus.sentence import Sentence
 from spanflow.files import read_versioned
 from spanflow.scoring.metrics import score
-from spanflow.tagger.decoders import DECODERS
 from spanflow.tagger.emissions import decode_saved
 from spanflow.tagger.export.run import export
 from spanflow.tagger.folder import Manifest, read_calibration
+from spanflow.tagger.heads.decoders import DECODERS
 from spanflow.tagger.tagger import Tagger
 from tests.support.encoders import make_encoder
 from tests.support.models import tangled_splits, toy_splits, train_tiny_model

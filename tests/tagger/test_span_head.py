@@ -13,10 +13,10 @@ import spanflow
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import CrfHead, Fit, SpansHead
-from spanflow.tagger.decoders import TagSet, decode
 from spanflow.tagger.folder import Manifest
 from spanflow.tagger.heads import envelopes
-from spanflow.tagger.heads.kinds import build_head
+from spanflow.tagger.heads.decoders import TagSet, decode
+from spanflow.tagger.heads.softmax import build_head
 from spanflow.tagger.tagger import Tagger
 from spanflow.training.distil import label_with_teacher
 from spanflow.training.head_choice import report_head, with_head

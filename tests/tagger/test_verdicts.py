@@ -13,8 +13,9 @@ from spanflow.scoring.metrics import score
 from spanflow.scoring.thresholds import post_scores
 from spanflow.settings.model import Flag
 from spanflow.tagger.calibrating import choose_flag_threshold
-from spanflow.tagger.folder import SPELLINGS, write_threshold, write_unlearnt
+from spanflow.tagger.folder import write_threshold, write_unlearnt
 from spanflow.tagger.lists import WordLists
+from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.tagger import Tagger
 from tests.support.models import IDIOMS, toy_splits, train_tiny_model
 

@@ -10,7 +10,7 @@ import torch
 
 from spanflow.errors import InputError, SpanflowError
 from spanflow.settings.model import FlowHead, Training
-from spanflow.tagger.devices import describe_device, faster_products_on_amd, pick_device
+from spanflow.tagger.encoder.devices import describe_device, faster_products_on_amd, pick_device
 from spanflow.tagger.encoder.packed import all_at_once
 from spanflow.tagger.encoder.windows import Pack, Window
 from spanflow.tagger.heads.flow import Flow

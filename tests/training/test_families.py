@@ -39,7 +39,7 @@ def test_a_cut_encoder_trains_resumes_loads_teaches_and_exports(family, way, tmp
     in_training = torch.log_softmax(load_file(model.parent / "dev.safetensors")["logits"], 1).exp().numpy()
     np.testing.assert_allclose(np.concatenate(Tagger.load(model).probabilities(SMALL["dev"])), in_training, atol=2e-3)
 
-    monkeypatch.setattr("spanflow.tagger.devices._has_bfloat16", lambda _: True)
+    monkeypatch.setattr("spanflow.tagger.encoder.devices._has_bfloat16", lambda _: True)
     text = toy_splits(train=3, seed=5)["train"]
     taught = list(label_with_teacher(model, text, logits=True, precision="bfloat16"))
     given = np.exp(np.concatenate([np.array(list(each.logits.values())).T for each in taught]))

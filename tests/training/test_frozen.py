@@ -99,7 +99,7 @@ def test_the_settings_alone_decide_whether_the_encoder_learns(monkeypatch, froze
     fit = Fit(frozen=frozen)
     without = fine_tuning(fit)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr("spanflow.tagger.devices._why_not_cuda", lambda: None)
+    monkeypatch.setattr("spanflow.tagger.encoder.devices._why_not_cuda", lambda: None)
     assert fine_tuning(fit) == without
     assert (without is None) == (fit == Fit(frozen={})) == (frozen != {"fine_tune": "always"})
 

@@ -108,7 +108,7 @@ def test_a_teachers_logits_are_learned_instead_of_its_tags(tiny_encoder, tmp_pat
 
 @pytest.mark.parametrize("batching", ["packed", "padded"])
 def test_bfloat16_learns_the_task_and_saves_float32(tiny_encoder, tmp_path, monkeypatch, batching):
-    monkeypatch.setattr("spanflow.tagger.devices._has_bfloat16", lambda _: True)  # torch emulates it if need be
+    monkeypatch.setattr("spanflow.tagger.encoder.devices._has_bfloat16", lambda _: True)  # torch emulates it if need be
     half, full = (
         train_tiny_model(tmp_path / precision, tiny_encoder, device="cpu", batching=batching, precision=precision)
         for precision in ("bfloat16", "auto")

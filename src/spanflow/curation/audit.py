@@ -17,9 +17,9 @@ from spanflow.curation.stacking import weigh
 from spanflow.errors import InputError, Origin
 from spanflow.progress import Meter
 from spanflow.settings.model import Fit
-from spanflow.tagger.decoders import Scores, TagSet
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
-from spanflow.tagger.viterbi import best_paths
+from spanflow.tagger.heads.decoders import Scores, TagSet
+from spanflow.tagger.heads.viterbi import best_paths
 
 log = logging.getLogger(__name__)
 

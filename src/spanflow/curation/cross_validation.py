@@ -131,7 +131,7 @@ class WordStates:
     """Reads the windows and layers that training with `fit` reads, so that either finds the other's states cached."""
 
     def __init__(self, fit: Fit) -> None:
-        from spanflow.tagger.devices import pick_device
+        from spanflow.tagger.encoder.devices import pick_device
         from spanflow.training.frozen import load_encoder, with_layers
 
         folder, device = locate_encoder(fit.encoder), pick_device(fit.training.device)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from spanflow.tagger.decoders import Scores, TagSet
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
-from spanflow.tagger.viterbi import Chain, expected_counts, walk
+from spanflow.tagger.heads.decoders import Scores, TagSet
+from spanflow.tagger.heads.viterbi import Chain, expected_counts, walk
 
 Doubles = NDArray[np.float64]
 

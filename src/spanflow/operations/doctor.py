@@ -75,7 +75,7 @@ def _server(variable: str) -> str:
 
 
 def _device(device: str) -> str:
-    from spanflow.tagger.devices import describe_device
+    from spanflow.tagger.encoder.devices import describe_device
 
     return describe_device(Training.model_validate({"device": device}))
 

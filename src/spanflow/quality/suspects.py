@@ -10,8 +10,8 @@ from spanflow.corpus.codec import OUTSIDE, flatten, label_set, tags_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.errors import InputError
 from spanflow.quality.findings import Example, Finding, around, bracketed, counted, printable
-from spanflow.tagger.decoders import Scores, TagSet, decode
 from spanflow.tagger.encoder.subwords import Floats
+from spanflow.tagger.heads.decoders import Scores, TagSet, decode
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,10 +11,10 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
 from spanflow.scoring.calibration import Calibration
-from spanflow.tagger.decoders import FoundSpans, Scores, TagSet, decode
+from spanflow.tagger.heads.decoders import FoundSpans, Scores, TagSet, decode
+from spanflow.tagger.heads.viterbi import Chain, log_sum_exp
 from spanflow.tagger.lists import WordLists
 from spanflow.tagger.verdicts import with_verdicts
-from spanflow.tagger.viterbi import Chain, log_sum_exp
 
 _GRAMMAR = "scores.json"
 

@@ -16,16 +16,13 @@ from spanflow.migrations import Stored
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
 from spanflow.settings.model import Decoder, Frozen, Head, SoftmaxHead
-from spanflow.tagger.decoders import TagSet, known_decoder
 from spanflow.tagger.encoder.windows import Frame
+from spanflow.tagger.heads.decoders import TagSet, known_decoder
 
 MANIFEST = "spanflow.json"
 CALIBRATION = "calibration.json"
-PROFILE = "profile.safetensors"
 TRAINED_ON = "trained_on.json"
 LISTS = "lists.json"
-SPELLINGS = "spellings.json"
-TOKENIZER = "tokenizer.json"
 HEAD_WEIGHTS = "head.safetensors"
 CONTEXT_WEIGHTS = "context.safetensors"
 ONNX_ENCODER = "encoder.onnx"
@@ -64,7 +61,7 @@ class Manifest(Settings):
     word_rules: int = 1
     """The version of the rules that split the model's training text into words, and so must split its input."""
     passages: Passages | None = None
-    """How many sentences of a post it reads at once. Before format 3, `profile.summary.passages_of` has to guess."""
+    """How many sentences of a post it reads at once. Before format 3, `guessed_passages` stand in."""
     hands_over_above: float | None = None
     """A text that the model doubts more than this is tagged by the model in its `TEACHER` folder."""
 

@@ -24,7 +24,6 @@ from spanflow.errors import InputError, Origin
 from spanflow.files import digest, sha256_of
 from spanflow.tagger.context.features import Words
 from spanflow.tagger.context.readout import ContextReadout
-from spanflow.tagger.decoders import Scores, decode, known_decoder
 from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
 from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
@@ -36,15 +35,16 @@ from spanflow.tagger.folder import (
     HEAD_WEIGHTS,
     LISTS,
     ONNX_ENCODER,
-    SPELLINGS,
     TABLE,
     TEACHER,
     Manifest,
     has_float_weights,
     read_calibration,
 )
-from spanflow.tagger.heads.kinds import build_readout
-from spanflow.tagger.profile.summary import passages_of
+from spanflow.tagger.heads.decoders import Scores, decode, known_decoder
+from spanflow.tagger.heads.readout import build_readout
+from spanflow.tagger.profile.summary import guessed_passages
+from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.verdicts import with_verdicts
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def _load_encoder(folder: Path, manifest: Manifest, device: str) -> Encoder:
         from spanflow.tagger.encoder.exported import OnnxEncoder
 
         return OnnxEncoder(folder / ONNX_ENCODER)
-    from spanflow.tagger.devices import pick_device
+    from spanflow.tagger.encoder.devices import pick_device
     from spanflow.tagger.encoder.pretrained import TorchEncoder
 
     return TorchEncoder(folder, lower=manifest.lower_layers).to(pick_device(device))
@@ -181,7 +181,7 @@ class Tagger:
         self.decoder = manifest.decoder if decoder is None else known_decoder(decoder)
         self.folder = folder.absolute()
         self.labels, self.word_rules = manifest.grammar.labels, manifest.word_rules
-        self.passages, self._calibration = passages_of(folder, manifest), read_calibration(folder)
+        self.passages, self._calibration = manifest.passages or guessed_passages(folder), read_calibration(folder)
         self.lists, self._unmasker = _read_lists(folder), _read_unmasker(folder)
         self.has_learnt = manifest.runtime != "lists"
         self.encoder: Encoder = NoEncoder()

@@ -11,7 +11,7 @@ from spanflow.corpus.prediction import Prediction, judged
 from spanflow.corpus.record import DIGITS
 from spanflow.corpus.sentence import Sentence
 from spanflow.scoring.calibration import Calibration
-from spanflow.tagger.decoders import Scores, TagSet
+from spanflow.tagger.heads.decoders import Scores, TagSet
 
 if TYPE_CHECKING:
     from spanflow.tagger.lists import WordLists

@@ -13,7 +13,7 @@ from spanflow.tagger.context.features import Words
 from spanflow.tagger.encoder.subwords import Floats, Indices, Pieces, starts_of
 from spanflow.tagger.encoder.windows import Frame, Pack, Window
 from spanflow.tagger.heads.envelopes import Target
-from spanflow.tagger.viterbi import log_softmax
+from spanflow.tagger.heads.viterbi import log_softmax
 
 _BATCHES_PER_POOL = 50
 

@@ -16,8 +16,8 @@ from spanflow.corpus.splitting import sample
 from spanflow.errors import InputError
 from spanflow.files import read_json
 from spanflow.progress import Meter
-from spanflow.tagger.encoder.sources import locate_encoder, read_tokenizer
-from spanflow.tagger.folder import TOKENIZER, Manifest, has_float_weights
+from spanflow.tagger.encoder.sources import TOKENIZER, locate_encoder, read_tokenizer
+from spanflow.tagger.folder import Manifest, has_float_weights
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def require_same_encoder(teacher: Path, encoder: str, tokenizer: Path) -> None:
 
 
 def _arithmetic(precision: str) -> AbstractContextManager[object]:
-    from spanflow.tagger.devices import autocast, pick_device, pick_precision
+    from spanflow.tagger.encoder.devices import autocast, pick_device, pick_precision
 
     device = pick_device()
     return autocast(device, pick_precision(precision, device))

@@ -11,7 +11,7 @@ from pathlib import Path
 from spanflow.cache import encoders_folder, keep_entry, take_entry
 from spanflow.files import digest, sha256_of, staged
 from spanflow.settings.model import Fit, SoftmaxHead, Training
-from spanflow.tagger.devices import describe_device
+from spanflow.tagger.encoder.devices import describe_device
 from spanflow.tagger.encoder.sources import weights_fingerprint
 from spanflow.training.loop import Loop
 from spanflow.training.network import Network

@@ -13,9 +13,9 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import into_folds
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import Decoder, Fit, Frozen, Training
-from spanflow.tagger.decoders import TagSet, decode
 from spanflow.tagger.encoder.inspection import open_encoder
 from spanflow.tagger.encoder.subwords import Floats, Pieces, starts_of
+from spanflow.tagger.heads.decoders import TagSet, decode
 from spanflow.training.loop import Loop
 from spanflow.training.prepare import Prepared
 

@@ -10,12 +10,11 @@ from torch import Tensor, nn
 
 from spanflow.settings.model import Fit, Frozen, SoftmaxHead, Training
 from spanflow.tagger.context.layers import Context
-from spanflow.tagger.decoders import Scores
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.devices import to_device
 from spanflow.tagger.encoder.windows import Encoder
 from spanflow.tagger.folder import CONTEXT_WEIGHTS, HEAD_WEIGHTS
-from spanflow.tagger.heads.kinds import build_head
-from spanflow.tagger.heads.softmax import Softmax, Trainable
+from spanflow.tagger.heads.decoders import Scores
+from spanflow.tagger.heads.softmax import Softmax, Trainable, build_head
 from spanflow.tagger.heads.spans import Spans
 from spanflow.training.batches import Batch, Example
 

@@ -15,9 +15,9 @@ from spanflow.errors import InputError
 from spanflow.progress import Meter
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import Fit
-from spanflow.tagger.decoders import decode
-from spanflow.tagger.devices import describe, faster_products_on_amd, gpu_is_full, pick_device
+from spanflow.tagger.encoder.devices import describe, faster_products_on_amd, gpu_is_full, pick_device
 from spanflow.tagger.encoder.sources import locate_encoder, vocabulary_size
+from spanflow.tagger.heads.decoders import decode
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
 from spanflow.training.frozen import FrozenNetwork, with_layers

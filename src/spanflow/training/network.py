@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from spanflow.settings.model import Fit, Training
-from spanflow.tagger.devices import autocast, pick_precision
+from spanflow.tagger.encoder.devices import autocast, pick_precision
 from spanflow.tagger.encoder.parts import parts_of
 from spanflow.tagger.encoder.pretrained import TorchEncoder, load_pretrained
 from spanflow.tagger.encoder.subwords import Indices

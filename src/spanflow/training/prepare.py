@@ -18,12 +18,13 @@ from spanflow.corpus.store import load_sentences, save_sentences
 from spanflow.errors import InputError
 from spanflow.files import read_versioned, sha256_of, staged, write_versioned
 from spanflow.settings.model import Subwords
-from spanflow.tagger.decoders import TagSet
 from spanflow.tagger.encoder.cached import files_holding
 from spanflow.tagger.encoder.inspection import TokenizerFindings, examine, open_encoder
+from spanflow.tagger.encoder.sources import TOKENIZER
 from spanflow.tagger.encoder.subwords import Pieces, Splitter
 from spanflow.tagger.encoder.windows import Frame
-from spanflow.tagger.folder import TOKENIZER, TRAINED_ON
+from spanflow.tagger.folder import TRAINED_ON
+from spanflow.tagger.heads.decoders import TagSet
 
 log = logging.getLogger(__name__)
 

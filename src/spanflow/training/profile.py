@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from spanflow.corpus.store import load_sentences
-from spanflow.tagger.decoders import Scores
 from spanflow.tagger.encoder.subwords import Floats, starts_of
+from spanflow.tagger.heads.decoders import Scores
 from spanflow.tagger.profile.observations import Observation
 from spanflow.tagger.profile.summary import Profile, distinct
 from spanflow.training.batches import Example

@@ -17,11 +17,11 @@ from spanflow.progress import reporting
 from spanflow.settings.model import Fit
 from spanflow.settings.optional_stages import Export
 from spanflow.tagger.calibrating import calibrate
-from spanflow.tagger.devices import gpu_is_full
 from spanflow.tagger.emissions import save_scores
+from spanflow.tagger.encoder.devices import gpu_is_full
 from spanflow.tagger.encoder.shortlist import write_shortlist
-from spanflow.tagger.encoder.sources import locate_encoder
-from spanflow.tagger.folder import TOKENIZER, TRAINED_ON, Manifest, write_calibration
+from spanflow.tagger.encoder.sources import TOKENIZER, locate_encoder
+from spanflow.tagger.folder import TRAINED_ON, Manifest, write_calibration
 from spanflow.tagger.spelling.unmasking import Unmasker
 from spanflow.training.checkpoints import Checkpoints
 from spanflow.training.distil import require_same_encoder

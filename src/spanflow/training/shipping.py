@@ -14,10 +14,11 @@ from spanflow.errors import SpanflowError
 from spanflow.scoring.statistics import metric_of, sentence_counts
 from spanflow.settings.base import Metric
 from spanflow.settings.optional_stages import Export
-from spanflow.tagger.decoders import Scores, decode
 from spanflow.tagger.export.encoder import ENCODER_FILES, NotExportableError
 from spanflow.tagger.export.run import METRICS, Check, add_int8, write_export
-from spanflow.tagger.folder import LISTS, SPELLINGS, TEACHER, Manifest, copy_model
+from spanflow.tagger.folder import LISTS, TEACHER, Manifest, copy_model
+from spanflow.tagger.heads.decoders import Scores, decode
+from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)

@@ -34,6 +34,7 @@ class EvaluatePlan(QuickPlan):
     code_in = (
         "scoring/**/*.py",
         "tagger/*.py",
+        "tagger/heads/*.py",
         "tagger/spelling/*.py",
         "augment/respelling.py",
         "pipeline/stages/evaluate.py",
@@ -92,7 +93,8 @@ class _Model:
 
     def on_split(self, split: str, gold: list[Sentence]) -> list[Sentence]:
         from spanflow.tagger.emissions import decode_saved
-        from spanflow.tagger.folder import SPELLINGS, Manifest, read_calibration
+        from spanflow.tagger.folder import Manifest, read_calibration
+        from spanflow.tagger.spelling import SPELLINGS
         from spanflow.tagger.spelling.unmasking import Unmasker
 
         manifest = Manifest.read(self._folder)

@@ -120,7 +120,7 @@ def run(workspace: Workspace, name: str) -> None:
         job.run(folder.trained, workspace.checkpoints(name))
         return
     from spanflow.registry.tracking import training_run
-    from spanflow.tagger.devices import describe_device
+    from spanflow.tagger.encoder.devices import describe_device
 
     settings = RegisterPlan.load(folder).settings
     with training_run(

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from spanflow.settings.model import Frozen
 from spanflow.tagger.context.features import ROWS, Words
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.devices import to_device
 from spanflow.tagger.encoder.packed import Dropout
 from spanflow.tagger.encoder.subwords import starts_of
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.devices import to_device
 from spanflow.tagger.encoder.parts import EncoderParts
 from spanflow.tagger.encoder.windows import Pack
 

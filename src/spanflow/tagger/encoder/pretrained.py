@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from spanflow.errors import InputError, Origin
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.devices import to_device
 from spanflow.tagger.encoder.packed import Dropout, all_at_once, packed_states, window_by_window
 from spanflow.tagger.encoder.parts import parts_of
 from spanflow.tagger.encoder.subwords import Floats

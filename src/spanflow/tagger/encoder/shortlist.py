@@ -11,9 +11,8 @@ from pathlib import Path
 import regex
 
 from spanflow.files import read_json, read_versioned, write_text, write_versioned
-from spanflow.tagger.encoder.sources import read_tokenizer
+from spanflow.tagger.encoder.sources import TOKENIZER, read_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
-from spanflow.tagger.folder import TOKENIZER
 
 _PIECES = "shortlist-tokenizer.json"
 _IDS = "shortlist-ids.json"

@@ -17,6 +17,7 @@ from spanflow.settings.model import encoder_id
 
 log = logging.getLogger(__name__)
 
+TOKENIZER = "tokenizer.json"
 POSITIONS_AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")
 """Model types whose first position is the one after the padding token's id."""
 

@@ -14,7 +14,8 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
 from spanflow.files import digest, sha256_of
 from spanflow.tagger.encoder.shortlist import SHORTLIST_FILES, load_splitter, write_shortlist
-from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, TOKENIZER, Manifest
+from spanflow.tagger.encoder.sources import TOKENIZER
+from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, Manifest
 
 log = logging.getLogger(__name__)
 

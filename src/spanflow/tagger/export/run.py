@@ -22,12 +22,12 @@ from spanflow.tagger.folder import (
     LISTS,
     MANIFEST,
     ONNX_ENCODER,
-    SPELLINGS,
     TABLE,
     TEACHER,
     Manifest,
     has_float_weights,
 )
+from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)

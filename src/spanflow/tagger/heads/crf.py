@@ -5,10 +5,10 @@ import torch
 from torch import Tensor, nn
 
 from spanflow.settings.model import CrfHead
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.devices import to_device
 from spanflow.tagger.encoder.subwords import Indices
 from spanflow.tagger.heads.softmax import Softmax
-from spanflow.tagger.viterbi import expected_counts, walk
+from spanflow.tagger.heads.viterbi import expected_counts, walk
 
 
 class Crf(Softmax):

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from spanflow.settings.model import SpansHead
-from spanflow.tagger.decoders import FoundSpans, Scores
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
+from spanflow.tagger.heads.decoders import FoundSpans, Scores
 from spanflow.tagger.heads.readout import Readout
 
 Target = tuple[tuple[int, ...], int]

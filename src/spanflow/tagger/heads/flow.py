@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from spanflow.settings.model import FlowHead
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.devices import to_device
 from spanflow.tagger.encoder.subwords import Indices
 from spanflow.tagger.heads.softmax import Softmax, small_linear
 from spanflow.tagger.heads.transport import neighbours, operators, refine

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spanflow.settings.model import FlowHead
-from spanflow.tagger.decoders import Scores
+from spanflow.settings.model import HEADS, FlowHead, Head
 from spanflow.tagger.encoder.subwords import Floats, Indices
+from spanflow.tagger.heads.decoders import Scores
 from spanflow.tagger.heads.transport import neighbours, operators, refine
-from spanflow.tagger.viterbi import Chain
+from spanflow.tagger.heads.viterbi import Chain
 
 
 class Readout:
@@ -69,3 +70,14 @@ class CrfReadout(Readout):
 
     def scores(self, features: Floats, lengths: Indices) -> Scores:
         return Scores(features, lengths, Chain(self.weights["start"], self.weights["transitions"], self.weights["end"]))
+
+
+def head_class(name: str) -> Any:
+    """The class `MODULE.CLASS` of this package. It is imported only now, so that tagging needs no torch."""
+    module, _, found = name.partition(".")
+    return getattr(import_module(__name__.removesuffix("readout") + module), found)
+
+
+def build_readout(settings: Head, weights: Mapping[str, Floats]) -> Readout:
+    """What predicts with a head's trained weights."""
+    return head_class(HEADS[settings.kind].readout)(settings, weights)

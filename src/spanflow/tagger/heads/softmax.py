@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from spanflow.settings.model import HEADS, Head
 from spanflow.tagger.encoder.subwords import Indices
-from spanflow.tagger.heads.kinds import build_readout
-from spanflow.tagger.heads.readout import Readout
+from spanflow.tagger.heads.readout import Readout, build_readout, head_class
 
 
 def small_linear(inputs: int, outputs: int) -> nn.Linear:
@@ -59,3 +59,8 @@ class Softmax(Trainable):
     def cross_entropy(self, logits: Tensor, gold: Tensor, weights: Tensor | None) -> Tensor:
         smoothing = self.smoothing if self.training else 0.0
         return functional.cross_entropy(logits, gold, weights, reduction="sum", label_smoothing=smoothing)
+
+
+def build_head(settings: Head, width: int, labels: int) -> Trainable:
+    """An untrained head for states of this width, and so many tags."""
+    return head_class(HEADS[settings.kind].learner)(settings, width, labels)

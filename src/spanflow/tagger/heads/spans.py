@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spanflow.settings.model import SpansHead
-from spanflow.tagger.devices import to_device
+from spanflow.tagger.encoder.devices import to_device
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 from spanflow.tagger.heads.envelopes import Target, room_of
 from spanflow.tagger.heads.softmax import Trainable

@@ -19,7 +19,7 @@ from spanflow.receipts import RECEIPT, ChangedFileError, replacing_in
 from spanflow.settings.model import HEADS
 from spanflow.tagger import heads
 from spanflow.tagger.encoder.pretrained import TorchEncoder, quietly
-from spanflow.tagger.encoder.sources import read_tokenizer
+from spanflow.tagger.encoder.sources import TOKENIZER, read_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
 from spanflow.tagger.export.encoder import ENCODER_FILES
 from spanflow.tagger.folder import (
@@ -29,8 +29,6 @@ from spanflow.tagger.folder import (
     HEAD_WEIGHTS,
     LISTS,
     MANIFEST,
-    SPELLINGS,
-    TOKENIZER,
     TRAINED_ON,
     Manifest,
     has_float_weights,
@@ -38,7 +36,8 @@ from spanflow.tagger.folder import (
 from spanflow.tagger.huggingface import modeling
 from spanflow.tagger.huggingface.card import TASK, readme
 from spanflow.tagger.huggingface.modules import copy_code, flat_name
-from spanflow.tagger.profile.summary import passages_of
+from spanflow.tagger.profile.summary import guessed_passages
+from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.tagger import Tagger
 
 _CONFIG, _TOKENIZER_CONFIG, _README, _REQUIREMENTS = (
@@ -138,7 +137,8 @@ def _describe(config: Any, model: Path, manifest: Manifest, *, stock: bool) -> N
     config.id2label = dict(enumerate(labels))
     config.label2id = {label: number for number, label in enumerate(labels)}
     config.spanflow = {name: read_json(model / name) for name in _IN_CONFIG if (model / name).is_file()}
-    config.spanflow[MANIFEST] |= {"runtime": "torch", "passages": passages_of(model, manifest).model_dump()}
+    passages = manifest.passages or guessed_passages(model)
+    config.spanflow[MANIFEST] |= {"runtime": "torch", "passages": passages.model_dump()}
     pipeline = {"impl": f"{_ENTRY}.{modeling.SpanTaggingPipeline.__name__}", "pt": [_AUTO_CLASS]}
     config.custom_pipelines = dict.fromkeys([TASK] if stock else [TASK, "token-classification", "ner"], pipeline)
     if not stock:

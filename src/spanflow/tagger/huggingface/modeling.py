@@ -18,7 +18,8 @@ from transformers.dynamic_module_utils import custom_object_save
 from spanflow.corpus.record import Record
 from spanflow.files import write_json
 from spanflow.tagger.encoder.pretrained import TorchEncoder
-from spanflow.tagger.folder import HEAD_WEIGHTS, TOKENIZER, Manifest
+from spanflow.tagger.encoder.sources import TOKENIZER
+from spanflow.tagger.folder import HEAD_WEIGHTS, Manifest
 from spanflow.tagger.tagger import Tagger, Text
 
 _TEXTS_PER_BATCH = 256

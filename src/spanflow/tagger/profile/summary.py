@@ -19,9 +19,9 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.migrations import Stored
 from spanflow.tagger.encoder.subwords import Floats
-from spanflow.tagger.folder import PROFILE, Manifest
 from spanflow.tagger.profile.observations import Observation, Vocabulary, script_of, words_of
 
+PROFILE = "profile.safetensors"
 FEWEST_TEXTS = 5
 
 Values = NDArray[np.float64]
@@ -140,10 +140,8 @@ class Profile:
             raise InputError(f"this file is damaged or was not written by spanflow ({error})", where) from error
 
 
-def passages_of(folder: Path, manifest: Manifest) -> Passages:
-    """How the model reads posts. For one that did not record it, the lengths of its training texts stand in."""
-    if manifest.passages:
-        return manifest.passages
+def guessed_passages(folder: Path) -> Passages:
+    """How a model reads posts if its manifest does not say. The lengths of its training texts stand in."""
     profile = Profile.read(folder)
     if profile is None or (logs := profile.moments.get("length", {}).get("train")) is None:
         return _WITHOUT_A_PROFILE

@@ -17,8 +17,8 @@ from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError, Origin
 from spanflow.files import read_versioned, write_versioned
 from spanflow.migrations import Stored
-from spanflow.tagger.folder import SPELLINGS
 from spanflow.tagger.profile.observations import Vocabulary
+from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.spelling.scripts import DEVANAGARI, sounds, spellings, written
 from spanflow.tagger.spelling.tricks import LONGEST_WORD, Piece, Run, plain, readings, runs
 

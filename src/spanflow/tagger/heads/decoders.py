@@ -14,7 +14,7 @@ from spanflow.errors import InputError
 from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
-from spanflow.tagger.viterbi import Chain, Sums, best_paths, forward_backward, log_softmax
+from spanflow.tagger.heads.viterbi import Chain, Sums, best_paths, forward_backward, log_softmax
 
 
 class TagSet(Settings):
