@@ -84,6 +84,16 @@ def _trained_on(model: tagger.Tagger, *, warn: bool = False) -> set[str]:
 
 
 class Tagger(tagger.Tagger):
+    """A trained model, which marks spans in text.
+
+        tagger = spanflow.Tagger.load("slang")
+        for span in tagger.tag("यार, वह तो चूना लगा गया।")[0].spans:
+            print(span.text, span.label, span.score)
+
+    Get one from `Tagger.load`, `Workspace.load` or `spanflow.train`. Tagging changes nothing in it, so threads may
+    share one.
+    """
+
     loaded_as: str | None = None
     """The folder, name or URI that `load` was given."""
 
@@ -91,7 +101,12 @@ class Tagger(tagger.Tagger):
     def load(
         cls, model: Path | str, *, decoder: str | None = None, device: str = "auto", cached_states: bool = False
     ) -> Self:
-        """`model` is a model folder, a `models:/` URI, or a registered name, which means its champion."""
+        """Load a model by its folder, its `models:/` URI, or its registered name, which means its champion.
+
+        A name is looked up in the workspace that holds the current folder, or on the server in MLFLOW_TRACKING_URI.
+        `device` is `auto`, `cpu`, `cuda` or `mps`. `decoder` replaces the model's own with `argmax`, `bio_mask` or
+        `viterbi`. With `cached_states`, a frozen encoder's states are read from and added to the user's cache.
+        """
         with explaining_missing_libraries("a model that is not exported"), located(model).checking() as folder:
             loaded = cls(folder, decoder=decoder, device=device, cached_states=cached_states)
         loaded.loaded_as = str(model)
@@ -123,8 +138,9 @@ class Tagger(tagger.Tagger):
         read: Reading = None,
         min_score: float | None = None,
     ) -> Record:
-        """What `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options.
+        """Score the model on labelled `data`, and list its `errors`. With `against`, compare it with that tagger too.
 
+        The result is what `spanflow evaluate --json` prints. `read` has the keys of a dataset's reading options.
         Sentences that either model was trained on are left out, and counted under `left_out`.
         Each model has its own threshold, unless `min_score` is given for both. The spans that `train` lacks are also
         scored apart; without it, the model's training sentences are used if its workspace still has them all.

@@ -22,6 +22,8 @@ class Credit:
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
+    """A trained model that is to be registered, with all that its run and its card will say."""
+
     name: str
     model: Path
     """A model folder."""

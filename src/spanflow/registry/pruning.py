@@ -20,6 +20,8 @@ ROLLBACK = "a rollback would restore it"
 
 @dataclass(frozen=True)
 class PruningPlan:
+    """The versions whose files would be freed, and those that keep theirs. It is false if nothing would go."""
+
     versions: list[Version]
     kept: dict[str, str]
     """Each version that keeps its files, with the reason."""

@@ -37,6 +37,8 @@ _REGISTERED = "spanflow.registered_as"
 
 @dataclass(frozen=True)
 class Registration:
+    """The version that holds a model. `created` is false if the registry had that model already."""
+
     version: int
     run_id: str
     created: bool

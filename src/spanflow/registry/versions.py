@@ -29,6 +29,8 @@ def local_path(uri: str) -> Path | None:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """The parameters, tags and metrics of an MLflow run."""
+
     params: dict[str, str]
     tags: dict[str, str]
     metrics: dict[str, float]
@@ -37,6 +39,8 @@ class RunRecord:
 
 @dataclass(frozen=True)
 class Version:
+    """One registered version of a model. The class's constants name the tags that spanflow gives it."""
+
     FINGERPRINT: ClassVar[str] = "spanflow.fingerprint"
     PRUNED: ClassVar[str] = "spanflow.pruned"
     EXPORT: ClassVar[str] = "spanflow.export"

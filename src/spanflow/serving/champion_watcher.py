@@ -36,6 +36,8 @@ _TRIAL = "यह एक वाक्य है।"
 
 @dataclass(frozen=True)
 class Loaded:
+    """A model that is ready to answer, and which version it is."""
+
     tagger: Tagger | Taggers
     version: int | str
     """A registered version's number, or the start of a folder's fingerprint. Several are joined by `+`."""

@@ -22,6 +22,8 @@ READ_SECONDS = 30
 
 
 class TagRequest(BaseModel):
+    """The texts to tag."""
+
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True)
 
     texts: Annotated[list[str], Field(fail_fast=True)]
@@ -73,6 +75,8 @@ class FoundSpan(BaseModel):
 
 
 class TaggedText(BaseModel):
+    """A text with its words and spans. `tags` is only a flat view of `spans`."""
+
     id: str | int | None = None
     text: str
     words: list[str]
@@ -83,15 +87,21 @@ class TaggedText(BaseModel):
 
 
 class TagAnswer(BaseModel):
+    """A record for each text, and the version that tagged them."""
+
     version: int | str = Field(description=_VERSION)
     records: list[TaggedText]
 
 
 class Predictions(BaseModel):
+    """A record for each text, in the form that MLflow's server gives."""
+
     predictions: list[TaggedText]
 
 
 class Health(BaseModel):
+    """The model and the version that answer."""
+
     model: str
     version: int | str = Field(description=_VERSION)
     exported: bool = Field(False, description="Whether it answers in int8 or as a student.")
@@ -99,6 +109,8 @@ class Health(BaseModel):
 
 
 class Refusal(BaseModel):
+    """Why a request was refused."""
+
     error_code: str
     message: str
 

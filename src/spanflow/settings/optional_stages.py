@@ -9,6 +9,8 @@ from spanflow.settings.data import as_list
 
 
 class Augment(Settings):
+    """Extra training sentences that are made by rule."""
+
     use: Literal["none", "alone", "mixed", "first"] = "none"
     """How the augmented sentences join the gold ones."""
     source: Annotated[str, Field(min_length=1)] = "ltrc"
@@ -31,6 +33,8 @@ class Augment(Settings):
 
 
 class Distil(Settings):
+    """Extra training sentences that a teacher model labels."""
+
     teacher: Annotated[str, Field(min_length=1)]
     """A registered name, which means its champion, a `models:/` URI or a model folder."""
     sources: Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]

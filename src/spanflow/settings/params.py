@@ -84,6 +84,8 @@ class Recipe(Fit):
 
 
 class Experiment(Recipe):
+    """A recipe applied to a dataset. Its name is also that of its registered model."""
+
     dataset: str
     """The dataset's name."""
     recipe: str | None = None
@@ -103,6 +105,8 @@ Axis = Annotated[list[Any], Field(min_length=1)] | Annotated[dict[str, dict[str,
 
 
 class Sweep(Settings):
+    """Variants of an experiment, each trained at several seeds and tested against the first."""
+
     base: str
     """The experiment to vary."""
     set: dict[str, Any] = Field(default_factory=dict)
@@ -118,6 +122,8 @@ class Sweep(Settings):
 
 
 class Params(Settings):
+    """The whole of params.yaml."""
+
     format: Annotated[Positive, AfterValidator(_known_format)] = Stored.PARAMS.version
     """The version of this file's format."""
     mirror: str = "../shared/data"

@@ -44,6 +44,8 @@ def _read(kind: type[Kind], path: Path, stored: Stored) -> Kind:
 
 
 class Manifest(Settings):
+    """A model's spanflow.json: how its files fit together."""
+
     runtime: Literal["torch", "onnx", "table", "lists"]
     """The form in which the model answers. An `onnx` one is int8, and may have its float weights beside that.
 

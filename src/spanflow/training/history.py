@@ -10,6 +10,8 @@ from spanflow.settings.model import Training
 
 
 class Epoch(BaseModel):
+    """One epoch's loss, and its scores on dev."""
+
     epoch: int
     """Counts from 1 within its phase."""
     train_loss: float
@@ -33,6 +35,8 @@ EpochHook = Callable[[Epoch, str], object]
 
 
 class History(BaseModel):
+    """A training's epochs and which of them was kept, as history.json stores them."""
+
     kept_epoch: int = 0
     epochs: list[Epoch] = Field(default_factory=list)
     first_phase: list[Epoch] = Field(default_factory=list)

@@ -29,6 +29,8 @@ def is_hidden(path: PurePosixPath) -> bool:
 
 @dataclass(frozen=True)
 class Workspace:
+    """The paths in a workspace: a folder with params.yaml and dvc.yaml."""
+
     root: Path
 
     @classmethod
@@ -102,6 +104,8 @@ class Workspace:
 
 @dataclass(frozen=True)
 class StageFolder:
+    """A folder that holds some stages' outputs, and their plans."""
+
     path: Path
 
     def plan(self, stage: str) -> Path:
@@ -114,6 +118,8 @@ class StageFolder:
 
 
 class DataFolder(StageFolder):
+    """data/NAME: an experiment's sentences, from the raw files to the prepared pieces."""
+
     @property
     def raw(self) -> Path:
         return self.path / "raw"
@@ -147,6 +153,8 @@ class DataFolder(StageFolder):
 
 
 class RunFolder(StageFolder):
+    """runs/NAME: an experiment's model, predictions and scores."""
+
     @property
     def trained(self) -> Path:
         return self.path / "trained"

@@ -72,6 +72,8 @@ def link_command(workspace: Workspace) -> None:
 
 @dataclass(frozen=True)
 class Change:
+    """What an upgrade does to one file."""
+
     name: str
     text: str | None
     """None removes the file."""

@@ -30,6 +30,8 @@ UNFILTERED = "unfiltered"
 
 
 class EvaluatePlan(QuickPlan):
+    """How the saved scores on dev and test become spans."""
+
     stage = "evaluate"
     code_in = (
         "scoring/**/*.py",

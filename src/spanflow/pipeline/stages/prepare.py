@@ -24,6 +24,8 @@ SLOW_IMPORTS = ("spanflow.training.prepare", "spanflow.training.distil")
 
 
 class PreparePlan(QuickPlan):
+    """Which sentences are learnt from, and the encoder whose pieces they are split into."""
+
     stage = "prepare"
     makes_data = True
     code_in = ("training/prepare.py", "training/distil.py", "tagger/**/*.py", "corpus/*.py")

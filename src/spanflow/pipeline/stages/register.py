@@ -16,6 +16,8 @@ from spanflow.workspace.layout import Workspace
 
 
 class RegisterPlan(Plan):
+    """What is recorded with the version: its settings, and the credits of its data."""
+
     stage = "register"
     settings: dict[str, Any]
     decoder: Decoder

@@ -27,6 +27,8 @@ SLOW_IMPORTS = ("torch", "spanflow.training.run", "mlflow", "transformers.modeli
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """All that one training needs, as paths on this machine."""
+
     prepared: Path
     fit: Fit
     """Its encoder is a folder, or a Hub model with its commit."""
@@ -55,6 +57,8 @@ class TrainingJob:
 
 
 class TrainPlan(Plan):
+    """All that decides the weights, and the data folder to learn from."""
+
     stage = "train"
     code_in = (
         "training/**/*.py",

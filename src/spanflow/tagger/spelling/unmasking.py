@@ -55,6 +55,8 @@ class Unmasked:
 
 
 class Guess(NamedTuple):
+    """The word that a disguised one most likely stands for."""
+
     word: str
     is_sure: bool
 
