@@ -33,14 +33,15 @@ SUGGESTED, UNSURE = Span((1, 2, 3), "IDIOM", 0.9), Span((0,), "NAME", 0.6)
 
 
 @pytest.fixture
-def opened(page, tmp_path):
+def opened(page, tmp_path, monkeypatch):
     """Opens the page on POSTS, in their order, and gives the spans that the disk has for each."""
 
     def saved():
         latest = Answers(Workspace(tmp_path), "mine").latest
         return [None if latest[key].skipped else latest[key].sentence.spans for key in KEYS if key in latest]
 
-    def open_page(doubts=None):
+    def open_page(doubts=None, token=""):
+        monkeypatch.setenv("SPANFLOW_TOKEN", token)
         pool = held.enter_context(
             new_texts([POSTS[0], POSTS[1].with_spans([SUGGESTED] * bool(doubts)), *POSTS[2:]], ())
         )
@@ -50,6 +51,8 @@ def opened(page, tmp_path):
         )
         app = build_app("mine", desk, Types(["IDIOM", "NAME"]), Refits(desk), lambda: "Added them.")
         page.goto(str(held.enter_context(running(app)).base_url))
+        if token:
+            page.get_by_label("needs the token").fill(token)
         shows(page, 0)
         return saved
 
@@ -194,7 +197,7 @@ def test_a_cut_connection_and_a_closed_tab_lose_nothing(page, opened):
 
 
 def test_a_review_shows_the_given_spans_beside_the_models(page, opened):
-    saved = opened({KEYS[0]: (Span((1,), "NAME"),), KEYS[1]: ()})
+    saved = opened({KEYS[0]: (Span((1,), "NAME"),), KEYS[1]: ()}, token="for this test")
     expect(page.locator("#reading mark")).to_have_text("मोहन")
     expect(page.locator("#post mark")).to_have_count(0)
     press(page, "Use these spans", "Accept")

@@ -53,7 +53,7 @@ def label(name: str, file: str | None, *, port: int, fair: float, review: bool, 
     configuration = Configuration.load(workspace.params)
     experiment, params = configuration.experiment(name), configuration.params
     dataset, fit = params.datasets[experiment.dataset], frozen_fit(workspace, experiment.fit)
-    with bind("127.0.0.1", port) as listener, only_labelling(workspace), ExitStack() as held:
+    with only_labelling(workspace), bind("127.0.0.1", port) as listener, ExitStack() as held:
         answers, splits = Answers(workspace, experiment.dataset), current_splits(workspace, params, experiment.dataset)
         gold = [each for split in SPLITS for each in splits[split]]
         known, champion, lists = erased_keys(workspace) | answers.passed, None, None

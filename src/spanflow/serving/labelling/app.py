@@ -62,7 +62,8 @@ class Types:
 
 def build_app(name: str, desk: Desk, types: Types, refits: Refits, finish: Callable[[], str]) -> FastAPI:
     """`finish` adds the answers to the dataset `name`, and says what it did. After that no answer is taken."""
-    app, finishing, summary = guarded_app(Guard()), asyncio.Lock(), list[str]()
+    guard = Guard.for_address("127.0.0.1")
+    app, finishing, summary = guarded_app(guard), asyncio.Lock(), list[str]()
 
     def state() -> dict[str, Any]:
         return desk.progress() | {"types": types.names, "refitting": refits.is_busy, "problem": refits.problem}
@@ -74,7 +75,7 @@ def build_app(name: str, desk: Desk, types: Types, refits: Refits, finish: Calla
         template = page_template("label.html", "spans.js", "elements.js", "label.js")
         return HTMLResponse(template.render(name=name, is_review=desk.is_review, start=start))
 
-    @app.post("/label/{action}", response_model=None)
+    @app.post("/label/{action}", response_model=None, dependencies=guard.token_checks())
     async def act(
         action: Literal["next", "back", "answer", "state", "leave", "finish"], request: Request
     ) -> dict[str, Any]:

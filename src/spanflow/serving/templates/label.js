@@ -32,13 +32,18 @@ const keyOf = ({ words, label }) => `${words} ${label}`;
 async function send(action, message = {}) {
   const signal = action === "finish" ? null : AbortSignal.timeout(PATIENCE_MS);
   const body = JSON.stringify({ tab, ...message });
-  const response = await fetch(`label/${action}`, { method: "POST", body, signal, keepalive: action === "leave" });
-  const reply = await response.json();
-  if (response.status === 503) throw new Error(reply.message);
+  const headers = { Authorization: `Bearer ${field("token").value.trim().replace(/[^ -~]/g, "?")}` };
+  const response = await fetch(`label/${action}`, { method: "POST", body, headers, signal, keepalive: action === "leave" });
+  field("locked").hidden = response.status !== 401;
+  if ([401, 503].includes(response.status)) throw new Error("not now");
+  const isJson = response.headers.get("content-type") === "application/json";
+  const reply = isJson ? await response.json() : { error_code: "FAULT", message: "the terminal says why" };
   if (reply.state && !finished) showState(reply.state);
   if (field("problem").textContent === OFFLINE) say("problem", "");
   return reply;
 }
+
+const sayOffline = () => finished || say("problem", field("locked").hidden ? OFFLINE : "");
 
 // Tries until the server has answered, which saves a repeated answer only once. Gives nothing if it refuses.
 async function ask(action, message) {
@@ -46,11 +51,11 @@ async function ask(action, message) {
   for (;;) {
     try {
       const reply = await send(action, message);
-      say("problem", reply.error_code ? `That did not work: ${reply.message}.` : "");
+      say("problem", reply.error_code ? `That did not work: ${reply.message.replace(/\.$/, "")}.` : "");
       busy = false;
       return reply.error_code ? null : reply;
     } catch {
-      say("problem", OFFLINE);
+      sayOffline();
       await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }
   }
@@ -360,10 +365,10 @@ onkeydown = (event) => {
 };
 
 onpagehide = () => finished || send("leave").catch(() => {});
-setInterval(() => {
+setInterval(async () => {
   if (busy || finished) return;
-  if (post) send("state").catch(() => finished || say("problem", OFFLINE));
-  else go(place);
+  const reply = await send(post ? "state" : "next").catch(sayOffline);
+  if (reply?.post && !(post || busy || finished)) show(reply.post); // another tab has given it up
 }, POLL_MS);
 showState(state);
 go(place);
