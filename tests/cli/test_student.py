@@ -20,7 +20,7 @@ from tests.support.models import tangled_splits, toy_splits, train_tiny_model
 
 SPLITS = toy_splits("slang")
 POOL = toy_splits("slang", train=260, seed=5)["train"]
-WEAK = {"frozen.width": 4, "frozen.context": [], "training.epochs": 1}
+WEAK = {"frozen.width": 4, "frozen.context": [], "training.epochs": 1, "training.learning_rate": 1e-7}
 
 
 def write_lines(path, sentences):
@@ -70,7 +70,7 @@ def test_a_weak_one_writes_nothing_or_hands_over_and_keeps_the_teachers_lists(te
     folder, refused = tmp_path / "student", teach("--max-share", 0.1, model=model, settings=WEAK)
     assert (refused.status, "nothing was written" in refused.err, folder.exists()) == (1, True, False)
     for _ in range(2):  # the second replaces the first
-        outcome = teach("--max-share", 1, "--max-loss", 30, model=model, settings=WEAK)
+        outcome = teach("--max-share", 1, "--max-loss", 65, model=model, settings=WEAK)
         assert "of the words to the teacher" in outcome.err
     assert ((folder / LISTS).is_file(), read_calibration(folder).threshold) == (True, 0.05)
     student = Tagger(spanflow.Tagger.load(folder).save(tmp_path / "copy"))

@@ -189,9 +189,9 @@ def test_a_student_cannot_start_from_another_encoder_or_an_export(workspace, tmp
 
 
 def test_a_student_with_no_transformer_is_scored_as_it_is_registered_with_its_teacher(workspace, monkeypatch):
-    frozen = {"layers": [0], "members": 1, "width": 4, "context": [], "spelling": 0}  # too weak to do alone
+    frozen = {"layers": [0], "members": 1, "width": 4, "context": [], "spelling": 0}
     own = {"frozen": frozen, "head": {"kind": "auto"}, "export": {"max_share": 1}, "train_sentences": None}
-    edit_params(workspace, {"experiments.student": own | {"training": {"epochs": 1}}})
+    edit_params(workspace, {"experiments.student": own | {"training": {"epochs": 1, "learning_rate": 1e-7}}})
     run_in_process(workspace, PipelineRun.plan(workspace, ["student"]).stages)
     monkeypatch.chdir(workspace.root)
     student, scored = Tagger.load("student"), load_sentences(workspace.run("student").predictions("test"))
