@@ -13,7 +13,9 @@ from spanflow.errors import InputError
 from spanflow.settings.reading import Gaps, Offsets, ReadOptions, ReadScheme, Repair
 
 if TYPE_CHECKING:
-    ReadFormat = Format = Output = str
+    ReadFormat = str
+    Format = str
+    Output = str
 else:
     ReadFormat, Format, Output = Literal[*FORMATS], Literal[*WRITTEN], Literal[*WRITTEN, "html", "spans", "masked"]
 

@@ -322,7 +322,8 @@ def undo_batch(workspace: Workspace, params: Params, name: str, batch: str | Non
         sources = locate(workspace, dataset)
     history = History.load(workspace, name, sources)
     chosen = _chosen(history, batch)
-    file, count, keep = f"{added_folder(name)}/{chosen}", None, {}
+    file, count = f"{added_folder(name)}/{chosen}", None
+    keep: dict[str, str] = {}
 
     def splits() -> Splits:
         with quietly():

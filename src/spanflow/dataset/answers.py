@@ -84,7 +84,7 @@ class Answers:
     def save(self, answer: Answer) -> None:
         """It is on the disk when this returns. What a failed write left is written over."""
         sentence = answer.sentence
-        own = {"draw": answer.draw, "skipped": answer.skipped, "revision": answer.revision}
+        own: dict[str, object] = {"draw": answer.draw, "skipped": answer.skipped, "revision": answer.revision}
         own |= {"offsets": sentence.offsets, "origin": sentence.origin and asdict(sentence.origin)}
         line = json.dumps({**to_record(sentence), _KEY: Stored.ANSWERS.stamped(own)}, ensure_ascii=False) + "\n"
         self.path.parent.mkdir(parents=True, exist_ok=True)

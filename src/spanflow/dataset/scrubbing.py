@@ -271,7 +271,8 @@ class _Corpus:
         starts = {places.get(each.origin.line or 0) for each in self.staying if each.origin}
         own: set[int] = set()
         for sentence in self.going:
-            if sentence.origin and (start := places.get(sentence.origin.line or 0)) not in (None, *starts):
+            start = places.get(sentence.origin.line or 0) if sentence.origin else None
+            if start is not None and start not in starts:
                 own.update(_rows_of(sentence, rows, start, starts))
         holding = {place for place, row in enumerate(rows) if self.is_the_posts(row)}
         for going in (own | holding, own):

@@ -101,7 +101,8 @@ def object_names(workspace: Workspace, committed: Iterable[tuple[str, bytes]]) -
     folders = [workspace.root / name for name in (SOURCES, "data", "runs")]
     own = [*workspace.root.glob("*.dvc"), workspace.root / "dvc.lock", *runs.glob("*/*/*")]
     own += [path for folder in folders for pattern in ("*.dvc", "dvc.lock") for path in folder.rglob(pattern)]
-    outputs, sources = {}, {}
+    outputs: dict[str, str] = {}
+    sources: dict[str, str] = {}
     for name, data in (*committed, *((path.name, path.read_bytes()) for path in own if path.is_file())):
         text = data.decode(errors="ignore")
         if name.endswith(".dvc"):

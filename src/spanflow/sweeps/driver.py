@@ -185,8 +185,8 @@ class SweepRun:
             whole = [made for made in found[0] if all(made in scores for scores in found)]
             self._current[position] = current = whole[0] if whole else self._measured_with(planner, row)
             for (job, cell), scores in zip(row, found, strict=True):
-                if score := scores.get(current):
-                    self.stored.append(replace(score, block=block_of(cell), variant=cell.variant))
+                if current in scores:
+                    self.stored.append(replace(scores[current], block=block_of(cell), variant=cell.variant))
                 else:
                     lacking.add(job.item)
             if others := {made for scores in found if current not in scores for made in scores}:
@@ -242,7 +242,8 @@ class SweepRun:
             row = rows.setdefault((_position(score.block, score.variant), score.measured_with), {})
             if score.error is None or score.seed not in row:
                 row[score.seed] = score
-        places, runs = {position: place for place, position in enumerate(self._rows)}, []
+        places = {position: place for place, position in enumerate(self._rows)}
+        runs: list[RunScore] = []
         for (position, made), row in sorted(rows.items(), key=lambda item: places[item[0][0]]):
             current = rows.get((position, self._current[position]), {})
             if made == self._current[position] or not row.keys() <= {n for n, s in current.items() if s.error is None}:

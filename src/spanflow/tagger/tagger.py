@@ -276,7 +276,7 @@ class Tagger:
 
     def _with_teacher(self, found: Sequence[Sentence], scores: Scores) -> Iterator[Sentence]:
         """The answers that came from `scores`, with the teacher's for the texts that a student doubts."""
-        if self.teacher is None:
+        if self.teacher is None or self._manifest.hands_over_above is None:
             yield from found
             return
         doubted = (scores.doubts() > self._manifest.hands_over_above).tolist()

@@ -92,7 +92,8 @@ class Heads:
 
     def out_of_fold(self, asked: Sequence[Sentence], folds: int, *, beside: Sequence[Sentence] = ()) -> list[Sentence]:
         """`asked` in its order, each tagged by a head that learnt from the other folds and from all of `beside`."""
-        dealt, found = into_folds(asked, folds), {}
+        dealt = into_folds(asked, folds)
+        found: dict[Sentence, Sentence] = {}
         for fold in dealt:
             others = [each for other in dealt if other is not fold for each in other]
             found.update(zip(fold, self.answers([*beside, *others], fold), strict=True))

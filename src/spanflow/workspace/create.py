@@ -70,7 +70,8 @@ def create_workspace(
     if encoder is not None and Path(encoder).is_dir():
         encoder = str(Path(encoder).resolve())
     with _undone_on_failure(workspace, ["params.yaml", *template, _DVC_CONFIG, RECORD]):
-        datasets, lists, options = {}, {}, options or ReadOptions()
+        datasets, options = {}, options or ReadOptions()
+        lists: dict[str, Any] = {}
         if files or words:
             name = _checked_name(name or "mine")
             lists, weak = _start_from_list(workspace, name, words, posts, options) if words else ({}, {})

@@ -55,7 +55,7 @@ class EvaluatePlan(QuickPlan):
             metric=metric,
             target_precision=experiment.target_precision,
             flag=experiment.flag,
-            lists=planner.list_files(experiment.lists),
+            lists=tuple(planner.list_files(experiment.lists)),
         )
 
 

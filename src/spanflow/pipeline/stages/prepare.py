@@ -91,7 +91,8 @@ def run(workspace: Workspace, name: str) -> None:
     has_gold = _has_spans(splits["train"]) if plan.has_list else any(splits["train"])
     splits |= {WEAK: weak} if has_gold else {"train": weak + splits["train"]}
     if plan.has_list and not _has_spans(splits["train"]):
-        for name, sentences in (splits | {"train": []}).items():
+        splits["train"] = []
+        for name, sentences in splits.items():
             save_sentences(data.prepared / f"{name}.jsonl", sentences)
         write_versioned(data.trained_on, {"keys": []})
         return

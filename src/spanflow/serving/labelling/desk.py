@@ -88,7 +88,8 @@ class Desk:
 
     def _free_post(self) -> _Lease | None:
         taken = {each.key for each in self._leases.values()}
-        drawn = Counter(each.draw for each in chain(self.answers.latest.values(), self._leases.values()))
+        drawn = Counter(each.draw for each in self.answers.latest.values())
+        drawn.update(each.draw for each in self._leases.values())
         fair: list[Draw] = ["dev", "test"] if drawn["dev"] < 2 * (drawn["test"] + 1) else ["test", "dev"]
         is_due = drawn["dev"] + drawn["test"] + 1 <= self._fair_share * (drawn.total() - drawn["review"] + 1)
         order: list[Draw] = ["review", *fair, "pick"] if is_due else ["review", "pick", *fair]

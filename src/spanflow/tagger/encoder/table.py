@@ -1,7 +1,7 @@
 """A student's encoder: a vector for each piece, whatever its neighbours. It needs numpy alone."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ _WIDTH = 192
 class TableEncoder:
     """Looks each piece up in a table of int8 rows, each of which has a scale."""
 
-    def __init__(self, weights: Mapping[str, NDArray]) -> None:
+    def __init__(self, weights: Mapping[str, NDArray[Any]]) -> None:
         self.weights = {name: weights[name] for name in ("rows", "scales")}
         self.width: int = weights["rows"].shape[1]
 
