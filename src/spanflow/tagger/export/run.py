@@ -17,13 +17,16 @@ from spanflow.scoring.statistics import ALPHA, permutation_p_value, sentence_cou
 from spanflow.settings.base import Metric
 from spanflow.tagger.export.encoder import ENCODER_FILES, add_shared_encoder, write_encoder
 from spanflow.tagger.folder import (
+    CALIBRATION,
     CONTEXT_WEIGHTS,
     FLOAT_ENCODER,
     LISTS,
     MANIFEST,
     ONNX_ENCODER,
+    PROFILE,
     TABLE,
     TEACHER,
+    TRAINED_ON,
     Manifest,
     has_float_weights,
 )
@@ -131,6 +134,7 @@ def require_replaceable(target: Path, model: Path) -> None:
     if not target.exists():
         return
     names = {path.name for path in target.iterdir()} if target.is_dir() else {target.name}
-    known = {*_carried(model), CONTEXT_WEIGHTS, LISTS, SPELLINGS, TABLE, TEACHER, *ENCODER_FILES}
+    optional = CALIBRATION, CONTEXT_WEIGHTS, LISTS, PROFILE, SPELLINGS, TABLE, TEACHER, TRAINED_ON
+    known = {*_carried(model), *optional, *ENCODER_FILES}
     if names and not (MANIFEST in names and names & {ONNX_ENCODER, TABLE} and names <= known):
         raise InputError("this holds something other than an exported model. Name a new folder", Origin(str(target)))
