@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from benchmarks import gate
 from benchmarks.ceiling import disagreement
 from benchmarks.serving import faults_in
 from benchmarks.traffic import in_turn
@@ -50,3 +51,13 @@ def test_the_serving_benchmark_notices_failed_and_crossed_answers():
     record["spans"][0]["score"] -= 0.01
     assert faults_in(answers, {version: {TEXT: record, "a": other}})["crossed"] == 1
     assert faults_in([replace(each, text="b") for each in answers])["crossed"] == 2
+
+
+def test_simulated_weeks_are_judged_by_the_products_rule():
+    right, wrong = [[1, 1, 1]] * 100, [[0, 1, 1]] * 100
+    level = {f"{who} on dev": right for who in ("challenger", "champion")} | {"picked": True}
+    level |= {"challenger on truth": right, "champion on truth": right[:50] + wrong[:50]}
+    learnt = level | {"kind": "honest", "taught on new": right, "untaught on new": wrong, "champion on new": wrong}
+    better, *reseeded = gate.cases_of("toy", 1, [learnt, level | {"kind": gate.RESEEDED}])
+    assert (better.truth, better.rate(gate.the_gate), better.rate(gate.dev_alone)) == (50, 1, 0)
+    assert [(each.truth, each.rate(gate.the_gate)) for each in reseeded] == [(50, 0), (-50, 0)]

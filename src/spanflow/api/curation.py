@@ -172,6 +172,7 @@ def curve(name: str, *, workspace: str | PathLike[str] | None = None, more: int 
     from spanflow.dataset.splits import current_splits
     from spanflow.settings.loading import Configuration
     from spanflow.training.folds import Heads
+    from spanflow.training.head_choice import with_head
 
     check_count(more, "more")
     root = Workspace(workspaces.Workspace(workspace).root)
@@ -184,7 +185,8 @@ def curve(name: str, *, workspace: str | PathLike[str] | None = None, more: int 
         )
     if splits["weak"]:
         log.warning("the curve is of the gold alone. Weak labels may raise the score, and lessen what more gold gains")
-    heads = Heads(frozen_fit(root, experiment.fit), experiment.decoder if experiment.fit.frozen else None)
+    fit = with_head(frozen_fit(root, experiment.fit), splits["train"])  # every size gets the head that a run would
+    heads = Heads(fit, experiment.decoder if experiment.fit.frozen else None)
     found, now = Curve(measure([*splits["train"], *splits["dev"]], heads.answers, metric)), len(splits["train"])
     forecasts = {
         size: found.forecast(size) for size in sorted({now, now + more, 2 * now}) if size > max(found.points())
