@@ -119,7 +119,7 @@ def test_no_sentence_ever_moves_and_the_latest_labels_hold(workspace):
 
 
 def test_a_corpus_too_small_for_its_shares_keeps_its_splits(workspace):
-    write_corpus(posts(range(3)), Path("sources/mine/train/first.conll"))
+    write_corpus(posts(range(3)), Path("sources/mine/train/first.conll"), force=True)
     edit_params(workspace, {"datasets.mine.split": {"dev": 0.01, "test": 0.01}})
     before = places(workspace)
     spanflow.add("mine", posts(range(3, 400)))

@@ -75,6 +75,7 @@ def test_the_splits_of_the_models_experiment_are_left_out_from_anywhere(cli, pos
 
 def test_outside_a_workspace_a_registered_models_hashes_and_named_files_serve(cli, posts, tmp_path):
     model = shutil.copytree(MODEL, tmp_path / "package" / "tagger")
+    (model.parent / "MLmodel").touch()
     write_versioned(model.parent / "trained_on.json", {"keys": list(map(sentence_key, SPLITS["train"]))})
     write_corpus(SPLITS["dev"], tmp_path / "dev.conll")
     outcome = cli("suggest", "--model", model, posts, "--count", 99, "--exclude", "dev.conll")

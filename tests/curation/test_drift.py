@@ -105,7 +105,7 @@ def test_bad_input_is_named(texts, options, cause):
 
 
 def test_a_damaged_or_later_profile_stops_drift_but_not_tagging(tmp_path):
-    model = shutil.copytree(EARLIER_MODEL, tmp_path / "model")
+    model = shutil.copytree(ROOT / "tests/fixtures/models-format-3/spans", tmp_path / "model")
     save_file({}, model / PROFILE, {"profile": '{"format": 2}'})
     with pytest.raises(InputError, match=f"{PROFILE}: format 2 is from a later release"):
         spanflow.drift(model, USUAL)
@@ -113,6 +113,13 @@ def test_a_damaged_or_later_profile_stops_drift_but_not_tagging(tmp_path):
     with pytest.raises(InputError, match=f"{PROFILE}: this file is damaged"):
         spanflow.drift(model, USUAL)
     assert spanflow.Tagger.load(model).tag(USUAL[0])[0].text == USUAL[0]
+
+
+def test_an_earlier_model_is_refused_with_a_damaged_profile_since_that_decides_how_it_cuts_posts(tmp_path):
+    model = shutil.copytree(EARLIER_MODEL, tmp_path / "model")
+    (model / PROFILE).write_bytes(b"half")
+    with pytest.raises(InputError, match=f"{PROFILE}: this file is damaged"):
+        spanflow.Tagger.load(model)
 
 
 def test_a_stored_profile_of_the_first_format_still_knows_its_text(tmp_path):

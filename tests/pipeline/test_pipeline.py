@@ -183,7 +183,7 @@ def test_the_run_records_settings_curves_metrics_and_hashes(workspace):
     assert (run.params["head.kind"], run.params["training.epochs"]) == ("flow", "4")
     assert run.metrics["test_span_f1"] == pytest.approx(read_json(workspace.run("flowing").metrics)["test"]["span_f1"])
     assert len(registry(workspace).get_metric_history(version.run_id, "epoch/train_loss")) == 4
-    assert len(run.tags["spanflow.data.train"]) == 64
+    assert len(run.tags["spanflow.data.train"]) == 16
 
 
 def test_saved_predictions_score_as_the_metrics_say(workspace, cli):
