@@ -23,13 +23,13 @@ from spanflow.tagger.folder import (
     LISTS,
     MANIFEST,
     ONNX_ENCODER,
-    PROFILE,
     TABLE,
     TEACHER,
     TRAINED_ON,
     Manifest,
     has_float_weights,
 )
+from spanflow.tagger.profile.summary import PROFILE
 from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.tagger import Tagger
 
