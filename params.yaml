@@ -83,6 +83,7 @@ experiments:
     recipe: default
     augment: {use: first, labels: syntax, sentences: 9000}
     frozen: {first_phase: encoder, fine_tune: always}
+    head: {kind: crf}
     training: {select_metric: exact_match, patience: null, precision: bfloat16}
     promotion: {floors: {exact_match: 0.35}}
   indicwg-fast:  # the lower half of indicwg-best, taught by the whole of it
