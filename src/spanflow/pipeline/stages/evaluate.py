@@ -36,7 +36,8 @@ class EvaluatePlan(QuickPlan):
     code_in = (
         "scoring/**/*.py",
         "tagger/*.py",
-        "tagger/heads/*.py",
+        "tagger/heads/decoders.py",
+        "tagger/heads/viterbi.py",
         "tagger/spelling/*.py",
         "augment/respelling.py",
         "pipeline/stages/evaluate.py",
