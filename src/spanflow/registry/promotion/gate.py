@@ -13,7 +13,7 @@ from spanflow.corpus.splitting import sample
 from spanflow.errors import InputError, SpanflowError
 from spanflow.progress import reporting
 from spanflow.quality.findings import counted
-from spanflow.registry.models import fetch, require_files
+from spanflow.registry.models import fetch
 from spanflow.registry.predictions import trained_on
 from spanflow.registry.promotion.rule import Change, Contest, NewSentences, Verdict
 from spanflow.registry.runs import recipe_in
@@ -228,7 +228,7 @@ class Gate:
 
     def _trained_on(self, version: Version) -> set[str]:
         if version.number not in self._keys:
-            require_files(version)
+            fetch(self.store, version)  # so that lost files are named as such
             self._keys[version.number] = trained_on(self.store, version)
         return self._keys[version.number]
 
