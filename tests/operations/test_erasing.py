@@ -8,16 +8,23 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import openpyxl
 import pytest
 from dvc.repo import Repo
+from openpyxl.chart import BarChart
 
 import spanflow
 from spanflow.corpus.sentence import Span
 from spanflow.corpus.words import sentence_from_text
 from spanflow.corpus.writing import write_corpus
+from spanflow.errors import ServiceError
+from spanflow.settings.operations import Operations
+from spanflow.storage import s3
+from spanflow.sweeps.cluster import sweeps_prefix
 from spanflow.tagger.encoder.cached import states_folder
 from spanflow.training.prepare import cached_states_of
 from spanflow.workspace.experiments import Outcome, load_splits
+from spanflow.workspace.layout import Workspace
 from tests.support.models import toy_splits
 from tests.support.workspaces import FROZEN, commit_all, edit_params, make_workspace, run_stages
 
@@ -86,3 +93,30 @@ def test_an_erased_post_is_in_no_file_and_never_comes_back(tmp_path, tiny_encode
     run_stages(workspace, until="ingest")
     assert load_splits(workspace.data("mine")) == after
     assert files_with_the_name(workspace.root) == []
+
+
+def test_the_plan_names_a_workbooks_charts_and_the_exchange_loses_only_our_inputs(tmp_path, monkeypatch):
+    def listed(prefix):
+        if is_down:
+            raise ServiceError("down")
+        return [s3.S3Object(uri, "", 0) for uri in sorted(bucket) if uri.startswith(f"{prefix}/")]
+
+    workspace, operations = make_workspace(tmp_path, "xlm-r"), Operations(exchange="s3://bucket/exchange")
+    edit_params(workspace, {"operations.exchange": operations.exchange})
+    ours, theirs = (f"{sweeps_prefix(each, operations)}/inputs/a.zip" for each in (workspace, Workspace(Path("other"))))
+    bucket, is_down, plans = {ours, theirs}, True, []
+    monkeypatch.setattr(s3, "objects_under", listed)
+    monkeypatch.setattr(s3, "delete", bucket.remove)
+    book = openpyxl.Workbook()
+    book.active.append([POST.text])
+    book.save(tmp_path / "plain.xlsx")
+    book.active.add_chart(BarChart())
+    book.save(tmp_path / "chart.xlsx")
+
+    result = spanflow.erase("mine", text=POST.text, workspace=tmp_path, yes=lambda plan: not plans.append(plan))
+    assert "  plain.xlsx\nThese may lose charts" in plans[0]
+    assert "yourself:\n  chart.xlsx\nTo clear:" in plans[0]
+    assert result.left.keys() == {"the exchange", "a cluster's workers"}
+    is_down = False
+    result = spanflow.erase("mine", text=POST.text, workspace=tmp_path, yes=True)
+    assert (bucket, [*result.left]) == ({theirs}, ["a cluster's workers"])

@@ -38,6 +38,8 @@ from spanflow.quality.findings import counted, printable, shorten
 from spanflow.registry.predictions import versions_trained_on
 from spanflow.settings.params import Params
 from spanflow.settings.reading import ReadOptions
+from spanflow.storage import s3
+from spanflow.sweeps.cluster import sweeps_prefix
 from spanflow.workspace.layout import Workspace
 
 _HEAD = 4096
@@ -49,6 +51,8 @@ _UNSEARCHED = ("report", ".spanflow/prefect/storage")
 _OUTPUT = re.compile(r"(data|runs)/.*/(corpus|prepared|predictions)/.*\.jsonl")
 _QUOTING = re.compile(r"data/.*/(findings|notes)\.json|\.spanflow/(error-.*|decisions/.*|prefect/.*)")
 _SOURCE = re.compile(r"(?!data/|runs/).*\.dvc(/.*)?|(data/.*/raw|)/[0-9]+-[^/]*")
+_DRAWING = b"xl/drawings/drawing"
+"""How the parts of a workbook that hold its charts, pictures and shapes are named."""
 
 Changes = dict[str, bytes | None]
 """The new contents of files or of DVC's objects, by name. None deletes."""
@@ -70,6 +74,9 @@ class Erasure:
     objects: Changes = field(default_factory=dict)
     states: list[Path] = field(default_factory=list)
     remotes: list[str] = field(default_factory=list)
+    exchange: str | None = None
+    """Where this workspace's sweeps put their sentences for a cluster."""
+    with_drawings: list[str] = field(default_factory=list)
     versions: list[str] = field(default_factory=list)
     """The registered versions that learnt from it."""
     left: dict[str, str] = field(default_factory=dict)
@@ -111,6 +118,9 @@ class Erasure:
         erasure._search_files(erasure._not_ours(sources, with_others))
         erasure._search_history()
         erasure._search_models([asked, *sentences])
+        if params.operations.exchange:
+            erasure.exchange = sweeps_prefix(workspace, params.operations)
+            erasure.left["a cluster's workers"] = "they keep a sweep's sentences. Delete dask-scratch-space/spanflow/"
         return erasure
 
     def _not_ours(self, sources: Sequence[SourceFile], with_others: set[str]) -> set[str]:
@@ -188,6 +198,7 @@ class Erasure:
     def _change(self, name: str, old: bytes, new: bytes) -> None:
         if new != old:
             self.files[name] = self._known[_md5(old)] = new
+            self.with_drawings += [name] * (_DRAWING in old)
 
     def _search_history(self) -> None:
         records = []
@@ -255,9 +266,12 @@ class Erasure:
         lines = lines or [f"{self.history.dataset} does not have this post. It will be kept from being added."]
         rewritten = [name for name, data in self.files.items() if data is not None]
         lines += _listing("To rewrite without it:", [*rewritten, *self.databases])
+        loss = "These may lose charts, pictures and shapes. To keep those, first delete the post's rows yourself:"
+        lines += _listing(loss, self.with_drawings, most=len(self.with_drawings))
         lines += _listing("To delete:", sorted(self.files.keys() - {*rewritten}))
         stores = [f"{counted(len(self.objects), 'object')} in DVC's cache, of any commit"] * bool(self.objects)
         stores += [f"{counted(len(self.states), 'file')} of cached encoder states"] * bool(self.states)
+        stores += [f"the inputs of sweeps in {self.exchange}"] * bool(self.exchange)
         lines += _listing("To clear:", stores + [f"the DVC remote {name}" for name in self.remotes])
         return "\n".join(map(printable, lines + self._remains("Will stay")))
 
@@ -282,6 +296,11 @@ class Erasure:
                     store.replace(self._search_objects(store))
             except SpanflowError as error:
                 self.left[f"the DVC remote {name}"] = f"{error}. Repeat the command, with --text, when it is back"
+        try:
+            for found in s3.objects_under(self.exchange) if self.exchange else ():
+                s3.delete(found.uri)
+        except SpanflowError as error:
+            self.left["the exchange"] = f"{error}. Repeat the command, with --text, when it is back"
         for path in self.states:
             path.unlink(missing_ok=True)
         for name in [*self.databases, *sorted(self.files, key=lambda name: name.startswith("sources/"))]:

@@ -12,6 +12,7 @@ from spanflow.storage import s3
 from spanflow.sweeps.driver import Job, SweepRun
 from spanflow.sweeps.worker import RemoteJob, training_release
 from spanflow.version import __version__
+from spanflow.workspace.layout import Workspace
 
 
 def exchange_of(operations: Operations) -> str:
@@ -21,6 +22,11 @@ def exchange_of(operations: Operations) -> str:
             "to a prefix that the workers can read and write, such as s3://spanflow/exchange"
         )
     return operations.exchange.removesuffix("/")
+
+
+def sweeps_prefix(workspace: Workspace, operations: Operations) -> str:
+    """A workspace's own part of the exchange, which `erase` can empty without harm to the sweeps of another."""
+    return f"{exchange_of(operations)}/sweeps/{digest(workspace.root.resolve())[:16]}"
 
 
 def upload_folder(folder: Path, exchange: str) -> str:
@@ -42,7 +48,7 @@ class Transfers:
 
     @classmethod
     def of(cls, run: SweepRun) -> Self:
-        return cls(run, exchange_of(run.params.operations))
+        return cls(run, sweeps_prefix(run.workspace, run.params.operations))
 
     def send(self, job: Job) -> RemoteJob | None:
         """Upload what the job reads, and describe it for a worker. None if DVC has its result already."""
