@@ -1,5 +1,6 @@
 import pytest
 
+from spanflow.api.inputs import default_fit
 from spanflow.errors import InputError
 from spanflow.settings.loading import Configuration, load_params
 from spanflow.settings.model import ENCODERS, CrfHead
@@ -44,6 +45,17 @@ def test_overrides_win_over_the_experiment_and_may_name_a_section(load):
     experiment = load(CLEAN, "training.epochs=7", "recipes.base.head.generators=16", "encoder=XLM-R")
     assert (experiment.training.epochs, experiment.head.generators, experiment.encoder) == (7, 16, ENCODERS["xlm-r"])
     assert load(CLEAN, "promotion.confidence=0.99").promotion.floors == {"span_f1": 0.5}
+
+
+def test_the_encoder_learns_at_the_default_recipes_rate_only_if_that_is_asked_for():
+    def rate(*overrides):
+        return Configuration.load(ROOT / "params.yaml", overrides).experiment("slang-sample").training.learning_rate
+
+    assert (rate(), rate("frozen=null"), rate("frozen=null", "training.learning_rate=2e-3")) == (2e-3, 5e-5, 2e-3)
+    assert rate("frozen=null", "recipes.default.training.learning_rate=5e-3") == 5e-3
+    assert default_fit({"frozen": None}).training.learning_rate == 5e-5
+    with pytest.raises(InputError, match=r"params.yaml:\d+: .*learning_rate.*change it to 5e-5"):
+        rate("recipes.default.frozen=null")
 
 
 def test_another_kind_of_head_leaves_the_old_kinds_keys_behind(load):

@@ -41,12 +41,13 @@ def settings_of(model: type[S], values: Any, *under: str) -> S:
 
 def default_fit(settings: Mapping[str, Any], recipe: str = "default") -> Fit:
     """One of spanflow's own recipes, changed by nested or dotted settings."""
-    from spanflow.settings.base import merge, nest
+    from spanflow.settings.base import nest
     from spanflow.settings.built_in import TEMPLATE
-    from spanflow.settings.loading import Configuration
+    from spanflow.settings.loading import Configuration, changed_recipe
 
     default = Configuration.load(TEMPLATE / "params.yaml").tree["recipes"][recipe]
-    return settings_of(Fit, merge({key: default[key] for key in default.keys() & Fit.model_fields}, nest(settings)))
+    own = {key: default[key] for key in default.keys() & Fit.model_fields}
+    return settings_of(Fit, changed_recipe(own, [nest(settings)]))
 
 
 def is_pandas(data: object) -> bool:

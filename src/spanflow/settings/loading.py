@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,28 @@ from spanflow.settings.problems import Key, SettingError, require, typed
 MAX_BYTES = 1_000_000
 _SHORTHANDS = ("promotion",)
 """Keys of both the file and an experiment. `--set` gives them to the experiment, so that they win."""
+_FROZEN_RATE, _FINE_TUNING_RATE = 2e-3, 5e-5
+"""The default recipe's rate, which would undo an encoder's pretraining, and the one that takes its place."""
 
 
 def _section(tree: Any, key: str) -> Tree:
     value = tree.get(key) if isinstance(tree, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def _inherits_frozen_rate(tree: Any, layers: Sequence[Any]) -> bool:
+    """Whether the encoder would learn at the default recipe's rate, though none of the layers asks for it."""
+    if any("learning_rate" in _section(layer, "training") for layer in layers):
+        return False
+    return _section(tree, "training").get("learning_rate") == _FROZEN_RATE and tree.get("frozen") is None
+
+
+def changed_recipe(recipe: Tree, layers: Sequence[Any]) -> Any:
+    """The recipe under layers of settings, later ones winning. With `frozen: null` they get a rate for fine-tuning."""
+    tree = reduce(merge, layers, recipe)
+    if recipe.get("frozen") is not None and _inherits_frozen_rate(tree, layers):
+        return merge(tree, {"training": {"learning_rate": _FINE_TUNING_RATE}})
+    return tree
 
 
 def _refuse_pasted_spaces(text: str, name: str) -> None:
@@ -140,8 +157,13 @@ class Configuration:
         recipe = next((each["recipe"] for each in reversed(stack) if isinstance(each, dict) and "recipe" in each), None)
         recipes = _section(self.tree, "recipes")
         tree = merge({"promotion": _section(self.tree, "promotion")}, _section(recipes, str(recipe)))
-        for layer in stack:
-            tree = merge(tree, layer)
+        tree = changed_recipe(tree, stack)
+        if recipe == "default" and _inherits_frozen_rate(tree, stack):
+            problem = (
+                "2e-3 suits a frozen encoder, and without `frozen` it would undo the encoder's pretraining; "
+                f"change it to 5e-5. If you do want 2e-3, set it in the experiment {name}"
+            )
+            raise SettingError(("recipes", "default", "training", "learning_rate"), problem)
         return tree
 
 
