@@ -193,6 +193,11 @@ def test_flat_data_gets_the_crf_in_silence(caplog):
     assert chosen(toy_splits()["train"], caplog, head=head) == (CrfHead(rate_factor=7), [])
 
 
+def test_a_recipe_that_names_the_crf_is_told_the_line_to_change(caplog):
+    _, [message] = chosen([blank(4).with_spans([Span((0, 2), "X")])], caplog, head={"kind": "crf"})
+    assert "write `head: {kind: auto}` in params.yaml" in message
+
+
 def test_one_line_says_why_the_span_head_is_taken(caplog):
     head, messages = chosen([blank(4).with_spans([Span((0, 2), "X"), Span((3,), "X")])], caplog)
     assert head == SpansHead(span_weight=1, longest=3, gaps=True, overlaps=False)

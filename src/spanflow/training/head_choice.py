@@ -58,10 +58,12 @@ def report_head(asked: Head, head: Head, splits: Mapping[str, Sequence[Sentence]
         if lost:
             log.warning(
                 "%s%s, which a %s head can't say. It learns the longest of them, with its gaps covered, and is scored "
-                "against them all. To learn them whole, set head.kind to spans",
+                "against them all. To learn them whole, write `head: {kind: %s}` in params.yaml, "
+                "in the experiment or its recipe",
                 _place(lost[0]),
                 share,
                 head.kind,
+                "auto" if asked.kind == "crf" else "spans",
             )
         return
     if isinstance(asked, AutoHead):
