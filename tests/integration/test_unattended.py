@@ -144,7 +144,7 @@ class Team:
                 process.suspend()
                 paused.callback(process.resume)
             self.put("inbox/a {1}.txt", content=TEXT.encode())
-            self.put("inbox/bad.jsonl", content=b'{"text": "x"}\n{oops\n')
+            self.put("inbox/bad.jsonl", content='{"text": "x"}\n'.encode("utf-16"))
             self.put("inbox/more/z.txt", content=TEXT.encode())
             self.put("inbox/roman.txt", content=ROMANISED.encode())
             self.stack.stop("s3")
@@ -157,7 +157,7 @@ class Team:
     def tagging_outlasts_an_outage_and_a_bad_file(self, run):
         wait_for(lambda: self.prefect.tasks(run).get("list", 0) > 1, "a retry", pause=2)
         self.stack.start("s3")
-        assert f"{self.prefix}/inbox/bad.jsonl:2: " in self.prefect.expect(run, "FAILED")
+        assert f"{self.prefix}/inbox/bad.jsonl:1: " in self.prefect.expect(run, "FAILED")
         assert all(part in self.prefect.summary(run) for part in ("Tagged: 3", "Failed: 1", "Drifted: "))
         for name in ("a {1}.txt", "more/z.txt"):
             s3.download(f"{self.prefix}/tagged/{name}.jsonl", self.folder / "out")

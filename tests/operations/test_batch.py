@@ -89,15 +89,42 @@ def test_the_output_follows_a_file_that_changes_and_changes_back(desk):
 
 
 def test_a_bad_file_is_reported_once_and_tagged_when_mended(desk):
-    desk.drop("a.jsonl", '{"text": "घर"}\n{oops\n')
+    desk.drop("a.jsonl", '{"text": "घर"}\n', encoding="utf-16")
     desk.drop("b.txt", ONE)
     first = desk.fire()
     assert desk.outputs() == ["b.txt.jsonl"]
-    with pytest.raises(InputError, match=r"1 failed and 1 tagged.*inbox/a\.jsonl:2: "):
+    with pytest.raises(InputError, match=r"1 failed and 1 tagged.*inbox/a\.jsonl:1: "):
         first.raise_if_failed()
     assert desk.fire() == BatchSummary(refused_before=["a.jsonl"])
     desk.drop("a.jsonl", '{"text": "घर"}\n')
     assert desk.fire() == BatchSummary(tagged=["a.jsonl"])
+
+
+def test_a_bad_row_is_listed_and_stops_no_other(desk):
+    desk.drop("a.txt", "one\ncafé\nthree\n", encoding="cp1252")
+    with pytest.raises(InputError, match=r"inbox/a\.txt:2: .* without 1 bad row"):
+        desk.fire().raise_if_failed()
+    assert [json.loads(line)["text"] for line in desk.output("a.txt.jsonl").splitlines()] == ["one", "three"]
+    [sheet] = (name for name in desk.outbox.files() if name.startswith(".bad-rows/"))
+    assert "a.txt,2,broken character" in desk.output(sheet)
+    assert desk.fire() == BatchSummary()
+    assert desk.fire(read={"skip_bad_rows": True}) == BatchSummary(tagged=["a.txt"])
+    assert desk.fire(read={"encoding": "cp1252"}) == BatchSummary(tagged=["a.txt"])
+    assert len(desk.output("a.txt.jsonl").splitlines()) == 3
+
+
+def test_a_second_workspace_gets_a_target_only_by_taking_it_over(tmp_path, model):
+    first, second = Desk(tmp_path, "", model), Desk(tmp_path / "second", "", model)
+    second.root.mkdir()
+    second.settings["target"] = first.outbox.address()
+    first.drop("a.txt", ONE)
+    second.drop("a.txt", OTHER)
+    first.fire()
+    with pytest.raises(InputError, match=r"is the target of the workspace .* delete .*/\.receipts/workspace"):
+        second.fire()
+    assert json.loads(first.output("a.txt.jsonl"))["text"] == ONE
+    first.outbox.remove(".receipts/workspace")
+    assert second.fire().tagged == ["a.txt"]
 
 
 def test_other_reading_options_give_a_refused_file_another_try(desk):
@@ -118,6 +145,8 @@ def test_a_file_whose_output_could_not_be_stored_is_still_new(tmp_path, model, m
         raise ServiceError("down")
 
     desk = Desk(tmp_path, "", model)
+    desk.drop("first.txt", ONE)
+    desk.fire()
     desk.drop("a.txt", ONE)
     with monkeypatch.context() as outage:
         outage.setattr(Folder, "put", fail)
@@ -140,7 +169,7 @@ def drifted_batch(desk):
     """Each file alone is too small to show anything."""
     for number, sentence in enumerate(toy_splits()["test"][:8]):
         desk.drop(f"{number}.txt", anyascii(sentence.text))
-    desk.drop("bad.jsonl", '{"text": "never tagged"}\n{oops\n')
+    desk.drop("bad.jsonl", '{"text": "never tagged"}\n', encoding="utf-16")
     desk.fire()
     return desk.batch
 

@@ -72,8 +72,17 @@ def count_by_cause(rows: Sequence[BadRow]) -> str:
     return f"{len(rows):,} bad row{'s' * (len(rows) != 1)} ({causes})"
 
 
+def write_rows(rows: Sequence[BadRow], path: Path) -> None:
+    """List the rows in a file that Excel opens as UTF-8 and without running a cell."""
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["file", "line", "cause", "sentence", "nearest match", "message"])
+        for origin, cause, message, sentence, nearest in rows:
+            writer.writerow(map(as_text_cell, [origin.file, origin.line, cause, sentence, nearest, message]))
+
+
 def write_sheet(rows: Sequence[BadRow], folder: Path) -> str:
-    """List the rows in a file that Excel opens as UTF-8 and without running a cell, and say where it is.
+    """List the rows in a sheet in `folder`, and say where it is.
 
     An earlier list in which someone has made notes is kept, and the new one is numbered.
     """
@@ -81,11 +90,8 @@ def write_sheet(rows: Sequence[BadRow], folder: Path) -> str:
     path = usual = folder / (stem + SUFFIX)
     try:
         path = next(filter(is_replaceable, chain([usual], (folder / f"{stem}-{n}{SUFFIX}" for n in count(2)))))
-        with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["file", "line", "cause", "sentence", "nearest match", "message"])
-            for origin, cause, message, sentence, nearest in rows:
-                writer.writerow(map(as_text_cell, [origin.file, origin.line, cause, sentence, nearest, message]))
+        with replacing(path) as draft:
+            write_rows(rows, draft)
     except OSError as error:
         return f"They could not be listed in {path} ({error.strerror})"
     return f"All are listed in {path}" + f", since {usual.name} may hold someone's work" * (path != usual)

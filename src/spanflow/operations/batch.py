@@ -15,12 +15,13 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
+from spanflow.corpus.bad_rows import BadRow, count_by_cause, write_rows
 from spanflow.corpus.reading import stream_batches
 from spanflow.corpus.record import Record
 from spanflow.corpus.writing import write_corpus
 from spanflow.curation.drift.check import Sample
 from spanflow.errors import InputError, ServiceError, SpanflowError, UnavailableError
-from spanflow.files import digest, sha256_of, write_versioned
+from spanflow.files import digest, read_versioned, sha256_of, write_versioned
 from spanflow.pipeline.executor import exclusive
 from spanflow.quality.findings import printable
 from spanflow.receipts import RECEIPT, ChangedFileError, holds_work, read_receipt, write_receipt
@@ -36,6 +37,8 @@ log = logging.getLogger(__name__)
 
 RECEIPTS = ".receipts"
 DRIFT_REPORTS = ".drift"
+BAD_ROWS = ".bad-rows"
+_OWNER = "workspace"
 _SUFFIXES = {"grouped": "txt"}
 _NOT_DATA = re.compile(r"(^|/)(\.|~\$|__MACOSX/)|\.(part|partial|tmp|crdownload)$")
 """Hidden files, and those that an editor or a transfer is still writing."""
@@ -77,22 +80,27 @@ class BatchSummary:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one file: a sample of its texts for the drift check, or why it can't be read."""
+    """Of one file: a sample of its texts for the drift check and the rows left out, or why it can't be read."""
 
     sample: Sample
     refusal: str | None = None
+    bad_rows: list[BadRow] = field(default_factory=list)
 
 
 def tag_copy(tagger: "Tagger", copy: Path, address: str, settings: TagDeployment, output: Path) -> Outcome:
     """Tag a local copy of the file at `address` into `output`."""
-    sample = Sample()
+    sample, rejects = Sample(), list[BadRow]()
     try:
-        batches = stream_batches(copy, settings.read, name=address, word_rules=tagger.word_rules)
+        batches = stream_batches(copy, settings.read, name=address, word_rules=tagger.word_rules, rejects=rejects)
         tagged = (sentence for batch in batches for sentence in tagger.stream(batch))
         write_corpus(sample.watching(tagged), output, settings.to, labels=tagger.tags, flat=tagger.flat)
     except InputError as error:
         return Outcome(Sample(), str(error))
-    return Outcome(sample)
+    return Outcome(sample, bad_rows=rejects)
+
+
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
 
 
 class Batch:
@@ -106,7 +114,7 @@ class Batch:
         self.source, self.target = (location_at(each, workspace.root) for each in (settings.source, settings.target))
         self._receipts = location_at(self.target.address(RECEIPTS), workspace.root)
         self._issued: dict[str, list[str]] = defaultdict(list)
-        self._state, self._sample = workspace.state, Sample()
+        self._root, self._state, self._sample = str(workspace.root.resolve()), workspace.state, Sample()
         self._lock = workspace.state / "locks" / f"tag-{digest(self.target.address())[:16]}.lock"
 
     def alone(self) -> AbstractContextManager[object]:
@@ -118,13 +126,15 @@ class Batch:
         if isinstance(self.source, Folder) and not self.source.path.is_dir():
             raise UnavailableError(f"{self.source.path}: there is no such folder; make it, or change `source`")
         files, receipts = self.source.files(), self._receipts.files()
+        self._claim_target(is_claimed=_OWNER in receipts)
         for receipt in receipts:
             self._issued[receipt.partition("-")[0]].append(receipt)
         new = {}
         for name, fingerprint in files.items():
+            done = any(self._receipt(name, fingerprint, outcome) in receipts for outcome in ("tagged", "partial"))
             if self._receipt(name, fingerprint, "refused") in receipts:
                 self.summary.refused_before.append(name)
-            elif self._receipt(name, fingerprint, "tagged") not in receipts and not _NOT_DATA.search(name):
+            elif not done and not _NOT_DATA.search(name):
                 new[name] = fingerprint
         return new
 
@@ -167,7 +177,7 @@ class Batch:
         if found.drifted:
             with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
                 write_versioned(report := Path(scratch) / "report", found)
-                self.target.put(report, f"{DRIFT_REPORTS}/{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json")
+                self.target.put(report, f"{DRIFT_REPORTS}/{_now()}.json")
 
     def log_drift(self) -> None:
         from spanflow.registry.runs import log_drift
@@ -199,6 +209,20 @@ class Batch:
         folder = self._find_model(self.settings.model)
         return folder, Tagger.load(folder)
 
+    def _claim_target(self, *, is_claimed: bool) -> None:
+        """A second workspace would replace the outputs of files that have the same names as its own."""
+        with tempfile.TemporaryDirectory(prefix="spanflow-") as scratch:
+            write_versioned(claim := Path(scratch) / _OWNER, {"workspace": self._root})
+            if is_claimed:
+                self._receipts.get(_OWNER, claim)
+            else:
+                self._receipts.put(claim, _OWNER)
+            if (owner := read_versioned(claim)["workspace"]) != self._root:
+                raise InputError(
+                    f"{self.target.address()} is the target of the workspace {owner}; give this one its own. "
+                    f"If this one takes its place, delete {self._receipts.address(_OWNER)}"
+                )
+
     def _take(self, name: str, scratch: Path) -> Path:
         self.source.get(name, copy := scratch / f"in{PurePosixPath(name).suffix}")
         self._withdraw(name)
@@ -209,9 +233,20 @@ class Batch:
             self._issue(name, fingerprint, "refused", output.parent, error=outcome.refusal)
             raise InputError(outcome.refusal)
         self._deliver(output, name)
-        self._issue(name, fingerprint, "tagged", output.parent, output=self.target.address(self._output(name)))
+        rows, sheet = outcome.bad_rows, f"{BAD_ROWS}/{name}.{_now()}.csv"
+        if rows:
+            write_rows(rows, output.with_name("sheet"))
+            self.target.put(output.with_name("sheet"), sheet)
+        address = self.target.address(self._output(name))
+        self._issue(name, fingerprint, "partial" if rows else "tagged", output.parent, output=address)
         self.summary.tagged.append(name)
         self._sample.merge(outcome.sample)
+        if rows:
+            rest = f"The other rows are tagged, without {count_by_cause(rows)}"
+            error = InputError(f"{rows[0].message}. {rest}. See {self.target.address(sheet)}", rows[0].origin)
+            if not self.settings.read.skip_bad_rows:
+                raise error
+            log.warning("%s", error)
 
     def _output(self, name: str) -> str:
         """The whole name is kept, so that a.txt and a.csv get an output each."""
@@ -221,8 +256,8 @@ class Batch:
         return digest(self._output(name))[:24]
 
     def _receipt(self, name: str, fingerprint: str, outcome: str) -> str:
-        # Other reading options may make sense of a refused file, but are no reason to tag a file twice.
-        options = self.settings.read.model_dump(exclude_defaults=True) if outcome == "refused" else {}
+        # Other reading options may make sense of a refused file or row, but are no reason to tag a file twice.
+        options = self.settings.read.model_dump(exclude_defaults=True) if outcome != "tagged" else {}
         return f"{self._key(name)}-{digest([fingerprint, options])[:24]}.{outcome}.json"
 
     def _deliver(self, output: Path, name: str) -> None:
