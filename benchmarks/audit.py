@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
 
+from anyascii import anyascii
+
 import spanflow
 from benchmarks.bench import Bench
 from benchmarks.default_recipe import splits_of
@@ -17,7 +19,8 @@ from spanflow.corpus.codec import OUTSIDE, tags_of
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.files import read_json, write_json
 
-_CORPORA, _SEEDS = ("HiNER", "PARSEME", "IndicWG"), (1, 2, 3, 4, 5)
+_ROMANISED = "HiNER, romanised"
+_CORPORA, _SEEDS = ("HiNER", "PARSEME", "IndicWG", _ROMANISED), (1, 2, 3, 4, 5)
 _SHARE = 0.05
 _KINDS = ("dropped", "added", "shifted")
 
@@ -65,10 +68,19 @@ def found(listed: Sequence[int], kinds: Mapping[int, str]) -> dict[str, float]:
     return shares | by_kind | {"k": k, "listed": len(listed)}
 
 
+def _train(corpus: str) -> list[Sentence]:
+    if corpus != _ROMANISED:
+        return [replace(each, provenance=None) for each in splits_of(corpus)["train"]]
+    return [
+        Sentence.from_words([anyascii(word).strip().lower() or word for word in each.words], each.spans)
+        for each in _train("HiNER")
+    ]
+
+
 def _measure(work: Path, corpus: str, seed: int) -> dict[str, float]:
     stored = work / "audit" / f"{corpus}-{seed}.json"
     if not stored.is_file():
-        spoiled, kinds = spoil([replace(each, provenance=None) for each in splits_of(corpus)["train"]], seed)
+        spoiled, kinds = spoil(_train(corpus), seed)
         write_json(stored, found([row.line - 1 for row in spanflow.audit(spoiled)], kinds))
     return read_json(stored)
 
@@ -94,6 +106,7 @@ def of_spoiled_labels(bench: Bench) -> Table:
         f"{_SHARE:.0%} of the training sentences, k in all, get a dropped, added or shifted span, a third each. An "
         "added span lies on random unmarked words, with the length and type of a random real one. A shift moves one "
         f"end or both by a word. Mean ± standard deviation over {len(_SEEDS)} seeds, in percent; the last three "
-        "columns part the first 3k by kind. A corpus's own errors count against the audit."
+        "columns part the first 3k by kind. A corpus's own errors count against the audit. The romanised corpus "
+        "is a letter-by-letter transliteration in lower case, which is more regular than people's spelling."
     )
     return Table("The audit of spoiled labels", method, rows, runs)

@@ -17,7 +17,7 @@ from spanflow.curation.curve import FOLDS, SHARES, Curve, Measured, measure
 from spanflow.files import read_json, write_json
 from spanflow.scoring.statistics import metric_of
 
-_MOST, _SEEDS = 700, (1,)
+_MOST, _SEEDS = 500, (1,)
 
 
 def _measured(work: Path, corpus: str, half: int | None) -> Measured:

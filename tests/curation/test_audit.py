@@ -12,6 +12,8 @@ from spanflow.corpus.splitting import into_folds
 from spanflow.corpus.writing import write_corpus
 from spanflow.curation import audit, cross_validation
 from spanflow.errors import InputError
+from spanflow.tagger.heads.decoders import Scores
+from spanflow.tagger.heads.viterbi import Chain
 from tests.support.models import toy_splits
 from tests.support.tags import from_tags
 
@@ -101,3 +103,16 @@ def test_the_benchmark_spoils_a_twentieth_of_the_sentences_in_one_span_each(seed
         lost, gained = set(clean.spans) - set(changed.spans), set(changed.spans) - set(clean.spans)
         expected = {None: (0, 0), "dropped": (1, 0), "added": (0, 1), "shifted": (1, 1)}[kinds.get(place)]
         assert (len(lost), len(gained)) == expected
+
+
+def test_of_two_equal_doubts_about_a_marked_word_that_about_a_rare_one_counts_for_less():
+    sentences = [from_tags([word, "आया"], ["B-PER", "O"]) for word in ("राम", "ज़ुबिन", "राम", "राम")]
+    folds = cross_validation.Folds.of([sentences[:2], sentences[2:]], label_set(sentences))
+    uses, given = cross_validation.uses_elsewhere(folds), folds.targets.argmax(1)
+    assert uses.tolist() == [2, 2, 0, 2, 1, 2, 1, 2]
+    chain = Chain(np.zeros(3), np.zeros((3, 3)), np.zeros(3))
+    finds_none = Scores(np.tile(np.float32([0, 0, 4]), (8, 1)), folds.lengths, chain)
+    known, rare, *_ = audit._doubts(finds_none, given, np.full(8, 2), uses)
+    assert (known, rare) == (4, 2)
+    finds_all = Scores(4 * folds.targets, folds.lengths, chain)
+    assert len(set(audit._doubts(finds_all, np.full(8, 2), given, uses))) == 1  # an overlooked name is often a rare one

@@ -12,7 +12,7 @@ from spanflow.corpus.codec import IOB2, flatten
 from spanflow.corpus.normalise import sentence_key
 from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import into_folds
-from spanflow.curation.cross_validation import Folds, evidence
+from spanflow.curation.cross_validation import Folds, evidence, uses_elsewhere
 from spanflow.curation.stacking import weigh
 from spanflow.errors import InputError, Origin
 from spanflow.progress import Meter
@@ -30,6 +30,9 @@ PART_WORDS = 50_000
 _FEW_SPANS = 100
 _UNMARKED = 3.0
 """Added to the doubt of words left unmarked: people overlook a span far more often than they invent one."""
+_UNKNOWN = 0.5
+"""What a doubt about marked words counts for if no other fold has them, as with a rare name. Discounting words
+that it met once or twice, or unmarked ones, hides real errors."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,10 +94,11 @@ def _path_scores(scores: Scores, path: Indices) -> Floats:
     return found
 
 
-def _doubts(scores: Scores, given: Indices, best: Indices) -> NDArray[np.float64]:
+def _doubts(scores: Scores, given: Indices, best: Indices, uses: Floats) -> NDArray[np.float64]:
     """For each sentence, the doubt of its firmest dispute: a run of words whose best tags are not the given ones.
 
     That is the log odds for the best tags, over the root of the run's length, since its words are not independent.
+    It counts for less where a person marked words and the model met none of them. `uses` counts those meetings.
     """
     differs, later = given != best, scores.later_words()
     follows = np.zeros_like(differs)
@@ -102,14 +106,15 @@ def _doubts(scores: Scores, given: Indices, best: Indices) -> NDArray[np.float64
     runs = np.cumsum(~follows)  # the word after a run belongs to it, for the transition between them
     odds = np.bincount(runs, _path_scores(scores, best) - _path_scores(scores, given))
     words, marked = np.bincount(runs, differs), np.bincount(runs, differs & (given < scores.logits.shape[1] - 1))
-    doubts = odds / np.sqrt(words.clip(1)) + _UNMARKED * ((words > 0) & (marked == 0))
+    trust = np.where((marked > 0) & (np.bincount(runs, differs * uses) == 0), _UNKNOWN, 1)
+    doubts = trust * odds / np.sqrt(words.clip(1)) + _UNMARKED * ((words > 0) & (marked == 0))
     return np.maximum.reduceat(doubts[runs], starts_of(scores.lengths))
 
 
 def _suspects(folds: Folds, scores: Scores, grammar: TagSet) -> Iterator[Suspect]:
     assert scores.chain
     given, best = folds.targets.argmax(1), best_paths(scores.logits, scores.lengths, scores.chain)
-    paths, doubts = np.split(best, starts_of(scores.lengths)[1:]), _doubts(scores, given, best)
+    paths, doubts = np.split(best, starts_of(scores.lengths)[1:]), _doubts(scores, given, best, uses_elsewhere(folds))
     for sentence, path, doubt in zip(folds.sentences, paths, doubts.tolist(), strict=True):
         # Only the flat view is judged, so the spans that it lacks or changes are suggested as they are.
         (kept, lost), found = flatten(sentence.spans), IOB2.decode([grammar.labels[label] for label in path])

@@ -111,13 +111,23 @@ def _spellings(sentences: Sequence[Sentence]) -> Iterator[tuple[Hashable, ...]]:
 def _by_spelling(folds: Folds) -> Iterator[Floats]:
     """For each kind of spelling, how the other folds label the words that share it."""
     usual = (folds.targets.sum(0) + 1) / sum(folds.targets.shape)
-    for spellings in zip(*_spellings(folds.sentences), strict=True):
-        numbers: dict[Hashable, int] = {}
-        keys = np.array([numbers.setdefault(each, len(numbers)) for each in spellings])
-        counts = np.concatenate([_counts(keys, folds.targets, fold) for fold in folds.slices])
+    for counts in _labels_elsewhere(folds):
         shares = (counts + usual) / (counts.sum(1, keepdims=True) + 1)
         yield shares - usual
         yield np.log(shares / usual)
+
+
+def uses_elsewhere(folds: Folds) -> Floats:
+    """For each word, how often the other folds have it."""
+    return next(_labels_elsewhere(folds)).sum(1)
+
+
+def _labels_elsewhere(folds: Folds) -> Iterator[Floats]:
+    """For each kind of spelling, (words, labels): how many words of the other folds share it and have each label."""
+    for spellings in zip(*_spellings(folds.sentences), strict=True):
+        numbers: dict[Hashable, int] = {}
+        keys = np.array([numbers.setdefault(each, len(numbers)) for each in spellings])
+        yield np.concatenate([_counts(keys, folds.targets, fold) for fold in folds.slices])
 
 
 def _counts(keys: Indices, targets: Floats, fold: slice) -> Floats:
