@@ -194,7 +194,7 @@ def test_a_student_with_no_transformer_is_scored_as_it_is_registered_with_its_te
     edit_params(workspace, {"experiments.student": own | {"training": {"epochs": 1, "learning_rate": 1e-7}}})
     run_in_process(workspace, PipelineRun.plan(workspace, ["student"]).stages)
     monkeypatch.chdir(workspace.root)
-    student, scored = Tagger.load("student"), load_sentences(workspace.run("student").predictions("test"))
+    student, scored = Tagger.load("student@challenger"), load_sentences(workspace.run("student").predictions("test"))
     found = list(student.stream(SPLITS["test"]))
     assert (found, any(each.by_teacher for each in found), student.teacher.exported) == (scored, True, True)
     assert RegisterPlan.load(workspace.run("student")).settings["distil"]["temperature"] == 1

@@ -29,7 +29,7 @@ def test_every_stage_runs_after_those_that_it_reads_from(workspace, names):
     order = [stage.name for stage in stages]
     assert order[:3] == ["clean@a", "clean@b", "join"]
     assert order[-2:] == ["report", "publish"]
-    assert len(order) == len(set(order)) == 2 * 11 + 6
+    assert len(order) == len(set(order)) == 2 * 10 + 6
     for index, stage in enumerate(stages):
         assert set(stage.upstream) <= {earlier.address for earlier in stages[:index]}
     kinds = [stage.kind for stage in stages]

@@ -80,7 +80,7 @@ def test_a_broken_champion_is_not_served_until_it_is_restored(workspace, make_ch
         assert client.get("/health").json() == {
             "model": "toy",
             "version": 1,
-            "exported": False,
+            "exported": True,
             "problem": "toy version 2 can't be loaded",
         }
         assert "spanflow_stale 1.0" in client.get("/metrics").text

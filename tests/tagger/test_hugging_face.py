@@ -154,7 +154,7 @@ def test_what_cannot_be_exported_writes_nothing(tmp_path):
         (spanflow.Tagger.load(FROZEN, decoder="argmax"), {"to": "hf"}, "another decoder"),
         (damaged, {"to": "hf"}, "missing or damaged"),
         (FROZEN, {"to": "hf", "dev": "dev.conll"}, "takes no dev"),
-        (FROZEN, {"to": "gguf"}, "choose onnx or hf"),
+        (FROZEN, {"to": "gguf"}, "choose onnx, student or hf"),
     ):
         with pytest.raises(InputError, match=message):
             spanflow.export(model, tmp_path / "hf", **options)

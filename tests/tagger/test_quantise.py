@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
 import torch
 
-from spanflow.tagger.export.quantise import Channels, round_together
+from spanflow.errors import InputError
+from spanflow.tagger.encoder.pretrained import TorchEncoder
+from spanflow.tagger.encoder.windows import Window
+from spanflow.tagger.export.quantise import Channels, observe, round_together
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +36,22 @@ def test_no_weight_or_pair_can_overflow(size):
 def test_inputs_that_never_vary_leave_plain_rounding():
     weights = 10 * torch.randn(6, 4)
     assert torch.equal(round_together(weights, Channels.of(torch.ones(3, 6)).fed_covariance()), weights.round())
+
+
+def test_large_inputs_that_hardly_vary_leave_plain_rounding():
+    weights, covariance = (
+        10 * torch.randn(32, 4),
+        Channels.of(50 * torch.randn(32) + 1e-4 * torch.randn(500, 32)).fed_covariance(),
+    )
+    assert torch.linalg.eigvalsh(covariance).min() < -1e-5
+    assert torch.equal(round_together(weights, covariance), weights.round())
+
+
+def test_weights_that_are_not_numbers_are_named(tiny_encoder):
+    encoder = TorchEncoder(tiny_encoder)
+    encoder.model.get_input_embeddings().weight.data = torch.nan * encoder.model.get_input_embeddings().weight.data
+    with pytest.raises(InputError, match="not numbers"):
+        observe(encoder, [Window(np.arange(5), np.arange(5))])
 
 
 def test_batches_add_up_to_the_whole_sample():

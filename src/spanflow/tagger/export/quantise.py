@@ -13,6 +13,7 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
+from spanflow.errors import InputError
 from spanflow.tagger.encoder.pretrained import TorchEncoder
 from spanflow.tagger.encoder.windows import Window
 
@@ -92,6 +93,8 @@ def observe(encoder: TorchEncoder, windows: Sequence[Window], *, products: bool 
     encoder.states(windows)
     for hook in hooks:
         hook.remove()
+    if not all(each.total.isfinite().all() for each in seen.values()):
+        raise InputError("this model's encoder gives states that are not numbers; train it again at a lower rate")
     return seen
 
 
@@ -112,7 +115,9 @@ def round_together(weights: Tensor, covariance: Tensor) -> Tensor:
     order = variances.argsort(descending=True, stable=True)
     ridged = covariance[order][:, order] + (_RIDGE * variances.mean().clamp(min=1e-6)) * torch.eye(size)
     # Column i of this upper factor says how much of each earlier row's error row i can take over.
-    factor = torch.linalg.cholesky(ridged.flip(0, 1)).flip(0, 1)
+    lower, failed = torch.linalg.cholesky_ex(ridged.flip(0, 1))
+    # Inputs that hardly vary leave a covariance of mere rounding errors. Each weight is then rounded alone.
+    factor = torch.eye(size) if failed else lower.flip(0, 1)
     shares = (factor / factor.diagonal()).float()
     exact, errors = weights[order], weights.new_zeros(weights.shape)
     whole = weights.new_zeros(size + 1, weights.shape[1])  # the last row of an odd number has a partner of zeros
