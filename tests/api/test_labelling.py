@@ -1,5 +1,6 @@
 """`spanflow label` from a word list to a measured champion, with a script in the browser's place."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +24,7 @@ def answering(monkeypatch, count, spans_of):
 
     def work(app):
         with running(app) as client:
+            client.headers["Authorization"] = f"Bearer {Path('.spanflow/labelling/token').read_text()}"
             reply = client.post("/label/next", json={"tab": "a"}).json()
             while (post := reply["post"]) and len(shown) < count:
                 shown.append(post)

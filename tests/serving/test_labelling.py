@@ -20,6 +20,7 @@ from spanflow.dataset.answers import Answer, Answers, only_labelling, review_key
 from spanflow.dataset.splits import current_splits
 from spanflow.errors import InputError
 from spanflow.scoring.metrics import score
+from spanflow.serving.guards import Guard
 from spanflow.serving.labelling.app import Types, build_app
 from spanflow.serving.labelling.desk import REFIT_AFTER, Desk
 from spanflow.serving.labelling.refits import Refits
@@ -169,14 +170,20 @@ def test_a_word_list_suggests_and_puts_its_matches_first(fit, tmp_path):
 
 def test_the_server_refuses_other_sites_and_bad_answers(desk_of):
     desk = desk_of()
-    with running(build_app("mine", desk, Types(["INF"], fixed=True), Refits(desk), str)) as client:
+    with running(build_app("mine", desk, Types(["INF"], fixed=True), Refits(desk), str, Guard("secret"))) as client:
+        assert client.post("/label/next", json={"tab": "a"}).status_code == 401
+        client.headers["Authorization"] = "Bearer secret"
         key = client.post("/label/next", json={"tab": "a"}).json()["post"]["key"]
 
         def answer(words=(0,), name="INF", key=key, **headers):
             said = {"tab": "a", "key": key, "spans": [{"words": words, "label": name}]}
             return client.post("/label/answer", json=said, headers=headers).status_code
 
-        assert [answer(Origin="https://example.org"), answer(Host="example.org"), answer(key="other")] == [
+        assert [
+            answer(Origin="https://example.org"),
+            answer(Host="example.org", Authorization=""),
+            answer(key="other"),
+        ] == [
             403,
             403,
             404,

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -14,6 +15,7 @@ from spanflow.curation.advice import Advice
 from spanflow.curation.suggest import new_texts
 from spanflow.dataset.answers import Answers
 from spanflow.dataset.splits import current_splits
+from spanflow.serving.guards import Guard
 from spanflow.serving.labelling.app import Types, build_app
 from spanflow.serving.labelling.desk import Desk
 from spanflow.serving.labelling.refits import Refits
@@ -31,17 +33,18 @@ POSTS = list(map(sentence_from_text, TEXTS))
 KEYS = list(map(sentence_key, POSTS))
 SUGGESTED, UNSURE = Span((1, 2, 3), "IDIOM", 0.9), Span((0,), "NAME", 0.6)
 
+ON_DESKTOP, ON_PHONE = (pytest.mark.parametrize("page", [size], indirect=True) for size in ("desktop", "phone"))
+
 
 @pytest.fixture
-def opened(page, tmp_path, monkeypatch):
+def opened(page, tmp_path):
     """Opens the page on POSTS, in their order, and gives the spans that the disk has for each."""
 
     def saved():
         latest = Answers(Workspace(tmp_path), "mine").latest
         return [None if latest[key].skipped else latest[key].sentence.spans for key in KEYS if key in latest]
 
-    def open_page(doubts=None, token=""):
-        monkeypatch.setenv("SPANFLOW_TOKEN", token)
+    def open_page(doubts=None):
         pool = held.enter_context(
             new_texts([POSTS[0], POSTS[1].with_spans([SUGGESTED] * bool(doubts)), *POSTS[2:]], ())
         )
@@ -49,10 +52,8 @@ def opened(page, tmp_path, monkeypatch):
         desk.advice = Advice(
             dict.fromkeys(KEYS, ()) | {KEYS[1]: (SUGGESTED,), KEYS[3]: (UNSURE,)}, "the champion", 0, 0.5, 20, 0.8
         )
-        app = build_app("mine", desk, Types(["IDIOM", "NAME"]), Refits(desk), lambda: "Added them.")
-        page.goto(str(held.enter_context(running(app)).base_url))
-        if token:
-            page.get_by_label("needs the token").fill(token)
+        app = build_app("mine", desk, Types(["IDIOM", "NAME"]), Refits(desk), lambda: "Added them.", Guard("secret"))
+        page.goto(f"{held.enter_context(running(app)).base_url}/#secret")
         shows(page, 0)
         return saved
 
@@ -77,6 +78,7 @@ def press(page, *names):
     """By finger on a phone, else by mouse. A number is a word of the post."""
     for name in names:
         found = page.locator(".word").nth(name) if isinstance(name, int) else page.get_by_role("button", name=name)
+        page.wait_for_timeout(300 * (name == "Accept"))  # or two in a row would be a double click
         found.tap() if is_phone(page) else found.click()
 
 
@@ -95,6 +97,7 @@ def drag(page, first, last):
         page.mouse.up()
 
 
+@ON_DESKTOP
 def test_labelling_by_keyboard(page, opened):
     saved, right = opened(), "ArrowRight"
     keys(page, right, right, "2", right, right, "Space", right, right, "Space", "1")  # a name, and a gapped idiom
@@ -148,11 +151,12 @@ def test_labelling_by_mouse_and_by_touch(page, opened):
     check_accessibility(page)
 
 
+@ON_DESKTOP
 def test_two_tabs_get_different_posts_and_neither_overwrites_the_other(page, opened):
     saved = opened()
     press(page, "No span")
     shows(page, 1)
-    (second := page.context.new_page()).goto(page.url)
+    (second := page.context.new_page()).goto(page.url.removesuffix("#secret"))
     shows(second, 2)
     for tab in (page, second):
         press(tab, "Back")
@@ -168,6 +172,7 @@ def test_two_tabs_get_different_posts_and_neither_overwrites_the_other(page, ope
     assert saved() == [(Span((2,), "IDIOM"),)]
 
 
+@ON_PHONE
 def test_a_cut_connection_and_a_closed_tab_lose_nothing(page, opened):
     saved = opened()
     press(page, 1, re.compile("^NAME"))
@@ -196,8 +201,9 @@ def test_a_cut_connection_and_a_closed_tab_lose_nothing(page, opened):
     expect(again.locator("#spans li")).to_have_count(1)
 
 
+@ON_PHONE
 def test_a_review_shows_the_given_spans_beside_the_models(page, opened):
-    saved = opened({KEYS[0]: (Span((1,), "NAME"),), KEYS[1]: ()}, token="for this test")
+    saved = opened({KEYS[0]: (Span((1,), "NAME"),), KEYS[1]: ()})
     expect(page.locator("#reading mark")).to_have_text("मोहन")
     expect(page.locator("#post mark")).to_have_count(0)
     press(page, "Use these spans", "Accept")
@@ -226,6 +232,7 @@ def labelling(workspace, port=0):
 
 
 @pytest.mark.slow
+@ON_DESKTOP
 def test_the_command_refits_outlives_a_kill_and_adds_the_batch(page, tmp_path, tiny_encoder):
     splits = toy_splits("slang", train=60, dev=24, test=40)
     gold = {each.text: each for each in splits.pop("test")}
@@ -243,6 +250,9 @@ def test_the_command_refits_outlives_a_kill_and_adds_the_batch(page, tmp_path, t
         return text
 
     with labelling(workspace) as (process, address):
+        page.goto(address.partition("#")[0])
+        expect(page.get_by_role("alert")).to_contain_text("Open the whole address")
+        assert (workspace.state / "labelling" / "token").stat().st_mode & 0o077 == 0
         page.goto(address)
         for _ in range(3):
             expect(page.locator(".word").first).to_be_visible()
@@ -251,12 +261,11 @@ def test_the_command_refits_outlives_a_kill_and_adds_the_batch(page, tmp_path, t
         process.stdout.read()  # which ends only once the process that refits has gone too
         unsaved = answer()
         expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
-    with labelling(workspace, address.rpartition(":")[2]) as (process, _):
+    with labelling(workspace, urlsplit(address).port) as (process, _):
         expect(page.locator("#counts")).to_contain_text("4 labelled")
         expect(page.locator("#post")).not_to_have_text(unsaved)
-        if not is_phone(page):
-            expect(page.locator("#model")).to_contain_text("the refitted head, which has learnt")
-            expect(page.locator("#score")).to_contain_text("Span F1")
+        expect(page.locator("#model")).to_contain_text("the refitted head, which has learnt")
+        expect(page.locator("#score")).to_contain_text("Span F1")
         press(page, "Finish", "Add to mine")
         expect(page.locator("#summary")).to_contain_text("Added 4 sentences")
         assert process.stdout.read().endswith("Next:\n  spanflow run\n")

@@ -1,6 +1,7 @@
 """What `spanflow label` does: gathers the posts and the model, serves the page, and adds the answers."""
 
 import logging
+import secrets
 import signal
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
@@ -27,6 +28,7 @@ from spanflow.dataset.splits import current_splits, erased_keys
 from spanflow.errors import InputError, Origin
 from spanflow.progress import quietly
 from spanflow.quality.findings import counted
+from spanflow.serving.guards import Guard
 from spanflow.serving.labelling.app import Types, build_app
 from spanflow.serving.labelling.desk import Desk
 from spanflow.serving.labelling.refits import Refits
@@ -94,14 +96,25 @@ def label(name: str, file: str | None, *, port: int, fair: float, review: bool, 
             server.should_exit = True
             return summary[0]
 
-        server = http_server(build_app(experiment.dataset, desk, types, refits, finish))
+        token = _token(workspace)
+        server = http_server(build_app(experiment.dataset, desk, types, refits, finish, Guard(token)))
         for number in (signal.SIGINT, signal.SIGTERM):  # which uvicorn raises again once it has stopped
             held.callback(signal.signal, number, signal.signal(number, server.handle_exit))
         listener.listen()
-        log.info("Label at http://127.0.0.1:%d  (Ctrl-C stops, and keeps your answers)", listener.getsockname()[1])
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/#{token}"
+        log.info("Label at %s\nCtrl-C stops, and keeps your answers", address)
         server.run([listener])
     kept = f"Stopped with {counted(len(answers.latest), 'answer')} saved. The same command goes on from there."
     return summary[0] if summary else kept
+
+
+def _token(workspace: Workspace) -> str:
+    """It keeps the machine's other accounts out. It is stored, so that an open tab goes on after a restart."""
+    path = workspace.state / "labelling" / "token"
+    path.touch(0o600)
+    if not path.stat().st_size:
+        path.write_text(secrets.token_hex(16))
+    return path.read_text().strip()
 
 
 def draw_of(settings: Split, given: Collection[str], post: Sentence) -> Draw:

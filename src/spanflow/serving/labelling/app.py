@@ -60,9 +60,8 @@ class Types:
             self.names.append(name)
 
 
-def build_app(name: str, desk: Desk, types: Types, refits: Refits, finish: Callable[[], str]) -> FastAPI:
+def build_app(name: str, desk: Desk, types: Types, refits: Refits, finish: Callable[[], str], guard: Guard) -> FastAPI:
     """`finish` adds the answers to the dataset `name`, and says what it did. After that no answer is taken."""
-    guard = Guard.for_address("127.0.0.1")
     app, finishing, summary = guarded_app(guard), asyncio.Lock(), list[str]()
 
     def state() -> dict[str, Any]:

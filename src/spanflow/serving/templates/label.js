@@ -1,9 +1,11 @@
 const start = JSON.parse(document.querySelector("main").dataset.start);
 const tab = crypto.randomUUID();
 const POLL_MS = 2000;
+const DOUBLE_CLICK_MS = 300;
 const RETRY_MS = 1000;
 const PATIENCE_MS = 15000;
 const OFFLINE = "The server does not answer. Your work is kept, and this page keeps trying. If spanflow label has stopped, start it again.";
+const LOCKED = "Open the whole address that spanflow label printed. The part after # is its token.";
 const WHY = { pick: ["Picked for you", ""], dev: ["Random draw, with no suggestions", "fair"], review: ["Doubted by the audit", "doubt"] };
 WHY.test = WHY.dev;
 
@@ -29,21 +31,24 @@ const keyOf = ({ words, label }) => `${words} ${label}`;
 
 // Talking to the server
 
+// The browser remembers the token, so that the bare address works from then on.
+const token = () => /^#(\w+)$/.exec(location.hash)?.[1] ?? inStorage((stored) => stored.getItem("spanflow token"));
+
 async function send(action, message = {}) {
   const signal = action === "finish" ? null : AbortSignal.timeout(PATIENCE_MS);
   const body = JSON.stringify({ tab, ...message });
-  const headers = { Authorization: `Bearer ${field("token").value.trim().replace(/[^ -~]/g, "?")}` };
+  const headers = { Authorization: `Bearer ${token()}` };
   const response = await fetch(`label/${action}`, { method: "POST", body, headers, signal, keepalive: action === "leave" });
-  field("locked").hidden = response.status !== 401;
-  if ([401, 503].includes(response.status)) throw new Error("not now");
+  if ([401, 503].includes(response.status)) throw Object.assign(new Error("not now"), { isLocked: response.status === 401 });
+  inStorage((stored) => stored.setItem("spanflow token", token()));
   const isJson = response.headers.get("content-type") === "application/json";
   const reply = isJson ? await response.json() : { error_code: "FAULT", message: "the terminal says why" };
   if (reply.state && !finished) showState(reply.state);
-  if (field("problem").textContent === OFFLINE) say("problem", "");
+  if ([OFFLINE, LOCKED].includes(field("problem").textContent)) say("problem", "");
   return reply;
 }
 
-const sayOffline = () => finished || say("problem", field("locked").hidden ? OFFLINE : "");
+const sayOffline = ({ isLocked }) => finished || say("problem", isLocked ? LOCKED : OFFLINE);
 
 // Tries until the server has answered, which saves a repeated answer only once. Gives nothing if it refuses.
 async function ask(action, message) {
@@ -54,8 +59,8 @@ async function ask(action, message) {
       say("problem", reply.error_code ? `That did not work: ${reply.message.replace(/\.$/, "")}.` : "");
       busy = false;
       return reply.error_code ? null : reply;
-    } catch {
-      sayOffline();
+    } catch (error) {
+      sayOffline(error);
       await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }
   }
@@ -74,7 +79,7 @@ async function answer(given) {
   const { key, revision, draw } = post;
   const reply = await ask("answer", { key, revision, draw, spans: given && plain(given) });
   if (!reply) return;
-  drafts((stored) => stored.removeItem(draftKey()));
+  inStorage((stored) => stored.removeItem(draftKey()));
   if (!answered.includes(key)) answered.push(key);
   place = reply.conflict ? answered.indexOf(key) : answered.length;
   show(reply.post, reply.conflict && given && { title: "Your answer, which is not saved", spans: given });
@@ -93,7 +98,7 @@ async function finish() {
 
 // Spans that are not yet an answer outlive the tab. They hold no text. A browser may forbid storing them.
 const draftKey = () => `spanflow ${post.key} ${post.revision} ${post.offsets.length}`;
-function drafts(use) {
+function inStorage(use) {
   try {
     return use(localStorage);
   } catch {
@@ -148,7 +153,7 @@ function show(next, unsaved = null) {
   say("skipping", post.revision ? "Next" : "Skip");
   other = unsaved || (post.doubted && { title: "The model reads it as", spans: post.doubted });
   cursor = null;
-  setSpans(drafts((stored) => JSON.parse(stored.getItem(draftKey()))) ?? post.spans, false);
+  setSpans(inStorage((stored) => JSON.parse(stored.getItem(draftKey()))) ?? post.spans, false);
   addTypes(spans.map(({ label }) => label));
   say("spoken", `${post.text} ${counted(spans.length, "span")}.`);
   scrollTo(0, 0);
@@ -192,7 +197,7 @@ function withWords(line) {
 
 function setSpans(next, isEdit = true) {
   spans = [...new Map(next.map((span) => [keyOf(span), span])).values()].sort((one, later) => one.words[0] - later.words[0]);
-  if (isEdit) drafts((stored) => stored.setItem(draftKey(), JSON.stringify(plain(spans))));
+  if (isEdit) inStorage((stored) => stored.setItem(draftKey(), JSON.stringify(plain(spans))));
   field("post").replaceChildren(withWords(drawn(spans)));
   field("spans").replaceChildren(
     ...spans.map((span) => {
@@ -324,7 +329,14 @@ const ANSWERS = {
   back: () => go(place - 1),
 };
 // The second half of a double click would answer a post that nobody has read.
-for (const [id, act] of Object.entries(ANSWERS)) field(id).onclick = (event) => event.detail < 2 && act();
+for (const [id, act] of Object.entries(ANSWERS)) {
+  let pressed = -Infinity;
+  field(id).onclick = ({ detail, timeStamp }) => {
+    if (detail > 1 && timeStamp - pressed < DOUBLE_CLICK_MS) return;
+    pressed = timeStamp;
+    act();
+  };
+}
 field("swap").onclick = swap;
 field("confirm").onclick = finish;
 field("finish").onclick = () => {
