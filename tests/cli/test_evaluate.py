@@ -28,7 +28,9 @@ def test_it_gives_the_scores_of_tag_and_score_and_the_wrong_sentences(cli, gold,
     scores = json.loads(cli("score", gold, tmp_path / "predicted.conll", "--json").out)
     found = json.loads(cli("evaluate", "--model", MODEL, gold, "--json", "--device", "cpu").out)
     [error] = found.pop("errors")
+    of_posts = {key: found.pop(key) for key in list(found) if "post" in key}
     assert found == scores | {"left_out": 0}
+    assert (of_posts["gold_posts"], of_posts["flagged_posts"], of_posts["post_recall"]) == (5, 6, 1)
     assert (error["file"], error["line"], error["gold"], set(error["kinds"])) == (str(gold), 2, [], {"spurious"})
     printed = cli("evaluate", "--model", MODEL, gold).out
     assert f"Wrong sentences: 1\n{gold}:2: {error['text']}\n    gold: -\n" in printed
