@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -193,7 +192,7 @@ class WordLists:
         return tuple((key, key == own) for key in sorted(found | {own}) if key and self._words.exists(key))
 
     def _narrow(self, beginnings: set[str]) -> Iterable[str]:
-        return islice(filter(self._words.match, sorted(beginnings)), _MOST_BEGINNINGS)
+        return sorted(filter(self._words.match, beginnings))[:_MOST_BEGINNINGS]
 
     def _letters_after(self, beginning: str) -> list[str]:
         return [letter for letter in self._alphabet if self._words.match(beginning + letter)]

@@ -79,7 +79,8 @@ def spellings(heard: str, narrow: Narrow, letters: Callable[[str], Iterable[str]
         elif not across:
             reached[place + 1] |= {start + letter for start in starts}
         for end in range(place + 1, min(place + 3, len(heard)) + 1) if across else ():
-            reached[end] |= {start + each for each in table.get(heard[place:end], ()) for start in starts}
+            for each in table.get(heard[place:end], ()):
+                reached[end].update([start + each for start in starts])
     endings = "अंँ" if across and not is_hindi else "अ" if is_hindi and not across else ""
     return reached[-1] | {start + unwritten for start in reached[-1] for unwritten in endings}
 

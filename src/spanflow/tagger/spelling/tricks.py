@@ -26,6 +26,7 @@ _SEPARATORS = re.compile(r"[.\-_·•‐–—~/\\,+\s]+")
 _FOR_LATIN = dict(zip("0123456789@$!|€", [*"o", "il", *"zeasgtbgas", "i", "il", "e"], strict=True))
 _FOR_HINDI = dict(zip("२2३3@1|।l0०o:", [*"ररउउााााा", "ों", "ों", "ों", "ः"], strict=True))
 _STRETCH = re.compile(r"([^*])\1{2,}|([\u093e-\u094d\u0901\u0902])\2|([क-ह][\u093e-\u094c])\3{2,}|([aiuy])\4$")
+_ORDINARY = re.compile(f"[a-z]{{1,{LONGEST_WORD}}}|[अ-ह][ँ-ॣ]{{0,{LONGEST_WORD - 1}}}")
 _DRAWN_OUT = re.compile(r"(?<=ा)[आअ]+|(?<=[िी])[इई]{2,}|(?<=[ुू])[उऊ]{2,}|(?<=े)ए{2,}|(?<=ो)ओ{2,}|(?<=[क-ह])अ{2,}|ऽ+")
 
 _INSIDE = r"\p{L}\p{M}\p{N}\p{Cf}"
@@ -77,6 +78,8 @@ def _meant(letter: str, is_hindi: bool, is_inside: bool) -> list[str]:
 
 def readings(word: str) -> list[str]:
     """The spellings that a `plain` word may disguise, the likeliest first. They can have stars, but start with none."""
+    if _ORDINARY.fullmatch(word) and not (_STRETCH.search(word) or _DRAWN_OUT.search(word)):
+        return [word]
     word = _DRAWN_OUT.sub("", _SEPARATORS.sub("", word.lstrip("#")))
     is_hindi, parts, reached = bool(DEVANAGARI.search(word)), [], 0
     if len(word) > 10 * LONGEST_WORD or not any(map(str.isalpha, word)):
@@ -130,7 +133,9 @@ def runs(sentence: Sentence) -> Iterator[Run]:
 
     def spelt_out(pattern: regex.Pattern[str], within: str) -> Iterator[Run]:
         for found in pattern.finditer(within):
-            run = Run([piece(*each) for each in found.spans("letter")], found["gap"][-1].isspace())
+            if (is_spaced := found["gap"][-1].isspace()) and WORDS_OF_ONE_LETTER.issuperset(found.captures("letter")):
+                continue
+            run = Run([piece(*each) for each in found.spans("letter")], is_spaced)
             is_masked = "*" in found["gap"] and len(run.pieces) < 4
             if not (is_masked or all(run.ordinary)) and all(each.text for each in run.pieces):
                 taken[found.start() : found.end()] = "x" * len(found[0])
