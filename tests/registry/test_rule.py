@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 
 from spanflow.registry.promotion.rule import Contest, NewSentences
+from spanflow.registry.runs import flatten, recipe_in
+from spanflow.settings.loading import load_params
+from spanflow.settings.params import Recipe
 from spanflow.settings.promotion import Promotion
+from tests.conftest import ROOT
 
 
 def right(*ranges, size=100):
@@ -64,3 +68,10 @@ def test_another_seed_must_lead_by_a_margin_however_large_dev_is():
     assert passed == [False, True]
     assert verdict("seed", FAR_AHEAD).passed
     assert "Nothing is new" in verdict("seed").reason
+
+
+def test_every_experiments_recipe_is_read_back_from_the_parameters_of_its_run():
+    for experiment in load_params(ROOT / "params.yaml").experiments.values():
+        params = dict(flatten(experiment.model_dump(mode="json"))) | {"fingerprint": "0"}
+        assert recipe_in(params) == Recipe(**{key: getattr(experiment, key) for key in Recipe.model_fields})
+    assert recipe_in({"head.kind": "from a later release"}) is None
