@@ -148,7 +148,8 @@ def final_score(work: Path, corpus: str, seed: int) -> float:
 
 
 def of_the_default(bench: Bench) -> Table:
-    found = {corpus: [100 * final_score(bench.work, corpus, seed) for seed in SEEDS] for corpus in (*_FILES, "NepSA")}
+    flat = ("IndicWG", "Slang sample", "HiNER", "NepSA")
+    found = {corpus: [100 * final_score(bench.work, corpus, seed) for seed in SEEDS] for corpus in flat}
     rows = [
         {
             "Corpus": corpus,

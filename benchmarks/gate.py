@@ -20,7 +20,7 @@ CHOOSING = [
     *((corpus, seed) for corpus in CORPORA for seed in (1, 2)),
     *((each, 5) for each in CORPORA if each != "HiNER"),
 ]
-REPORTED = [(corpus, seed) for seed in (11, 15) for corpus in CORPORA]
+REPORTED = [*((corpus, 15) for corpus in CORPORA), ("Slang sample", 11), ("PARSEME", 11)]
 _DEV_DRAWS, _SETTINGS = 10, Promotion(resamples=500)
 _CHANGES: dict[str, Change] = {"honest": "labels", HARMS[0]: "labels", RESEEDED: "seed"}
 

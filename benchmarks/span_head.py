@@ -1,4 +1,4 @@
-"""The span head beside the CRF: on corpora that tags can't say, on flat ones, and in what each costs."""
+"""The span head on corpora that tags can't say, and beside the CRF on flat ones and in what each costs."""
 
 import os
 import tempfile
@@ -27,17 +27,11 @@ def _spread(runs: list[dict[str, float]], key: str) -> str:
 
 
 def on_whole_gold(bench: Bench) -> Table:
-    """`auto` is the default, which takes the span head on these corpora."""
-    found = {
-        corpus: {
-            kind: [measure(bench.work, corpus, "test", default_fit(n, kind)) for n in SEEDS] for kind in ("auto", "crf")
-        }
-        for corpus in _TANGLED
-    }
+    """The default recipe, which takes the span head on these corpora."""
+    found = {corpus: [measure(bench.work, corpus, "test", default_fit(seed)) for seed in SEEDS] for corpus in _TANGLED}
     rows = [
-        {"Corpus": corpus, "Head": kind} | {title: _spread(runs, key) for title, key in _MEASURES.items()}
-        for corpus, heads in found.items()
-        for kind, runs in heads.items()
+        {"Corpus": corpus} | {title: _spread(runs, key) for title, key in _MEASURES.items()}
+        for corpus, runs in found.items()
     ]
     method = f"F1 in percent on the whole gold of test: mean ± standard deviation over {len(SEEDS)} seeds."
     return Table("The span head on spans that tags can't say", method, rows, found)
