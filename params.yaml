@@ -10,7 +10,9 @@ mirror: ../shared/data
 recipes:
   default:  # the encoder reads each sentence once, and small layers learn on its cached states
     encoder: xlm-r
-    frozen: {fine_tune: never}  # whether the encoder then learns too: always or never
+    frozen:
+      states: int8  # of the form that the model ships in, which is also the quicker to run
+      fine_tune: never  # whether the encoder then learns too: always or never
     head: {kind: auto}  # a CRF, or the span head if the training spans nest, overlap or have gaps
     training: {epochs: 8, batch_size: 8, learning_rate: 2e-3, weight_decay: 0.05, keep_last: 1}
 
@@ -287,7 +289,7 @@ sweeps:
       decoder: [viterbi, argmax, bio_mask]
   frozen-heads:  # the same question on cached states
     base: parseme
-    set: {recipe: default, frozen.fine_tune: never}
+    set: {recipe: default, frozen.states: float32, frozen.fine_tune: never}
     seeds: &twenty [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]
     grid: &heads
       encoder: [xlm-r, mbert]
@@ -295,12 +297,12 @@ sweeps:
       decoder: [viterbi, argmax, bio_mask]
   frozen-heads-alone:  # without the context layers and spelling features, which may do flow's work
     base: parseme
-    set: {recipe: default, frozen.fine_tune: never, frozen.context: [], frozen.spelling: 0}
+    set: {recipe: default, frozen.states: float32, frozen.fine_tune: never, frozen.context: [], frozen.spelling: 0}
     seeds: *twenty
     grid: *heads
   flow-with-little-data:  # whether any setting makes flow useful
     base: parseme
-    set: {recipe: default, frozen.fine_tune: never, train_sentences: 100, training.epochs: 16}
+    set: {recipe: default, frozen.states: float32, frozen.fine_tune: never, train_sentences: 100, training.epochs: 16}
     seeds: &ten [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
     grid:
       head:
@@ -346,13 +348,14 @@ sweeps:
     seeds: [1]
     grid:
       idea:
-        frozen: {frozen.fine_tune: never, head.kind: crf}
+        frozen: {frozen.states: float32, frozen.fine_tune: never, head.kind: crf}
         horizon: {recipe: horizon}
         syntax-first: &taught
           <<: *syntax
           augment.sentences: 9000
           head.kind: crf
           frozen.first_phase: encoder
+          frozen.states: float32
           frozen.fine_tune: never
         more-members: {<<: *taught, frozen.members: 8}
         more-dropout: {<<: *taught, frozen.dropout: 0.5}

@@ -59,6 +59,7 @@ PARTS = TIMED | {
     "disk": pipeline.disk_of_versions,
     "growth": growth.of_the_default,
     "default": default_recipe.of_the_default,
+    "states": default_recipe.of_int8_states,
     "screening": default_recipe.screening,
     "spans": span_head.on_whole_gold,
     "spans-flat": span_head.on_flat_corpora,

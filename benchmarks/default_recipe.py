@@ -133,10 +133,31 @@ def screening(bench: Bench) -> Table:
     return Table("Screening for the default recipe", method, rows, {"plain": PLAIN, "ideas": IDEAS, "scores": found})
 
 
-def default_fit(seed: int, head: str = "auto") -> Fit:
+def default_fit(seed: int, head: str = "auto", **frozen: Any) -> Fit:
     fit = load_params(ROOT / "params.yaml").recipes["default"].fit
-    changes = {"seed": seed, "head": {"kind": head}, "frozen": {"fine_tune": "never"}}
-    return Fit.model_validate(merge(fit.model_dump(), changes))
+    return Fit.model_validate(merge(fit.model_dump(), {"seed": seed, "head": {"kind": head}, "frozen": frozen}))
+
+
+def of_int8_states(bench: Bench) -> Table:
+    heads = {"IndicWG": "crf", "Slang sample": "crf", "PARSEME": "auto"}
+    found = {
+        corpus: {
+            states: [measure(bench.work, corpus, f"{n}/3", default_fit(n, head, states=states)) for n in (1, 2, 3)]
+            for states in ("float32", "int8")
+        }
+        for corpus, head in heads.items()
+    }
+    rows = [
+        {"Corpus": corpus, "Measure": key}
+        | {states: ", ".join(f"{100 * each[key]:.1f}" for each in runs) for states, runs in forms.items()}
+        for corpus, forms in found.items()
+        for key in ["exact_match" if corpus == "IndicWG" else "span_f1"]
+    ]
+    method = (
+        "In percent, on each of three folds of train and dev with a seed of its own. Each model answers with the form "
+        "of the encoder that it learnt from."
+    )
+    return Table("Learning from the int8 encoder's states", method, rows, found)
 
 
 def final_score(work: Path, corpus: str, seed: int) -> float:

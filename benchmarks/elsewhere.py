@@ -120,8 +120,8 @@ def _check(name: str, found: dict[str, Any]) -> None:
 
 
 def in_clean_environments(bench: Bench) -> Table:
-    fit = load_params(ROOT / "params.yaml").recipes["default"].fit
-    model = (bench.trained("peer-default", fit, bench.splits) / "model").absolute()
+    fit = load_params(ROOT / "params.yaml").recipes["default"].fit.shipped_as(int8=False)  # as transformers runs it
+    model = (bench.trained("float-default", fit, bench.splits) / "model").absolute()
     texts = [each.text for each in bench.sample([each for each in bench.splits["test"] if each], seed=1)]
     texts += [" ".join(texts[:_JOINED]), *_UNTIDY]
     with tempfile.TemporaryDirectory(dir=bench.work) as work:

@@ -19,8 +19,7 @@ from benchmarks.workers import once
 from spanflow.corpus.sentence import Sentence
 from spanflow.files import read_json, staged, write_json
 from spanflow.tagger.encoder.shortlist import load_splitter
-from spanflow.tagger.encoder.sources import TOKENIZER
-from spanflow.tagger.export.encoder import sample_sentences, write_encoder
+from spanflow.tagger.export.encoder import Source, sample_sentences, write_encoder
 from spanflow.tagger.export.run import Check, write_export
 from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, Manifest
 from spanflow.tagger.tagger import Tagger
@@ -90,8 +89,7 @@ def _write_encoders(model: Path, work: Path) -> dict[str, Path]:
         with staged(folder) as draft:
             draft.mkdir()
             if name == _OURS:
-                shutil.copyfile(model / TOKENIZER, draft / TOKENIZER)
-                seconds = _cpu_seconds(write_encoder, model, draft, sample_sentences())
+                seconds = _cpu_seconds(write_encoder, Source.of(model), draft, sample_sentences())
             else:
                 seconds = _cpu_seconds(_write_theirs, plain / ONNX_ENCODER, draft, _THEIRS[name])
                 seconds += read_json(plain / "seconds.json")
@@ -162,7 +160,9 @@ def _measure(models: Sequence[Path], work: Path, timed: Sequence[Sentence], gold
 def against_onnx_runtime(bench: Bench) -> Table:
     encoder, splits, seeds = bench.encoders[-1], bench.splits, range(1, bench.runs + 1)
     models = [
-        bench.trained(f"default-{encoder}-{seed}", bench.default_fit(encoder, seed), splits) / "model" for seed in seeds
+        bench.trained(f"default-{encoder}-{seed}", bench.default_fit(encoder, seed).shipped_as(int8=False), splits)
+        / "model"
+        for seed in seeds
     ]
     gold = splits["dev"]
     found = once(_measure, models, bench.work / f"quantisers-{encoder}", bench.sample(splits["dev"], 1), gold)

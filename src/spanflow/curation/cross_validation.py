@@ -16,9 +16,8 @@ from spanflow.corpus.codec import tags_of
 from spanflow.corpus.normalise import normalise_word
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import Fit
-from spanflow.tagger.encoder.cached import CachedEncoder
 from spanflow.tagger.encoder.inspection import open_encoder
-from spanflow.tagger.encoder.sources import locate_encoder, weights_fingerprint
+from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 
 _OWN_WIDTH, _NEIGHBOUR_WIDTH, _NEIGHBOUR_WEIGHT = 256, 96, 0.4
@@ -142,17 +141,15 @@ class WordStates:
 
     def __init__(self, fit: Fit) -> None:
         from spanflow.tagger.encoder.devices import pick_device
-        from spanflow.training.frozen import load_encoder, with_layers
+        from spanflow.training.frozen import cached_encoder, with_layers
 
         folder, device = locate_encoder(fit.encoder), pick_device(fit.training.device)
-        frozen = with_layers(fit, folder).frozen
-        assert frozen
-        assert frozen.layers
-        self._layers = len(frozen.layers)
+        fit = with_layers(fit, folder)
+        assert fit.frozen
+        assert fit.frozen.layers
+        self._layers = len(fit.frozen.layers)
         self._splitter, self._frame = open_encoder(fit.encoder, fit.subwords)
-        self._encoder = CachedEncoder(
-            weights_fingerprint(folder), frozen.layers, lambda: load_encoder(folder, frozen).to(device)
-        )
+        self._encoder = cached_encoder(folder, fit, self._frame, device)[0]
 
     def __call__(self, sentences: Sequence[Sentence]) -> Floats:
         """(words, width): the mean over a word's pieces and over the layers, each standardised. None may be empty."""

@@ -242,6 +242,9 @@ class Frozen(Settings):
     layers: Annotated[tuple[Count, ...], Field(min_length=1)] | None = None
     """The layers whose states are read. By default the last one kept, and those at a half and three quarters of it.
     `[0]` reads only the input embeddings, so the model has no transformer."""
+    states: Literal["float32", "int8"] = "float32"
+    """The form of the encoder that gives them. With `int8`, the layers learn from just what they will read once the
+    model has shipped. A model that is fine-tuned, or that ships as float weights, takes `float32`."""
     spelling: Annotated[Count, Field(le=256)] = 16
     """The width of a word's spelling features; 0 for none."""
     width: Annotated[Positive, Field(le=4096)] = 128
@@ -288,6 +291,12 @@ class Fit(Settings):
     @property
     def has_transformer(self) -> bool:
         return self.frozen is None or self.frozen.has_transformer
+
+    def shipped_as(self, *, int8: bool) -> Self:
+        """The settings with float32 states, unless the frozen encoder will answer in int8."""
+        if self.frozen is None or (int8 and self.has_transformer and self.frozen.fine_tune == "never"):
+            return self
+        return self.model_copy(update={"frozen": self.frozen.model_copy(update={"states": "float32"})})
 
     @model_validator(mode="after")
     def _context_layers_see_words(self) -> Self:

@@ -80,7 +80,7 @@ class Recipe(Fit):
 
     @property
     def fit(self) -> Fit:
-        return Fit(**{key: getattr(self, key) for key in Fit.model_fields})
+        return Fit(**{key: getattr(self, key) for key in Fit.model_fields}).shipped_as(int8=self.export.enabled)
 
 
 class Experiment(Recipe):

@@ -21,10 +21,10 @@ from spanflow.corpus.record import Record, to_record, without_unsure_spans
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.words import sentence_from_text
 from spanflow.errors import InputError, Origin
-from spanflow.files import digest, sha256_of
+from spanflow.files import digest
 from spanflow.tagger.context.features import Words
 from spanflow.tagger.context.readout import ContextReadout
-from spanflow.tagger.encoder.cached import CachedEncoder, as_stored
+from spanflow.tagger.encoder.cached import CachedEncoder, as_stored, key_of_int8
 from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
 from spanflow.tagger.encoder.table import TableEncoder
@@ -147,9 +147,8 @@ def _blocks(sizes: Sequence[int]) -> list[slice]:
 
 def _weights_key(folder: Path, manifest: Manifest) -> str:
     assert manifest.pretrained
-    if manifest.runtime == "onnx":  # the graph holds every layer's scales, so it stands for their rounding too
-        return digest([manifest.pretrained, sha256_of(folder / ONNX_ENCODER)])
-    return manifest.pretrained
+    is_int8 = manifest.runtime == "onnx"
+    return key_of_int8(manifest.pretrained, folder / ONNX_ENCODER) if is_int8 else manifest.pretrained
 
 
 class Tagger:

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from spanflow.errors import InputError
 from spanflow.settings.model import Fit, Frozen
 from spanflow.tagger.encoder.cached import CachedEncoder
 from spanflow.tagger.encoder.pretrained import TorchEncoder, load_pretrained
-from spanflow.tagger.encoder.sources import shape_of, weights_fingerprint
+from spanflow.tagger.encoder.sources import locate_encoder, shape_of, weights_fingerprint
 from spanflow.tagger.encoder.table import TableEncoder
+from spanflow.tagger.encoder.windows import Frame
+from spanflow.tagger.export.encoder import NotExportableError, Source, open_shared
 from spanflow.tagger.folder import TABLE
 from spanflow.training.batches import Example
 from spanflow.training.learner import Learner, in_calls
@@ -68,6 +71,21 @@ def load_encoder(folder: Path, frozen: Frozen, *, packed: bool = True) -> TorchE
     return TorchEncoder(folder, packed=packed, layers=top, lower=lower)
 
 
+def cached_encoder(folder: Path, fit: Fit, frame: Frame, device: torch.device) -> tuple[CachedEncoder, bool]:
+    """The frozen encoder's states, and whether they are of its int8 form. One that has none gives float states."""
+    frozen, fingerprint = fit.shipped_as(int8=True).frozen, weights_fingerprint(folder)
+    assert frozen
+    assert frozen.layers
+    if frozen.states == "int8":
+        with suppress(NotExportableError):
+            source = Source(
+                folder, locate_encoder(fit.encoder), frame, fit.subwords.normalise, frozen.layers, fingerprint
+            )
+            key, encoder = open_shared(source)
+            return CachedEncoder(key, frozen.layers, lambda: encoder), True
+    return CachedEncoder(fingerprint, frozen.layers, lambda: load_encoder(folder, frozen).to(device)), False
+
+
 class FrozenNetwork(Learner):
     """Context layers and a head. The encoder is loaded only to read new sentences, and to be saved.
 
@@ -78,6 +96,7 @@ class FrozenNetwork(Learner):
         self,
         folder: Path,
         fit: Fit,
+        frame: Frame,
         labels: int,
         examples: Mapping[str, Sequence[Example]],
         device: torch.device,
@@ -95,7 +114,7 @@ class FrozenNetwork(Learner):
         windows = [window for split in examples.values() for example in split for window in example.windows]
         self.fingerprint = weights_fingerprint(folder) if fit.has_transformer else None
         if self.fingerprint:
-            cached = CachedEncoder(self.fingerprint, fit.frozen.layers or (), lambda: self._load().to(device))
+            cached, self.reads_int8 = cached_encoder(folder, fit, frame, device)
             cached.fill(windows)
             self.encoder, width = cached, shape_of(folder)[1]
         else:

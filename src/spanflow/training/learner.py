@@ -26,6 +26,8 @@ class Learner(nn.Module):
 
     encoder: Encoder
     precision = torch.float32
+    reads_int8 = False
+    """Whether the states are those of the encoder's int8 form."""
     pads = False
     """Whether batches of like length would save work."""
 

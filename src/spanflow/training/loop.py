@@ -76,12 +76,12 @@ class Loop:
             raise InputError(
                 f"the tokenizer of {fit.encoder} has pieces that its weights lack; they don't belong together"
             )
-        first_labels = len(prepared.first_labels)
+        labels_count, first_labels = len(self.grammar.labels), len(prepared.first_labels)
         self.network: Learner
         if fit.frozen and not above:
-            self.network = FrozenNetwork(folder, fit, len(self.grammar.labels), self.examples, device, first_labels)
+            self.network = FrozenNetwork(folder, fit, prepared.frame, labels_count, self.examples, device, first_labels)
         else:
-            self.network = Network(folder, fit, len(self.grammar.labels), ids, device, first_labels)
+            self.network = Network(folder, fit, labels_count, ids, device, first_labels)
         if above:
             self.network.load_state_dict(above.state_dict(), strict=False)
         self.optimiser = Optimiser(self.network, self.training)

@@ -21,6 +21,7 @@ from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.encoder.devices import gpu_is_full
 from spanflow.tagger.encoder.shortlist import write_shortlist
 from spanflow.tagger.encoder.sources import TOKENIZER, locate_encoder
+from spanflow.tagger.export.run import add_int8
 from spanflow.tagger.folder import TRAINED_ON, Manifest, write_calibration
 from spanflow.tagger.spelling.unmasking import Unmasker
 from spanflow.training.checkpoints import Checkpoints
@@ -55,13 +56,13 @@ def train(
     `checkpoints` is this run's own folder. The same data, settings and number of threads give the same bytes on a CPU.
     With `teacher`, a model of the same encoder, the encoder starts with that model's weights; a model with no
     transformer hands it the texts that it doubts instead. `export` gives the model the form that it ships in, and the
-    scores are of that form.
+    scores are of that form. One that learnt from int8 states always gets that form.
     """
     data = Prepared.read(prepared)
     if teacher and fit.has_transformer:
         require_same_encoder(teacher, fit.encoder, prepared / TOKENIZER)
     start = teacher if teacher and fit.has_transformer else locate_encoder(fit.encoder)
-    fit = _choose_head(data, fit)
+    fit = _choose_head(data, fit).shipped_as(int8=export is None or export.enabled)
     key, further = _run_key(prepared, fit, start), fine_tuning(fit)
     if further:
         check_fine_tuning(further, start)
@@ -88,7 +89,10 @@ def train(
             _save_model(loop, data, model)
             profile.write(model)
             splits = {split: load_sentences(prepared / f"{split}.jsonl") for split in ("train", *held_out)}
-            if export and export.enabled and fit.has_transformer:
+            if loop.network.reads_int8:
+                add_int8(model, model, ())
+                form = "int8 (it was trained on that form's states, so rounding costs nothing)"
+            elif export and export.enabled and fit.has_transformer:
                 form = ship_as_int8(model, splits, scores, export)
         save_scores(draft, scores, data.grammar)
         if keep_weights:

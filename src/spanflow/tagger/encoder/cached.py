@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanflow.cache import cache_folder, size_limit
-from spanflow.files import digest
+from spanflow.files import digest, sha256_of
 from spanflow.progress import Meter
 from spanflow.tagger.encoder.windows import Encoder, Window
 
@@ -45,6 +45,11 @@ _DRAFT_SECONDS = 3600
 
 def states_folder() -> Path:
     return cache_folder() / "states"
+
+
+def key_of_int8(pretrained: str, graph: Path) -> str:
+    """The graph holds every layer's scales, so it stands for their rounding too."""
+    return digest([pretrained, sha256_of(graph)])
 
 
 def _key(window: Window) -> bytes:

@@ -15,7 +15,7 @@ from spanflow.files import staged
 from spanflow.scoring.metrics import score
 from spanflow.scoring.statistics import ALPHA, permutation_p_value, sentence_counts
 from spanflow.settings.base import Metric
-from spanflow.tagger.export.encoder import ENCODER_FILES, add_shared_encoder, write_encoder
+from spanflow.tagger.export.encoder import ENCODER_FILES, Source, add_encoder, add_shortlist
 from spanflow.tagger.folder import (
     CALIBRATION,
     CONTEXT_WEIGHTS,
@@ -77,14 +77,14 @@ class Check:
 def export(model: Path, target: Path, dev: Sequence[Sentence], *, max_loss: float = 1.0, device: str = "auto") -> Check:
     """Write `model` to `target` as int8 ONNX, unless that clearly costs more than `max_loss` points on `dev`.
 
-    `device` is where the float weights run for that check.
+    The loss is against the form that the model answers in on `device`, so one that ships in int8 loses nothing.
     """
     require_exportable(model, dev)
     require_replaceable(target, model)
     with staged(target) as draft:
         write_export(model, draft, dev)
         log.info("Checking the export on %d dev sentences", len(dev))
-        before = list(Tagger(model, device=device, plain=True).stream(dev))
+        before = list(Tagger(model, device=device).stream(dev))
         check = Check.of(dev, before, list(Tagger.load(draft).stream(dev)))
         if check.exceeds(max_loss):
             raise SpanflowError(
@@ -114,13 +114,10 @@ def write_export(model: Path, folder: Path, dev: Sequence[Sentence]) -> None:
 
 def add_int8(model: Path, folder: Path, text: Sequence[Sentence]) -> None:
     """Make the copy of `model` in `folder` answer in int8. An encoder that learnt is quantised for `text`."""
-    manifest = Manifest.read(model)
-    if manifest.pretrained:
-        add_shared_encoder(model, folder)
-    else:
-        worded = [sentence for sentence in text if sentence]
-        write_encoder(model, folder, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
-    manifest.model_copy(update={"runtime": "onnx"}).write(folder)
+    worded = [sentence for sentence in text if sentence]
+    add_encoder(Source.of(model), folder, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
+    add_shortlist(folder)
+    Manifest.read(model).model_copy(update={"runtime": "onnx"}).write(folder)
 
 
 def _carried(model: Path) -> set[str]:
