@@ -20,7 +20,7 @@ CHOOSING = [
     *((corpus, seed) for corpus in CORPORA for seed in (1, 2)),
     *((each, 5) for each in CORPORA if each != "HiNER"),
 ]
-REPORTED = [*((corpus, 15) for corpus in CORPORA), ("Slang sample", 11), ("PARSEME", 11)]
+REPORTED = [*((corpus, seed) for seed in (11, 15) for corpus in CORPORA), ("NepSA", 12), ("HiNER", 12)]
 _DEV_DRAWS, _SETTINGS = 10, Promotion(resamples=500)
 _CHANGES: dict[str, Change] = {"honest": "labels", HARMS[0]: "labels", RESEEDED: "seed"}
 
@@ -82,11 +82,26 @@ def _not_worse(contest: Contest) -> bool:
     return not Lead.between(*contest.on_dev, _SETTINGS.resamples).is_behind(_SETTINGS.confidence)
 
 
+def _pooled(needed: float) -> Rule:
+    """One lead, of which the new sentences' is two thirds and dev's one third."""
+
+    def rule(contest: Contest) -> bool:
+        if contest.new is None:
+            return the_gate(contest)
+        new, dev = contest.new, Lead.between(*contest.on_dev, _SETTINGS.resamples)
+        lead = contest.on_new(new, Lead.between(new.taught, new.untaught, _SETTINGS.resamples))[0]
+        ahead = np.mean(2 * lead.resampled + dev.resampled[::-1] > 0)  # reversed, since both are drawn with one seed
+        return bool(ahead >= needed) and _not_worse(contest)
+
+    return rule
+
+
 RULES: dict[str, Rule] = {
     "Dev alone, as before": dev_alone,
     "The gate": the_gate,
     "The gate with no allowance for picks": _no_allowance,
     **{f"The gate with `confidence_for_labels: {each}`": _with(confidence_for_labels=each) for each in (0.5, 0.8, 0.9)},
+    **{f"One pooled lead, in {each:.0%} of resamples": _pooled(each) for each in (0.6, 0.8)},
     "Whatever is not detectably worse on dev": _not_worse,
 }
 _BANDS: dict[str, Callable[[Case], bool]] = {

@@ -79,7 +79,7 @@ class Contest:
             return _refusal(f"it does not beat {rival}: it {how}. {on_dev}", advice, evidence)
 
         taught = Lead.between(self.new.taught, self.new.untaught, self.settings.resamples)
-        lead, needed, on_new = self._on_new(self.new, taught)
+        lead, needed, on_new = self.on_new(self.new, taught)
         evidence |= {"new_sentences": lead.sentences, "new_lead": lead.ours - lead.theirs}
         facts = f"{on_dev}. {on_new}"
         if loses:
@@ -107,7 +107,7 @@ class Contest:
             advice.append("A version that only adds labels to the champion's, with its settings, has a lower bar")
         return _refusal(f"it does not beat {rival}: it is not clearly better anywhere. {facts}", advice, evidence)
 
-    def _on_new(self, new: NewSentences, over_untaught: Lead) -> tuple[Lead, float, str]:
+    def on_new(self, new: NewSentences, over_untaught: Lead) -> tuple[Lead, float, str]:
         """The stand-ins' lead, the share of resamples that it must hold in, and both in words.
 
         Picks are chosen where the champion is unsure, so any other model gains on it there. The untaught head is such
