@@ -83,6 +83,7 @@ PARTS = TIMED | {
     "curve": curve.from_half,
     "student": student.against_teachers,
     "student-speed": student.whole_commands,
+    "student-server": serving.of_a_student,
     "suggest": labelling.against_random,
     "suggest-rules": labelling.of_rules,
     "refits": labelling_page.against_fixed,

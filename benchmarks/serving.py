@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 from benchmarks import traffic
 from benchmarks.bench import ROOT, Bench
 from benchmarks.servers import Server, mlflow_registry, mlflow_serve, spanflow_serve
+from benchmarks.student import student_of, task_of, teacher_of
 from benchmarks.tables import Table, speed
 from benchmarks.traffic import Answer, at_rate, in_turn, milliseconds
 from benchmarks.workers import once, worker
@@ -27,7 +28,6 @@ from spanflow.registry.register import Candidate, register
 from spanflow.registry.store import open_store
 from spanflow.registry.versions import CHAMPION, MAX_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TEXTS, TAGGER
 from spanflow.settings.promotion import Promotion
-from spanflow.tagger.export.run import add_int8
 from spanflow.tagger.folder import HEAD_WEIGHTS, copy_model
 from spanflow.tagger.tagger import Tagger
 from spanflow.workspace.layout import Workspace
@@ -35,7 +35,7 @@ from spanflow.workspace.layout import Workspace
 Expected = Mapping[str, Mapping[str, Any]]
 """Each version's record for each text."""
 
-_NAME, _CLIENTS, _REPEATS = "served", 16, 3
+_NAME, _CLIENTS, _REPEATS, _FEW = "served", 16, 3, 200
 _WHOLE, _CORRUPT = (1, 2, 3), 4
 _MOVES = (2, 3, 2, 1, 2, 3, 2, 1, 2, 1)
 """The champion after each move. A step up is a promotion, and one down a rollback."""
@@ -57,7 +57,6 @@ def _stock(workspace: Workspace, model: Path) -> None:
     for number in (*_WHOLE, _CORRUPT):
         scaled = _with_head_scaled(model, workspace.root / "drafts" / str(number), 1 - number / 10)
         candidate = Candidate(name=_NAME, model=scaled, decoder="viterbi", metric="span_f1", trained_on=())
-        add_int8(scaled, scaled, [])
         register(workspace.state, candidate)
     shutil.rmtree(workspace.root / "drafts")
     _move(workspace, 0, 1)
@@ -79,6 +78,13 @@ def _set_champion(workspace: Workspace, number: int) -> None:
         store.client.set_registered_model_alias(_NAME, CHAMPION, str(number))
 
 
+def _empty(workspace: Workspace) -> None:
+    shutil.rmtree(workspace.root, ignore_errors=True)
+    workspace.root.mkdir()
+    for name in ("params.yaml", "dvc.yaml"):
+        (workspace.root / name).touch()
+
+
 def _workspace(bench: Bench) -> Workspace:
     """One that the work folder has is reused, with its registry as it was before the moves."""
     encoder = bench.encoders[-1]
@@ -87,10 +93,7 @@ def _workspace(bench: Bench) -> Workspace:
     if not fresh.is_file():
         few = {"train": bench.splits["train"][:32], "dev": bench.splits["dev"][:8]}
         model = bench.trained(f"serving-{encoder}", bench.default_fit(encoder), few) / "model"
-        shutil.rmtree(workspace.root, ignore_errors=True)
-        workspace.root.mkdir()
-        for name in ("params.yaml", "dvc.yaml"):
-            (workspace.root / name).touch()
+        _empty(workspace)
         once(_stock, workspace, model)
         shutil.copyfile(database, fresh)
     shutil.copyfile(fresh, database)
@@ -285,6 +288,40 @@ def _rows(found: Mapping[str, Any]) -> list[dict[str, str]]:
     ]
 
 
+def of_a_student(bench: Bench, corpus: str = "HiNER") -> Table:
+    workspace, work = Workspace((bench.work / f"serving-{corpus}").absolute()), bench.work.absolute()
+    if not workspace.root.is_dir():
+        _empty(workspace)
+        teacher = teacher_of(work, corpus)
+        register(
+            workspace.state, Candidate(name=_NAME, model=teacher, decoder="viterbi", metric="span_f1", trained_on=())
+        )
+    texts, store = [each.text for each in task_of(corpus)["test"]], EmbeddedStore(workspace.state / "mlflow")
+    with (
+        mlflow_serve(f"models:/{_NAME}/1", workspace.root / "mlflow.log", {TRACKING_URI: store.uri}) as theirs,
+        spanflow_serve(str(student_of(work, corpus, 1)), workspace.root / "spanflow.log", _EMBEDDED) as ours,
+    ):
+        servers = {"`mlflow models serve`, teacher": (theirs, texts[:_FEW]), "`spanflow serve`, student": (ours, texts)}
+        for server, own in servers.values():
+            server.wait()
+            _timed(server, own[:_FEW], _CLIENTS)
+        runs = [{name: _timed(*each, _CLIENTS) for name, each in servers.items()} for _ in range(bench.runs)]
+    rows = [
+        {
+            "Server": name,
+            "Texts/s": f"{median(run[name]['rate'] for run in runs):.0f}",
+            "Speed (range)": speed([run[name]["rate"] / run[next(iter(servers))]["rate"] for run in runs]),
+            "Failed or crossed": str(sum(run[name]["failed"] + run[name]["crossed"] for run in runs)),
+        }
+        for name in servers
+    ]
+    method = (
+        f"{_CLIENTS} clients on the same cores send one test sentence of {corpus} in each request: {len(texts):,} "
+        f"to the student, whose time includes its hand-overs, and {_FEW} to the teacher. Medians of {bench.runs} runs."
+    )
+    return Table("Serving a student", method, rows, runs)
+
+
 def against_mlflow(bench: Bench) -> Table:
     workspace = _workspace(bench)
     logs, store = workspace.root, EmbeddedStore(workspace.state / "mlflow")
@@ -311,8 +348,8 @@ def against_mlflow(bench: Bench) -> Table:
             found["disturbed"] = asyncio.run(_disturbed(ours, registry, workspace, short, expected))
     lengths = [fmean(map(len, sample)) for sample in samples.values()]
     method = (
-        f"One version of the default recipe on {bench.encoders[-1]}, briefly trained, which MLflow serves as trained "
-        f"and spanflow as its export. Each request has one of {bench.sentences} texts, from the slang sample "
+        f"One version of the default recipe on {bench.encoders[-1]}, briefly trained, which both serve in int8. "
+        f"Each request has one of {bench.sentences} texts, from the slang sample "
         f"({lengths[0]:.0f} words on average) or {bench.corpus_name} ({lengths[1]:.0f}). Speeds are medians of "
         f"{bench.runs} runs, with the ratio's range; the clients share the cores. The overload is {_OVERLOAD} times "
         f"the throughput on short texts, for {_OVERLOAD_SECONDS} seconds. The moves are five promotions and five "

@@ -29,7 +29,8 @@ from spanflow.training.prepare import prepare
 
 CORPORA = ("HiNER", "PARSEME", "NepSA")
 EARLIER = "66ee52d"
-_GOLD, _DEV, _LINES = 1000, 400, 10_000
+_GOLD, _LINES = 1000, 10_000
+_MAX_LOSS = 1.5
 _SPACY_BATCHES = (64, 256, 1024)
 
 
@@ -39,7 +40,7 @@ def task_of(corpus: str) -> Splits:
     train = sample(splits["train"], _GOLD)
     labelled = set(train)
     pool = [each.with_spans(()) for each in splits["train"] if each not in labelled] or task_of("HiNER")["pool"]
-    return {"train": train, "dev": sample(splits["dev"], _DEV), "test": splits["test"], "pool": pool}
+    return {"train": train, "dev": splits["dev"], "test": splits["test"], "pool": pool}
 
 
 def teacher_of(work: Path, corpus: str) -> Path:
@@ -59,7 +60,9 @@ def student_of(work: Path, corpus: str, seed: int) -> Path:
     folder, gold = work / f"student-{corpus}-{seed}", task_of(corpus)
     if not folder.is_dir():
         fit = default_fit({"seed": seed}, "student")
-        write_student(teacher_of(work, corpus), folder, gold.pop("pool"), gold, fit, Export(max_share=1))
+        write_student(
+            teacher_of(work, corpus), folder, gold.pop("pool"), gold, fit, Export(max_loss=_MAX_LOSS, max_share=1)
+        )
     return folder
 
 
@@ -112,7 +115,7 @@ def against_teachers(bench: Bench) -> Table:
     method = (
         f"Span F1 on the whole gold, over {bench.runs} student seeds, with one teacher and one spaCy `ner`. Each "
         f"learns from at most {_GOLD:,} labelled sentences. The pool is the rest of train without its labels, and for "
-        "PARSEME Hindi it is HiNER's. The share is chosen on dev for a loss of 1 point."
+        f"PARSEME Hindi it is HiNER's. The share is chosen on dev for a loss of {_MAX_LOSS} points."
     )
     return Table("Students against their teachers", method, rows, found)
 
