@@ -210,3 +210,7 @@ def test_a_list_that_was_saved_badly_is_refused(tmp_path, content, message):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_word_list(tmp_path / "a.csv")
+
+
+def test_a_latin_entry_does_not_match_a_word_that_has_a_vowel_before_it():
+    assert found("अमर मार असली", WordLists.of([Entry("mar"), Entry("asli")])) == ["मार", "असली"]

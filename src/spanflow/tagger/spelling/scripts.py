@@ -80,7 +80,8 @@ def spellings(heard: str, narrow: Narrow, letters: Callable[[str], Iterable[str]
             reached[place + 1] |= {start + letter for start in starts}
         for end in range(place + 1, min(place + 3, len(heard)) + 1) if across else ():
             for each in table.get(heard[place:end], ()):
-                reached[end].update([start + each for start in starts])
+                if each or place:  # nobody leaves out a word's first vowel
+                    reached[end].update([start + each for start in starts])
     endings = "अंँ" if across and not is_hindi else "अ" if is_hindi and not across else ""
     return reached[-1] | {start + unwritten for start in reached[-1] for unwritten in endings}
 
