@@ -1,7 +1,6 @@
 """Students beside their teachers, spaCy and an earlier release: what they lose, and what whole commands cost."""
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -137,57 +136,62 @@ def _registered(folder: Path, corpus: str, source: Path) -> Path:
 
 def _cost(command: Sequence[Any], text: Path, folder: Path, source: Path = ROOT / "src") -> dict[str, Any]:
     out, variables = text.with_suffix(".jsonl"), os.environ | {"PYTHONPATH": str(source)}
-    before, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    start = time.perf_counter()
     with text.open("rb") as lines, out.open("wb") as records:
         subprocess.run(command, stdin=lines, stdout=records, cwd=folder, env=variables, check=True)
-    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return {"cpu_seconds": used, "seconds": time.perf_counter() - start, "sha256": sha256_of(out)}
+    return {"seconds": time.perf_counter() - start, "sha256": sha256_of(out)}
 
 
-def whole_commands(bench: Bench, corpus: str = "HiNER") -> Table:
-    work, tag = bench.work.absolute(), [sys.executable, "-m", "spanflow", "tag", "--model"]
-    texts = [f"{each.text}\n" for each in task_of(corpus)["test"]]
-    write_text(text := work / "lines.txt", "".join(islice(cycle(texts), _LINES)))
-    write_text(line := work / "line.txt", texts[0])
+def _commands(work: Path, corpus: str) -> dict[str, tuple[Any, ...]]:
+    """Each with its folder, and with its source if that is not this checkout's. The slow ones are for one corpus."""
+    tag, student = [sys.executable, "-m", "spanflow", "tag", "--model"], student_of(work, corpus, 1)
+    _spacy(work, corpus)
+    commands: dict[str, tuple[Any, ...]] = {
+        "Student": ([*tag, student], work),
+        **{f"Student, `--jobs {jobs}`": ([*tag, student, "--jobs", jobs], work) for jobs in "12"},
+        **{
+            f"spaCy, batches of {size}": ([*SPACY, work / f"spacy-{corpus}", str(size)], work)
+            for size in _SPACY_BATCHES
+        },
+    }
+    if corpus != CORPORA[0]:
+        return commands
     old = (work / EARLIER if (work / EARLIER).is_dir() else clone_at(EARLIER, work / EARLIER)) / "src"
     before, now = _registered(work / "before", corpus, old), _registered(work / "now", corpus, ROOT / "src")
-    student, first = student_of(work, corpus, 1), f"By name at {EARLIER}"
-    _spacy(work, corpus)
-    commands = {
-        first: ([*tag, "mine"], before, old),
+    return commands | {
         "By name": ([*tag, "mine"], now),
-        "Student": ([*tag, student, "--jobs", "1"], work),
-        "Student, `--jobs 2`": ([*tag, student, "--jobs", "2"], work),
-    } | {f"spaCy, batches of {size}": ([*SPACY, work / f"spacy-{corpus}", str(size)], work) for size in _SPACY_BATCHES}
-    runs = [
-        {
-            name: _kept(
-                work / f"cost-{corpus}-{run}-{place}.json",
-                lambda own=own, where=where: {"all": _cost(own, text, *where), "one": _cost(own, line, *where)},
-            )
-            for place, (name, (own, *where)) in enumerate(commands.items())
-        }
-        for run in range(bench.runs)
-    ]
+        "By name, with a second model": ([*tag, "mine", "--model", teacher_of(work, CORPORA[1])], now),
+        f"By name at {EARLIER}": ([*tag, "mine"], before, old),
+    }
 
-    def middle(name: str, key: str, part: str = "all") -> float:
-        return median(run[name][part][key] for run in runs)
 
-    rows = [
-        {
-            "Command": name,
-            "CPU seconds": f"{middle(name, 'cpu_seconds'):.1f}",
-            "Speed by CPU time": f"{middle(first, 'cpu_seconds') / middle(name, 'cpu_seconds'):.1f}×",
-            "Seconds": f"{middle(name, 'seconds'):.1f}",
-            "CPU seconds for one line": f"{middle(name, 'cpu_seconds', 'one'):.2f}",
-        }
-        for name in commands
-    ]
-    same = len({run[name]["all"]["sha256"] for run in runs for name in commands if name.startswith("Student")}) == 1
+def whole_commands(bench: Bench) -> Table:
+    work, found, rows, same = bench.work.absolute(), {}, [], True
+    for corpus in CORPORA:
+        sentences, commands = list(islice(cycle(task_of(corpus)["test"]), _LINES)), _commands(work, corpus)
+        write_text(text := work / "lines.txt", "".join(f"{each.text}\n" for each in sentences))
+        write_text(line := work / "line.txt", f"{sentences[0].text}\n")
+
+        def costs(own: Sequence[Any], *where: Path, text: Path = text, line: Path = line) -> dict[str, Any]:
+            _cost(own, line, *where)  # brings the files into the system's cache
+            return {"one": _cost(own, line, *where), "all": _cost(own, text, *where)}
+
+        runs = [
+            {
+                name: _kept(work / f"cost-{corpus}-{run}-{place}.json", partial(costs, *command))
+                for place, (name, command) in enumerate(commands.items())
+            }
+            for run in range(bench.runs)
+        ]
+        found[corpus] = {"words": (words := sum(map(len, sentences))), "runs": runs}
+        same &= len({run[name]["all"]["sha256"] for run in runs for name in commands if "Student" in name}) == 1
+        for name in commands:
+            whole, first = (median(run[name][part]["seconds"] for run in runs) for part in ("all", "one"))
+            speeds = {"Seconds": f"{whole:.1f}", "Words/s": f"{words / whole:,.0f}", "One line": f"{first:.2f} s"}
+            rows.append({"Corpus": corpus, "Command": name} | speeds)
     method = (
-        f"From start to exit, on the {len(texts):,} test sentences of {corpus} repeated to {_LINES:,} lines; medians "
-        f"of {bench.runs} runs. The student's time includes its hand-overs, and its output "
-        f"{'has the same bytes' if same else 'differs'} with two jobs. The load average was {os.getloadavg()[2]:.1f} "
-        f"on {os.cpu_count()} cores; on a busy machine only the CPU times mean anything."
+        f"From start to exit, on each corpus's test sentences repeated to {_LINES:,} lines; medians of {bench.runs} "
+        f"runs. A student's time includes its hand-overs, and its output {'has the same bytes' if same else 'differs'} "
+        "whatever the number of jobs."
     )
-    return Table("Tagging with a student", method, rows, runs)
+    return Table("Tagging with a student", method, rows, found)
