@@ -23,7 +23,7 @@ from spanflow.workspace.experiments import Outcome
 from spanflow.workspace.layout import Workspace
 from tests.conftest import ROOT
 from tests.support.models import toy_splits
-from tests.support.workspaces import FROZEN, TOY_SETTINGS, commit_all, edit_params, run_in_process
+from tests.support.workspaces import FROZEN, TOY_SETTINGS, commit_all, edit_params, run_in_process, run_stages
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
 LINES = [line for block in re.findall(r"```(?:sh|console)\n(.*?)```", PAGE, re.S) for line in block.splitlines()]
@@ -101,7 +101,11 @@ def test_a_reader_with_no_labels_gets_a_champion_and_then_a_trained_one(tmp_path
             # Until there are labels, a run that wanted an encoder would fail.
             encoder = {"recipes.default.encoder": str(tiny_encoder) if len(runs) == 2 else "nobody/nothing"}
             edit_params(workspace, TOY_SETTINGS | FROZEN | encoder)
-            run_in_process(workspace, (run := PipelineRun.plan(workspace)).stages)
+            run = PipelineRun.plan(workspace)
+            if len(runs) == 1:
+                run_in_process(workspace, run.stages)
+            else:  # DVC wants every output, even of a dataset with no files
+                run_stages(workspace)
             runs.append((Outcome.load(workspace, "slang").champion, as_text(workspace, run.summary())))
         elif line.startswith(("spanflow label", "spanflow serve")):
             _, name, *more = shlex.split(line)

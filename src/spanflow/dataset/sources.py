@@ -133,14 +133,17 @@ def unread_files(workspace: Workspace, datasets: Iterable[Dataset], lists: Itera
 
 
 def warn_of_unread_files(workspace: Workspace, params: Params) -> None:
-    lists = (each.lists for each in params.experiments.values())
+    lists = [each.lists for each in params.experiments.values()]
     if unread := unread_files(workspace, params.datasets.values(), lists):
         others = f" (and {len(unread) - 1} more)" if len(unread) > 1 else ""
-        log.warning("%s%s: not read, as no dataset in params.yaml lists it or its folder", unread[0], others)
+        named, stem = (path for each in lists for path in (*each.always, *each.never)), Path(unread[0]).with_suffix("")
+        meant = next((f". That list is in {path}" for path in named if Path(path).with_suffix("") == stem), "")
+        log.warning("%s%s: not read, as params.yaml names neither it nor its folder%s", unread[0], others, meant)
 
 
 def fetch_all(workspace: Workspace, files: Sequence[SourceFile], mirror: str, folder: Path) -> list[Path]:
     """Copy the files into `folder`, numbered so that two of one name stay apart."""
+    folder.mkdir(parents=True, exist_ok=True)  # DVC wants it even of a dataset that has no files yet
     targets = [folder / f"{number}-{PurePosixPath(file.name).name}" for number, file in enumerate(files, 1)]
     for file, target in zip(files, targets, strict=True):
         _fetch(workspace, file, mirror, target)
