@@ -1,14 +1,18 @@
 """The gate on versions that learnt spans which dev does not hold."""
 
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
+from spanflow.corpus.formats.word_lists import Entry
 from spanflow.corpus.normalise import sentence_key
 from spanflow.registry.promotion import gate
 from spanflow.registry.register import register
-from tests.support.models import tiny_fit, toy_splits, train_tiny_model
+from spanflow.tagger.folder import LISTS
+from spanflow.tagger.lists import WordLists
+from tests.support.models import IDIOMS, tiny_fit, toy_splits, train_tiny_model
 from tests.support.registry import ask, candidate
 
 pytestmark = pytest.mark.slow
@@ -70,6 +74,14 @@ def test_corrected_sentences_are_no_evidence_but_the_stand_ins_learn_from_them(c
 @pytest.mark.parametrize("changed", [{"train": OLD[10:] + NEW}, {"decoder": "argmax"}])
 def test_a_version_that_changed_more_than_its_labels_has_the_higher_bar(challenged, changed):
     assert "(70% would decide)" not in ask(challenged(**changed), dev=DEV, train=OLD + NEW).reason
+
+
+def test_the_stand_ins_answer_with_the_new_versions_lists(weeks, tiny_encoder, tmp_path, monkeypatch):
+    state = shutil.copytree(weeks.state, tmp_path / ".spanflow")
+    WordLists.of(Entry(" ".join(words), "INF") for words in IDIOMS).write(tmp_path)
+    register(state, replace(version(weeks.second, tiny_encoder, OLD + NEW), lists=tmp_path / LISTS))
+    monkeypatch.setattr(gate, "stand_ins", lambda _, __, new, ___: [[each.with_spans(()) for each in new]] * 2)
+    assert "stand in for it, and they have 100.0%" in ask(state, dev=DEV, train=OLD + NEW).reason
 
 
 def test_a_fine_tuned_version_is_judged_on_dev_and_told_why(challenged):

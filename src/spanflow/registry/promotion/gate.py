@@ -25,7 +25,8 @@ from spanflow.settings.base import Metric
 from spanflow.settings.params import Recipe
 from spanflow.settings.promotion import Promotion
 from spanflow.tagger.fingerprint import DamagedModelError
-from spanflow.tagger.folder import LISTS
+from spanflow.tagger.folder import LISTS, Manifest
+from spanflow.tagger.lists import WordLists
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ class Gate:
         ours, has_spans = fetch(self.store, self.challenger), any(each.spans for each in self.dev)
         if not has_spans and (ours / LISTS).is_file() and champion is None:
             self._tag(self.challenger, [])
-            return Verdict(True, "it is the first version, and unmeasured, as no labelled span in dev can score it")
+            return Verdict(True, "it is the first version. Dev had no labelled span to score it on")
         with suppress(DamagedModelError):  # comparing says what to do about a champion that is damaged
             if champion and is_list_edit(ours, fetch(self.store, champion)):
                 self._tag(self.challenger, [])
@@ -201,9 +202,17 @@ class Gate:
         training = recipe.training.model_copy(update={"weak_weight": run.metrics.get("weak_weight", 0) if run else 0})
         with reporting(lambda: "Training the heads that stand in for the new version"):
             answers = [*stand_ins(recipe.model_copy(update={"training": training}), old, new, self.weak)]
+        answers = [self._with_lists(each) for each in answers]
         answers.append(self._answers(champion, new, thresholded=False))
         taught, untaught, own = (sentence_counts(new, each, self.metric) for each in answers)
         return NewSentences(taught, untaught, own, any(each.picked for each in new))
+
+    def _with_lists(self, found: list[Sentence]) -> list[Sentence]:
+        """As the challenger's word lists leave them, since the champion answers with its own."""
+        if not ((folder := fetch(self.store, self.challenger)) / LISTS).is_file():
+            return found
+        lists, flat = WordLists.read(folder), Manifest.read(folder).flat
+        return [each.with_spans(lists.overrule(each, flat=flat)[0]) for each in found]
 
     def _outdoes_on_a_floor(self, champion: Version, gold: list[Sentence]) -> str | None:
         """A threshold costs F1, so a champion that misses the wanted precision or recall need only be matched."""

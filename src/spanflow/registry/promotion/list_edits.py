@@ -119,7 +119,7 @@ def judge_edit(
         shown = (printable(bracketed(each.words, each.spans)) for each in (before, after))
         log.info("The edit changes %s\n  from: %s\n  to:   %s", own.origin or "a dev sentence", *shown)
     if not any(each.spans for each in gold):
-        return Verdict(True, f"{_ONLY}. It is unmeasured, as no labelled span in dev can score it")
+        return Verdict(True, f"{_ONLY}. Dev had no labelled span to score it on")
     lead = Lead.between(sentence_counts(gold, new, metric), sentence_counts(gold, old, metric), settings.resamples)
     is_worse = len(gold) >= settings.min_sentences and lead.is_behind(settings.confidence)
     reason = (

@@ -116,16 +116,18 @@ class Contest:
         """
         champion, settings = float(metric_of(new.champion.sum(axis=0))), self.settings
         if self.change == "labels" or (new.has_picks and over_untaught.theirs > champion):
-            lead, rival = over_untaught, "that head"
+            lead, rival = over_untaught, "the control"
         else:
             lead, rival = Lead.between(new.taught, new.champion, settings.resamples), f"version {self.number}"
         needed = settings.confidence_for_labels if self.change == "labels" else settings.confidence
-        allowing = ", the allowance for picks, which favour any other model" * (new.has_picks and rival == "that head")
+        allowing = ", the allowance for picks, which favour any other model" * (
+            new.has_picks and rival == "the control"
+        )
         words = (
-            f"On the {lead.sentences:,} training sentences that it never saw, version {self.number} has "
-            f"{champion:.1%}. Heads that stand in for the new version, each scored on those that it did not learn, "
-            f"have {lead.ours:.1%}. A head that learnt none of them has {over_untaught.theirs:.1%}{allowing}. The "
-            f"stand-ins are ahead of {rival} in {lead.share_above(0):.0%} of resamples ({needed:.0%} would decide)"
+            f"On the {lead.sentences:,} new training sentences, version {self.number} has {champion:.1%}. The new "
+            f"version has seen their answers, so quick models stand in for it, and they have {lead.ours:.1%}. A "
+            f"control that learnt none of them has {over_untaught.theirs:.1%}{allowing}. The stand-ins are ahead of "
+            f"{rival} in {lead.share_above(0):.0%} of resamples ({needed:.0%} would decide)"
         )
         return lead, needed, words
 
