@@ -154,7 +154,7 @@ def test_a_champion_that_is_clearly_better_stays_until_the_answers_have_a_new_ty
     adviser = Adviser(
         fit, SPLITS["train"][:2], SPLITS["dev"], lambda asked: [(right[s.text], np.zeros((len(s), 1))) for s in asked]
     )
-    for name, source in (("INF", "the champion"), ("NEW", "the refitted head")):
+    for name, source in (("INF", "the champion"), ("NEW", "a quick model")):
         picks = [each.with_spans([Span((0,), name)]) for each in SPLITS["train"][2:8]]
         advice = adviser.advise(SPLITS["test"], picks)
         assert (advice.source, advice.span_f1 == 1) == (source, name == "INF")

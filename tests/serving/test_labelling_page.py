@@ -264,7 +264,7 @@ def test_the_command_refits_outlives_a_kill_and_adds_the_batch(page, tmp_path, t
     with labelling(workspace, urlsplit(address).port) as (process, _):
         expect(page.locator("#counts")).to_contain_text("4 labelled")
         expect(page.locator("#post")).not_to_have_text(unsaved)
-        expect(page.locator("#model")).to_contain_text("the refitted head, which has learnt")
+        expect(page.locator("#model")).to_contain_text("a quick model, which has learnt")
         expect(page.locator("#score")).to_contain_text("Span F1")
         press(page, "Finish", "Add to mine")
         expect(page.locator("#summary")).to_contain_text("Added 4 sentences")

@@ -70,10 +70,12 @@ def test_a_list_alone_is_a_model_and_tag_can_write_only_what_it_flags(tmp_path, 
     WordLists.of([Entry("कमीना")]).write(tmp_path / "model")
     assert cli("export", "--model", tmp_path / "model", tmp_path / "copy").status == 0
     (tmp_path / "in.txt").write_text("नमस्ते\n\nतू kameena है\n")
-    every, flagged = (
-        cli("tag", "--model", tmp_path / "copy", tmp_path / "in.txt", *more).out.splitlines()
+    done = [
+        cli("tag", "--model", tmp_path / "copy", tmp_path / "in.txt", *more)
         for more in ([], ["--only-flagged", "--to", "csv"])
-    )
+    ]
+    every, flagged = (each.out.splitlines() for each in done)
+    assert [each.err for each in done] == ["", "1 of the 3 texts are flagged\n"]
     assert [(row["text_score"], row["flagged"]) for row in map(json.loads, every)] == [
         (0, False),
         (0, False),
@@ -81,7 +83,7 @@ def test_a_list_alone_is_a_model_and_tag_can_write_only_what_it_flags(tmp_path, 
     ]
     assert len(flagged) == 2
     assert ",text_score,flagged" in flagged[0]
-    assert "B-LISTED" in flagged[1]
+    assert "B-SPAN" in flagged[1]
 
 
 @pytest.mark.parametrize("wanted", [Flag(recall=0.5), Flag(recall=1), Flag(precision=1)])

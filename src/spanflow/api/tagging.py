@@ -54,7 +54,7 @@ def tag_file(
             closing(stream_batches(file, read, word_rules=workers.traits.word_rules, rejects=rejects))
         )
         answers = _with_share_noted(workers.tagged(parts, journal))
-        tagged = (each for each in answers if not only_flagged or verdict_of(each)["flagged"])
+        tagged = _flagged(answers) if only_flagged else answers
         _write(tagged, tagging, workers.traits, out, to, inputs=inputs, force=force)
     if rejects:
         sheet = write_sheet(rejects, out.parent if out and to_a_file else Path())
@@ -71,6 +71,16 @@ def _with_share_noted(answers: Iterable[Prediction]) -> Iterator[Prediction]:
         yield each
     if handed:
         log.info("The student handed %.1f%% of the words to its teacher", 100 * handed / words)
+
+
+def _flagged(answers: Iterable[Prediction]) -> Iterator[Prediction]:
+    texts = flagged = 0
+    for each in answers:
+        texts += 1
+        if verdict_of(each)["flagged"]:
+            flagged += 1
+            yield each
+    log.info("%s of the %s texts are flagged", f"{flagged:,}", f"{texts:,}")
 
 
 def _write(

@@ -90,7 +90,7 @@ class Adviser:
             refitted = self._refitted(train, asked)
             has_new_type = self._champion and _types(picks or ()) - _types(self._train)
             if has_new_type or span_f1(refitted) >= span_f1(found) - _MARGIN:
-                found, source, learnt, lowest = refitted, "the refitted head", len(picks or ()), LOWEST_SCORE
+                found, source, learnt, lowest = refitted, "a quick model", len(picks or ()), LOWEST_SCORE
         ranked = {sentence_key(each): each.spans for each in choose(found[len(held_out) :], len(posts))}
         is_scored = source and sum(len(each.spans) for each in held_out) >= _FEWEST_SPANS
         return Advice(ranked, source, learnt, span_f1(found) if is_scored else None, len(held_out), lowest)

@@ -10,6 +10,7 @@ from typing import Self
 
 from spanflow.corpus.near_copies import FEWEST_WORDS, apart_from, gist_of, keys_of, leaders
 from spanflow.corpus.normalise import sentence_key
+from spanflow.corpus.offsets import UNTYPED
 from spanflow.corpus.provenance import derived_id, is_weak
 from spanflow.corpus.reading import Note, read_corpora
 from spanflow.corpus.sentence import Provenance, Sentence
@@ -24,7 +25,7 @@ from spanflow.settings.data import Split
 from spanflow.settings.loading import Configuration
 from spanflow.settings.params import Params
 from spanflow.settings.reading import ReadOptions
-from spanflow.tagger.lists import UNTYPED, commonest_type
+from spanflow.tagger.lists import commonest_type
 from spanflow.workspace.layout import SCORED, SPLITS, WEAK, Workspace
 
 log = logging.getLogger(__name__)
@@ -112,12 +113,12 @@ class Examples:
         weak = given.pop(WEAK) + [sentence for sentence, split in additions if split == WEAK]
         gold = _gold(given, [each for each in additions if each.split != WEAK], settings, kept or {})
         weak = usable_weak(list({sentence_key(each): each for each in weak if each}.values()), gold)
-        usual = commonest_type(gold["train"])
+        known = {span.label for each in gold["train"] for span in each.spans}
+        usual = UNTYPED if UNTYPED in known else commonest_type(gold["train"])
         typed = (
             [replace(span, label=usual) if span.label == UNTYPED else span for span in each.spans] for each in weak
         )
         weak = list(map(Sentence.with_spans, weak, typed))
-        known = {span.label for each in gold["train"] for span in each.spans}
         if known and (others := {span.label: each for each in weak for span in each.spans if span.label not in known}):
             label, sentence = next(iter(others.items()))
             log.warning("%s: no gold has the type %s, so it is not learnt; see `relabel`", sentence.origin, label)

@@ -55,7 +55,7 @@ def compare(view: ExperimentView, version: int, rival: Rival) -> Comparison:
         ]
         for split, each in changes.items()
     ]
-    notes = ["The verdict is a paired permutation test at 5%. Promotion has its own test, and more evidence."]
+    notes = ["The verdict is a paired permutation test at 5%."]
     if left_out := sum(answer is None for answers in rival.answers.values() for answer in answers):
         notes.append(f"Sentences that version {rival.version} was trained on, and that are left out: {left_out:,}.")
     versions = f"Version {version}", f"Version {rival.version}"
@@ -79,4 +79,5 @@ def _answer(dev: Changes | None, version: int, rival: int) -> str:
         return f"Version {rival} was trained on every dev sentence, so dev can't compare version {version} with it."
     verdict = f"{_verdict(dev)} than" if dev.differs else "not detectably different from"
     counts = f"Sentences fixed: {len(dev.fixed):,}, broken: {len(dev.broken):,}."
-    return f"On dev, version {version} is {verdict} version {rival} (p = {dev.p_value:.2g}). {counts}"
+    caveat = "" if dev.differs else " This test asks for more certainty than promotion does."
+    return f"On dev, version {version} is {verdict} version {rival} (p = {dev.p_value:.2g}). {counts}{caveat}"

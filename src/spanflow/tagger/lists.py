@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ahocorasick import Automaton
 
+from spanflow.corpus.offsets import UNTYPED
 from spanflow.corpus.sentence import Sentence, Span
 from spanflow.corpus.words import split_words
 from spanflow.errors import InputError, Origin
@@ -21,8 +22,6 @@ from spanflow.tagger.spelling.tricks import LONGEST_WORD, Run, plain, readings, 
 if TYPE_CHECKING:
     from spanflow.corpus.formats.word_lists import Entry
 
-UNTYPED = "LISTED"
-"""The type of an entry that has none, until there are labelled sentences to take one from."""
 MOST_WORDS = 32
 """In one entry. It bounds the work at each word of a text."""
 

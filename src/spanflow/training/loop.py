@@ -130,7 +130,8 @@ class Loop:
         if len(self.state.averaged) > 1:
             log.info("Keeping the mean of the last %d epochs", len(self.state.averaged))
         else:
-            log.info("Keeping epoch %d", history.kept_epoch)
+            why = "the last" if self.training.keep_last or not self._dev else "the best on dev"
+            log.info("Keeping epoch %d, %s", history.kept_epoch, why)
 
     def run_first_phase(self) -> None:
         """Alone, with no dev scores and no checkpoints."""
