@@ -113,6 +113,6 @@ def test_of_two_equal_doubts_about_a_marked_word_that_about_a_rare_one_counts_fo
     chain = Chain(np.zeros(3), np.zeros((3, 3)), np.zeros(3))
     finds_none = Scores(np.tile(np.float32([0, 0, 4]), (8, 1)), folds.lengths, chain)
     known, rare, *_ = audit._doubts(finds_none, given, np.full(8, 2), uses)
-    assert (known, rare) == (4, 2)
+    assert (known, rare) == pytest.approx((4, 2.8))
     finds_all = Scores(4 * folds.targets, folds.lengths, chain)
     assert len(set(audit._doubts(finds_all, np.full(8, 2), given, uses))) == 1  # an overlooked name is often a rare one

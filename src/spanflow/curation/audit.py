@@ -30,7 +30,7 @@ PART_WORDS = 50_000
 _FEW_SPANS = 100
 _UNMARKED = 3.0
 """Added to the doubt of words left unmarked: people overlook a span far more often than they invent one."""
-_UNKNOWN = 0.5
+_UNKNOWN = 0.7
 """What a doubt about marked words counts for if no other fold has them, as with a rare name. Discounting words
 that it met once or twice, or unmarked ones, hides real errors."""
 
