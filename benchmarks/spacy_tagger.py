@@ -1,12 +1,11 @@
 """Trains spaCy's default CPU `ner` from a blank model. Splits come as JSON on standard input; it needs no spanflow.
 
-With a folder as its argument it saves the model there. With a folder and a batch size it tags standard input instead.
+It saves the model in the folder that it is given. With a folder and a batch size it tags standard input instead.
 """
 
 import json
 import random
 import sys
-import time
 
 import spacy
 from spacy.tokens import Doc, Span
@@ -21,7 +20,7 @@ def tag(folder: str, batch_size: str) -> None:
         print(json.dumps({"text": doc.text, "spans": spans}, ensure_ascii=False))
 
 
-def train(folder: str | None = None) -> None:
+def train(folder: str) -> None:
     splits = json.load(sys.stdin)
     spacy.util.fix_random_seed(1)
     nlp = spacy.blank("xx")
@@ -33,7 +32,6 @@ def train(folder: str | None = None) -> None:
         return Example(Doc(nlp.vocab, record["words"]), own)
 
     gold, dev = ([example(record) for record in splits[name] if record["words"]] for name in ("train", "dev"))
-    start = time.perf_counter()
     optimiser, best = nlp.initialize(lambda: gold), (-1.0, b"")
     for _ in range(_EPOCHS):
         random.shuffle(gold)
@@ -41,13 +39,10 @@ def train(folder: str | None = None) -> None:
             nlp.update(batch, drop=0.1, sgd=optimiser)
         best = max(best, (nlp.evaluate(dev)["ents_f"] or 0.0, nlp.to_bytes()))
     nlp.from_bytes(best[1])
-    trained = time.perf_counter()
     docs = nlp.pipe(Doc(nlp.vocab, each["words"]) for each in splits["test"])
     tags = [[f"{word.ent_iob_}-{word.ent_type_}" if word.ent_type else "O" for word in doc] for doc in docs]
-    times = {"training_seconds": trained - start, "tagging_seconds": time.perf_counter() - trained}
-    json.dump({"tags": tags, **times}, sys.stdout)
-    if folder:
-        nlp.to_disk(folder)
+    json.dump(tags, sys.stdout)
+    nlp.to_disk(folder)
 
 
 if __name__ == "__main__":

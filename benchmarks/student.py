@@ -1,5 +1,6 @@
 """Students beside their teachers, spaCy and an earlier release: what they lose, and what whole commands cost."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -14,10 +15,11 @@ from typing import Any
 
 from benchmarks.bench import ROOT, Bench, Splits
 from benchmarks.default_recipe import splits_of
-from benchmarks.peers import SPACY, spacy_on
 from benchmarks.pipeline import clone_at
 from benchmarks.tables import Table
 from spanflow.api.inputs import default_fit
+from spanflow.corpus.codec import flatten
+from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.splitting import sample
 from spanflow.corpus.writing import write_corpus
 from spanflow.files import read_json, sha256_of, write_json, write_text
@@ -30,6 +32,7 @@ CORPORA = ("HiNER", "PARSEME", "NepSA")
 EARLIER = "66ee52d"
 _GOLD, _LINES = 1000, 10_000
 _MAX_LOSS = 1.5
+SPACY = (sys.executable, "-P", Path(__file__).with_name("spacy_tagger.py"))
 _SPACY_BATCHES = (64, 256, 1024)
 
 
@@ -85,9 +88,22 @@ def _scores(model: Path, task: Splits) -> dict[str, dict[str, float]]:
     return found
 
 
+def _spacy_f1(splits: Splits, folder: Path) -> float:
+    """On the whole gold of test, after learning what tags can say. `folder` gets the model."""
+    given = {
+        name: [
+            {"words": each.words, "spans": [(span.start, span.end, span.label) for span in flatten(each.spans)[0]]}
+            for each in splits[name]
+        ]
+        for name in ("train", "dev", "test")
+    }
+    tags = json.loads(subprocess.check_output([*SPACY, folder], input=json.dumps(given), text=True))
+    return 100 * score(splits["test"], list(map(Prediction.from_tags, splits["test"], tags)))["span_f1"]
+
+
 def _spacy(work: Path, corpus: str) -> float:
     folder = work / f"spacy-{corpus}"
-    return _kept(folder.with_suffix(".json"), lambda: 100 * spacy_on(task_of(corpus), folder)[0]["span_f1"])
+    return _kept(folder.with_suffix(".json"), lambda: _spacy_f1(task_of(corpus), folder))
 
 
 def _spread(values: Sequence[float]) -> str:

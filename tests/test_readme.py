@@ -20,12 +20,11 @@ def exact_match(sweep, split, variant):
 
 
 def test_the_table_of_models_has_the_stored_scores():
-    peers = {name: 100 * each.get("exact_match", 0) for name, each in measured("peers").items()}
+    corpora = read_json(ROOT / "benchmarks" / "results" / "student.json")["measurements"].values()
     wanted = {
-        "The default": [fmean(measured("default")["IndicWG"]), peers["default"]],
-        "spaCy": [peers["spaCy"]],
-        "Six layers of MiniLM": [exact_match("screening", "cv", "plain"), peers["quick"]],
-        "XLM-R": [exact_match("record", "cv", "horizon"), exact_match("grouping-fa96a3", "test", "class-weights")],
+        "The default": [each["teacher"]["test"]["f1"] for each in corpora],
+        "Its [student]": [each["students"][0]["test"]["f1"] for each in corpora],
+        "spaCy": [each["spacy"] for each in corpora],
     }
     for name, scores in wanted.items():
         row = next(line for line in README.splitlines() if line.startswith(f"| {name}"))
@@ -33,9 +32,9 @@ def test_the_table_of_models_has_the_stored_scores():
 
 
 def test_the_defaults_other_scores_are_the_stored_ones():
-    prose = " ".join(README.split())
-    for corpus in ("PARSEME", "HiNER", "Slang sample"):
-        assert re.search(rf"{fmean(measured('default')[corpus]):.1f}% on (the )?{corpus}", prose, re.IGNORECASE)
+    scores = {name: [100 * each["span_f1"] for each in measured("spans")[name]] for name in ("PARSEME English", "DaN+")}
+    for corpus, seeds in (scores | {"the slang sample": measured("default")["Slang sample"]}).items():
+        assert f"{fmean(seeds):.1f}% on {corpus}" in " ".join(README.split())
 
 
 def test_the_best_word_groupers_scores_are_the_stored_ones():
