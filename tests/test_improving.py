@@ -12,7 +12,7 @@ from spanflow.workspace.experiments import Outcome, load_splits
 from tests.conftest import ROOT
 from tests.support.corpora import edit_sheet
 from tests.support.models import toy_splits
-from tests.support.workspaces import command, make_workspace, run_in_process
+from tests.support.workspaces import make_workspace, run_in_process
 
 PAGE = (ROOT / "docs" / "improving.md").read_text(encoding="utf-8")
 COMMANDS = [shlex.split(line) for block in re.findall(r"```sh\n(.*?)```", PAGE, re.S) for line in block.splitlines()]
@@ -43,8 +43,8 @@ def test_new_posts_lead_to_a_second_champion(tmp_path, tiny_encoder, cli, monkey
     for program, *arguments in COMMANDS:
         if arguments[0] == "add":
             check_rows(tmp_path / "picks.xlsx", posts)
-        if arguments[0] == "run":  # it changes its process's environment
-            command(workspace.root, program, *arguments)
+        if arguments == ["run"]:  # other tests start Prefect for it
+            run_in_process(workspace, PipelineRun.plan(workspace).stages)
         else:
             done = cli(*arguments)
             assert (program, done.status) == ("spanflow", 0), done.err

@@ -102,7 +102,7 @@ def test_a_reader_with_no_labels_gets_a_champion_and_then_a_trained_one(tmp_path
             encoder = {"recipes.default.encoder": str(tiny_encoder) if len(runs) == 2 else "nobody/nothing"}
             edit_params(workspace, TOY_SETTINGS | FROZEN | encoder)
             run = PipelineRun.plan(workspace)
-            if len(runs) == 1:
+            if runs:
                 run_in_process(workspace, run.stages)
             else:  # DVC wants every output, even of a dataset with no files
                 run_stages(workspace)

@@ -8,7 +8,6 @@ from spanflow.corpus.writing import write_corpus
 from spanflow.errors import InputError
 from spanflow.files import read_json
 from spanflow.operations.status import describe_models
-from spanflow.pipeline.run import PipelineRun
 from spanflow.registry.overview import list_models
 from spanflow.workspace.create import create_workspace
 from spanflow.workspace.experiments import Outcome
@@ -54,9 +53,8 @@ def test_from_a_list_and_posts_to_a_measured_model_that_the_lists_overrule(tmp_p
     # An edit reaches the champion, although the newest weights are refused.
     append(always, "किताब")
     always.with_suffix(".txt").write_text("किताब\n")
-    PipelineRun.plan(workspace)
-    assert "always.txt: not read, as params.yaml names neither it nor its folder. That list is in sources/" in log.text
     assert "train@mine" not in run_stages(workspace)
+    assert "always.txt: not read, as params.yaml names neither it nor its folder. That list is in sources/" in log.text
     assert champion(workspace) == (3, {"h.a.w.a hawai": "list", "किताब": "list"})
 
     # With gold, the gate prefers the model, which finds what the list lacks.
