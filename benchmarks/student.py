@@ -159,55 +159,47 @@ def _cost(command: Sequence[Any], text: Path, folder: Path, source: Path = ROOT 
 
 
 def _commands(work: Path, corpus: str) -> dict[str, tuple[Any, ...]]:
-    """Each with its folder, and with its source if that is not this checkout's. The slow ones are for one corpus."""
+    """Each with its folder, and with its source if that is not this checkout's."""
     tag, student = [sys.executable, "-m", "spanflow", "tag", "--model"], student_of(work, corpus, 1)
-    _spacy(work, corpus)
-    commands: dict[str, tuple[Any, ...]] = {
-        "Student": ([*tag, student], work),
-        **{f"Student, `--jobs {jobs}`": ([*tag, student, "--jobs", jobs], work) for jobs in "12"},
-        **{
-            f"spaCy, batches of {size}": ([*SPACY, work / f"spacy-{corpus}", str(size)], work)
-            for size in _SPACY_BATCHES
-        },
-    }
-    if corpus != CORPORA[0]:
-        return commands
     old = (work / EARLIER if (work / EARLIER).is_dir() else clone_at(EARLIER, work / EARLIER)) / "src"
     before, now = _registered(work / "before", corpus, old), _registered(work / "now", corpus, ROOT / "src")
-    return commands | {
+    _spacy(work, corpus)
+    return {
+        "Student": ([*tag, student], work),
+        **{f"Student, `--jobs {jobs}`": ([*tag, student, "--jobs", jobs], work) for jobs in "12"},
+        **{f"spaCy, batches of {n}": ([*SPACY, work / f"spacy-{corpus}", str(n)], work) for n in _SPACY_BATCHES},
         "By name": ([*tag, "mine"], now),
-        "By name, with a second model": ([*tag, "mine", "--model", teacher_of(work, CORPORA[1])], now),
+        "By name, with a second model": ([*tag, "mine", "--model", teacher_of(work, "PARSEME")], now),
         f"By name at {EARLIER}": ([*tag, "mine"], before, old),
     }
 
 
-def whole_commands(bench: Bench) -> Table:
-    work, found, rows, same = bench.work.absolute(), {}, [], True
-    for corpus in CORPORA:
-        sentences, commands = list(islice(cycle(task_of(corpus)["test"]), _LINES)), _commands(work, corpus)
-        write_text(text := work / "lines.txt", "".join(f"{each.text}\n" for each in sentences))
-        write_text(line := work / "line.txt", f"{sentences[0].text}\n")
+def whole_commands(bench: Bench, corpus: str = "HiNER") -> Table:
+    work, sentences = bench.work.absolute(), list(islice(cycle(task_of(corpus)["test"]), _LINES))
+    write_text(text := work / "lines.txt", "".join(f"{each.text}\n" for each in sentences))
+    write_text(line := work / "line.txt", f"{sentences[0].text}\n")
+    commands, words = _commands(work, corpus), sum(map(len, sentences))
 
-        def costs(own: Sequence[Any], *where: Path, text: Path = text, line: Path = line) -> dict[str, Any]:
-            _cost(own, line, *where)  # brings the files into the system's cache
-            return {"one": _cost(own, line, *where), "all": _cost(own, text, *where)}
+    def costs(own: Sequence[Any], *where: Path) -> dict[str, Any]:
+        _cost(own, line, *where)  # brings the files into the system's cache
+        return {"one": _cost(own, line, *where), "all": _cost(own, text, *where)}
 
-        runs = [
-            {
-                name: _kept(work / f"cost-{corpus}-{run}-{place}.json", partial(costs, *command))
-                for place, (name, command) in enumerate(commands.items())
-            }
-            for run in range(bench.runs)
-        ]
-        found[corpus] = {"words": (words := sum(map(len, sentences))), "runs": runs}
-        same &= len({run[name]["all"]["sha256"] for run in runs for name in commands if "Student" in name}) == 1
-        for name in commands:
-            whole, first = (median(run[name][part]["seconds"] for run in runs) for part in ("all", "one"))
-            speeds = {"Seconds": f"{whole:.1f}", "Words/s": f"{words / whole:,.0f}", "One line": f"{first:.2f} s"}
-            rows.append({"Corpus": corpus, "Command": name} | speeds)
+    runs = [
+        {
+            name: _kept(work / f"cost-{corpus}-{run}-{place}.json", partial(costs, *command))
+            for place, (name, command) in enumerate(commands.items())
+        }
+        for run in range(bench.runs)
+    ]
+    rows = [
+        {"Command": name, "Seconds": f"{whole:.1f}", "Words/s": f"{words / whole:,.0f}", "One line": f"{first:.2f} s"}
+        for name in commands
+        for whole, first in [[median(run[name][part]["seconds"] for run in runs) for part in ("all", "one")]]
+    ]
+    same = len({run[name]["all"]["sha256"] for run in runs for name in commands if "Student" in name}) == 1
     method = (
-        f"From start to exit, on each corpus's test sentences repeated to {_LINES:,} lines; medians of {bench.runs} "
-        f"runs. A student's time includes its hand-overs, and its output {'has the same bytes' if same else 'differs'} "
-        "whatever the number of jobs."
+        f"From start to exit, on the test sentences of {corpus} repeated to {_LINES:,} lines; medians of {bench.runs} "
+        "runs. The student's time includes its hand-overs, and its output "
+        f"{'has the same bytes' if same else 'differs'} whatever the number of jobs."
     )
-    return Table("Tagging with a student", method, rows, found)
+    return Table("Tagging with a student", method, rows, {"words": words, "runs": runs})
