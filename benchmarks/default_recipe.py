@@ -138,6 +138,16 @@ def default_fit(seed: int, head: str = "auto", **frozen: Any) -> Fit:
     return Fit.model_validate(merge(fit.model_dump(), {"seed": seed, "head": {"kind": head}, "frozen": frozen}))
 
 
+def rows_of_variants(found: Mapping[str, Mapping[str, list[dict[str, float]]]]) -> list[dict[str, str]]:
+    """A row for each corpus, with each variant's runs in that corpus's headline measure."""
+    return [
+        {"Corpus": corpus, "Measure": key}
+        | {name: ", ".join(f"{100 * each[key]:.1f}" for each in runs) for name, runs in variants.items()}
+        for corpus, variants in found.items()
+        for key in ["exact_match" if corpus == "IndicWG" else "span_f1"]
+    ]
+
+
 def of_int8_states(bench: Bench) -> Table:
     heads = {"IndicWG": "crf", "Slang sample": "crf", "PARSEME": "auto"}
     found = {
@@ -147,17 +157,11 @@ def of_int8_states(bench: Bench) -> Table:
         }
         for corpus, head in heads.items()
     }
-    rows = [
-        {"Corpus": corpus, "Measure": key}
-        | {states: ", ".join(f"{100 * each[key]:.1f}" for each in runs) for states, runs in forms.items()}
-        for corpus, forms in found.items()
-        for key in ["exact_match" if corpus == "IndicWG" else "span_f1"]
-    ]
     method = (
         "In percent, on each of three folds of train and dev with a seed of its own. Each model answers with the form "
         "of the encoder that it learnt from."
     )
-    return Table("Learning from the int8 encoder's states", method, rows, found)
+    return Table("Learning from the int8 encoder's states", method, rows_of_variants(found), found)
 
 
 def final_score(work: Path, corpus: str, seed: int) -> float:

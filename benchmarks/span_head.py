@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 
 from benchmarks.bench import Bench
-from benchmarks.default_recipe import SEEDS, default_fit, measure, splits_of
+from benchmarks.default_recipe import SEEDS, default_fit, measure, rows_of_variants, splits_of
 from benchmarks.tables import Table
 from benchmarks.workers import once
 from spanflow.tagger.tagger import Tagger
@@ -45,14 +45,8 @@ def on_flat_corpora(bench: Bench) -> Table:
         }
         for corpus, parts in _FLAT.items()
     }
-    rows = [
-        {"Corpus": corpus, "Measure": key}
-        | {kind: ", ".join(f"{100 * each[key]:.1f}" for each in runs) for kind, runs in heads.items()}
-        for corpus, heads in found.items()
-        for key in ["exact_match" if corpus == "IndicWG" else "span_f1"]
-    ]
     method = "In percent, on each of three folds of train and dev with a seed of its own, or on dev with one seed."
-    return Table("The span head on flat corpora", method, rows, found)
+    return Table("The span head on flat corpora", method, rows_of_variants(found), found)
 
 
 def _first_training(kind: str, folder: Path) -> float:

@@ -202,17 +202,12 @@ class Gate:
         training = recipe.training.model_copy(update={"weak_weight": run.metrics.get("weak_weight", 0) if run else 0})
         with reporting(lambda: "Training the heads that stand in for the new version"):
             answers = [*stand_ins(recipe.model_copy(update={"training": training}), old, new, self.weak)]
-        answers = [self._with_lists(each) for each in answers]
+        if ((folder := fetch(self.store, self.challenger)) / LISTS).is_file():  # the champion answers with its own
+            lists, flat = WordLists.read(folder), Manifest.read(folder).flat
+            answers = [[each.with_spans(lists.overrule(each, flat=flat)[0]) for each in own] for own in answers]
         answers.append(self._answers(champion, new, thresholded=False))
         taught, untaught, own = (sentence_counts(new, each, self.metric) for each in answers)
         return NewSentences(taught, untaught, own, any(each.picked for each in new))
-
-    def _with_lists(self, found: list[Sentence]) -> list[Sentence]:
-        """As the challenger's word lists leave them, since the champion answers with its own."""
-        if not ((folder := fetch(self.store, self.challenger)) / LISTS).is_file():
-            return found
-        lists, flat = WordLists.read(folder), Manifest.read(folder).flat
-        return [each.with_spans(lists.overrule(each, flat=flat)[0]) for each in found]
 
     def _outdoes_on_a_floor(self, champion: Version, gold: list[Sentence]) -> str | None:
         """A threshold costs F1, so a champion that misses the wanted precision or recall need only be matched."""
