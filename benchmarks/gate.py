@@ -19,9 +19,12 @@ from spanflow.settings.promotion import Promotion
 CHOOSING = [
     *((corpus, seed) for corpus in CORPORA for seed in (1, 2)),
     *((each, 5) for each in CORPORA if each != "HiNER"),
+    *((corpus, seed) for corpus in ("NepSA", "HiNER") for seed in (11, 12, 15)),
 ]
-REPORTED = [*((corpus, seed) for seed in (11, 15) for corpus in CORPORA), ("NepSA", 12), ("HiNER", 12)]
+REPORTED = [(corpus, seed) for seed in (21, 25, 22, 26) for corpus in CORPORA]
 _DEV_DRAWS, _SETTINGS = 10, Promotion(resamples=500)
+_MIDWAY = 0.5
+"""The lead, in points, that lies between a version that must be promoted and one that must not."""
 _CHANGES: dict[str, Change] = {"honest": "labels", HARMS[0]: "labels", RESEEDED: "seed"}
 
 Rule = Callable[[Contest], bool]
@@ -37,6 +40,8 @@ class Case:
     truth: float
     """Its lead in points on the week's held-out text."""
     contests: list[Contest]
+    ideal: float
+    """How often a gate would promote it that could score the version itself, on as many sentences of the truth."""
 
     def rate(self, rule: Rule) -> float:
         return fmean(map(rule, self.contests))
@@ -57,8 +62,11 @@ def cases_of(corpus: str, seed: int, rows: Sequence[dict[str, Any]]) -> Iterator
                 (random.permutation(len(ours))[:DEV] for _ in range(_DEV_DRAWS)),
             )
             contests = [Contest(1, "span_f1", _SETTINGS, change, (ours[each], theirs[each]), new) for each in draws]
-            first, second = (float(metric_of(counts[f"{who} on truth"].sum(0))) for who in sides)
-            yield Case(corpus, seed, row["kind"], 100 * (first - second), contests)
+            ours, theirs = (counts[f"{who} on truth"] for who in sides)
+            truth = 100 * float(metric_of(ours.sum(0)) - metric_of(theirs.sum(0)))
+            drawn = np.random.default_rng(seed).integers(len(ours), size=(500, DEV + (len(new.taught) if new else 0)))
+            leads = 100 * (metric_of(ours[drawn].sum(1)) - metric_of(theirs[drawn].sum(1)))
+            yield Case(corpus, seed, row["kind"], truth, contests, float(np.mean(leads > _MIDWAY)))
 
 
 def the_gate(contest: Contest) -> bool:
@@ -82,26 +90,19 @@ def _not_worse(contest: Contest) -> bool:
     return not Lead.between(*contest.on_dev, _SETTINGS.resamples).is_behind(_SETTINGS.confidence)
 
 
-def _pooled(needed: float) -> Rule:
-    """One lead, of which the new sentences' is two thirds and dev's one third."""
-
-    def rule(contest: Contest) -> bool:
-        if contest.new is None:
-            return the_gate(contest)
-        new, dev = contest.new, Lead.between(*contest.on_dev, _SETTINGS.resamples)
-        lead = contest.on_new(new, Lead.between(new.taught, new.untaught, _SETTINGS.resamples))[0]
-        ahead = np.mean(2 * lead.resampled + dev.resampled[::-1] > 0)  # reversed, since both are drawn with one seed
-        return bool(ahead >= needed) and _not_worse(contest)
-
-    return rule
+def _new_alone(contest: Contest) -> bool:
+    if contest.new is None:
+        return the_gate(contest)
+    tie = contest.on_dev[1][:1]
+    return the_gate(replace(contest, on_dev=(tie, tie))) and _not_worse(contest)
 
 
 RULES: dict[str, Rule] = {
     "Dev alone, as before": dev_alone,
     "The gate": the_gate,
     "The gate with no allowance for picks": _no_allowance,
-    **{f"The gate with `confidence_for_labels: {each}`": _with(confidence_for_labels=each) for each in (0.5, 0.8, 0.9)},
-    **{f"One pooled lead, in {each:.0%} of resamples": _pooled(each) for each in (0.6, 0.8)},
+    **{f"The gate with `confidence_for_labels: {each}`": _with(confidence_for_labels=each) for each in (0.5, 0.7, 0.9)},
+    "The lead on the new sentences alone": _new_alone,
     "Whatever is not detectably worse on dev": _not_worse,
 }
 _BANDS: dict[str, Callable[[Case], bool]] = {
@@ -164,6 +165,7 @@ def of_rules(bench: Bench) -> Table:
 def on_other_weeks(bench: Bench) -> Table:
     cases = _cases(bench.work, REPORTED, with_test=True)
     rates = {name: [case.rate(RULES[name]) for case in cases] for name in list(RULES)[:2]}
+    rates["An ideal gate"] = [case.ideal for case in cases]
     better = next(iter(_BANDS.values()))
     bands = (
         _BANDS
@@ -184,7 +186,10 @@ def on_other_weeks(bench: Bench) -> Table:
         }
         for band, holds in bands.items()
     ]
-    method = f"{_METHOD} The rule was fixed before these weeks were looked at."
+    method = (
+        f"{_METHOD} The rule was fixed before these weeks were looked at. The ideal gate scores both versions on as "
+        f"many sentences as the real one has, drawn from the truth itself, and promotes a lead over {_MIDWAY} points."
+    )
     return Table("The gate on simulated weeks", method, rows, _measurements(cases, rates))
 
 

@@ -59,7 +59,7 @@ def test_a_version_that_dev_cannot_tell_apart_wins_on_the_new_gold(challenged):
     won = ask(state, dev=DEV, train=OLD + NEW)
     assert (won.promoted, won.evidence["new_sentences"]) == (True, len(NEW))
     assert "beats version 1 on the new sentences" in won.reason
-    assert "(70% would decide)" in won.reason
+    assert "held against the control" in won.reason
 
 
 def test_corrected_sentences_are_no_evidence_but_the_stand_ins_learn_from_them(challenged, monkeypatch):
@@ -72,8 +72,8 @@ def test_corrected_sentences_are_no_evidence_but_the_stand_ins_learn_from_them(c
 
 
 @pytest.mark.parametrize("changed", [{"train": OLD[10:] + NEW}, {"decoder": "argmax"}])
-def test_a_version_that_changed_more_than_its_labels_has_the_higher_bar(challenged, changed):
-    assert "(70% would decide)" not in ask(challenged(**changed), dev=DEV, train=OLD + NEW).reason
+def test_a_version_that_changed_more_than_its_labels_is_held_against_the_champion(challenged, changed):
+    assert "held against version 1" in ask(challenged(**changed), dev=DEV, train=OLD + NEW).reason
 
 
 def test_the_stand_ins_answer_with_the_new_versions_lists(weeks, tiny_encoder, tmp_path, monkeypatch):

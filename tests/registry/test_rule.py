@@ -46,14 +46,33 @@ def test_a_changed_recipe_is_held_against_the_champion_itself():
     assert verdict("labels", taught=HALF, untaught=FAR_BEHIND).passed  # both heads are lighter than the champion
 
 
-def test_a_narrow_lead_is_enough_only_for_added_labels_and_the_refusal_says_what_would_settle_it():
-    assert verdict("labels", taught=NARROWLY_AHEAD).passed
-    refused = verdict("other", taught=NARROWLY_AHEAD)
-    assert not refused.passed
-    more = int(refused.reason.partition("real, about ")[2].split()[0])
-    assert 100 < more <= 200
-    ours, theirs = (np.concatenate([each] * 3) for each in (NARROWLY_AHEAD, HALF))
-    assert verdict("other", taught=ours, untaught=theirs, champion=theirs).passed
+@pytest.mark.parametrize("change", ["labels", "other"])
+def test_dev_and_the_new_sentences_add_up(change):
+    slightly_ahead = right(range(10, 61))
+    assert not verdict(change, HALF, slightly_ahead).passed
+    assert verdict(change, NARROWLY_AHEAD, slightly_ahead).passed
+    assert not verdict(change, right(range(20, 62)), NARROWLY_AHEAD).passed
+    assert "its lead is +2.0 points" in verdict(change, NARROWLY_AHEAD, slightly_ahead).reason
+
+
+def test_a_few_new_sentences_do_not_outvote_a_large_dev():
+    on_dev = right(range(100, 590), size=1000), right(range(500), size=1000)
+    few, many = (
+        NewSentences(right(range(7 * size // 10), size=size), *[right(range(size // 2), size=size)] * 2, False)
+        for size in (10, 100)
+    )
+    passed = [Contest(1, "exact_match", Promotion(), "labels", on_dev, new).verdict().passed for new in (few, many)]
+    assert passed == [False, True]
+
+
+def test_a_refusal_says_how_many_more_sentences_would_settle_a_lead():
+    dev, taught = right(range(20, 70)), right(range(20, 71))
+    refused = verdict("labels", dev, taught)
+    more = int(refused.reason.partition("real, about ")[2].split()[0].replace(",", ""))
+    assert (refused.passed, 100 < more <= 800) == (False, True)
+    dev, taught, half = (np.concatenate([each] * 6) for each in (dev, taught, HALF))
+    new = NewSentences(taught, half, half, False)
+    assert Contest(1, "exact_match", Promotion(), "labels", (dev, half), new).verdict().passed
 
 
 def test_a_win_on_dev_stands_unless_the_new_labels_do_harm():

@@ -16,8 +16,8 @@ class Promotion(Settings):
     """The lowest dev score allowed, by metric, `span_precision` or `span_recall`."""
     confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
     """The share of resamples that a challenger must win."""
-    confidence_for_labels: Annotated[Share, Field(ge=0.5, lt=1)] = 0.7
-    """That share on the new training sentences, for a version that only adds labels to the champion's."""
+    confidence_for_labels: Annotated[Share, Field(ge=0.5, lt=1)] = 0.6
+    """That share on dev and the new training sentences together, for a version that has learnt new ones."""
     resamples: Positive = 2000
     """The number of bootstrap resamples."""
     min_sentences: Positive = 10

@@ -18,6 +18,8 @@ Change = Literal["seed", "labels", "other"]
 
 SEED_MARGIN = 0.01
 """The lead that another seed must show. Without it, any large dev split would tell two equal recipes apart."""
+_NEW_COUNTS = 2
+"""A new sentence counts as so many of dev, since it is the more like the text that the model will meet."""
 _FAR = 10
 """A lead that would take this many times the sentences to confirm is not worth labelling for."""
 
@@ -60,7 +62,7 @@ class Contest:
     """Without `new`: why there are none, and what a user can do about it."""
 
     def verdict(self) -> Verdict:
-        """Passed if the challenger is ahead on dev or on the new sentences, and not detectably behind on the other."""
+        """Passed if the challenger is ahead on dev and any new sentences together, and not detectably behind on dev."""
         sure, rival = self.settings.confidence, f"version {self.number}"
         dev = Lead.between(*self.on_dev, self.settings.resamples)
         ahead = dev.share_above(SEED_MARGIN if self.change == "seed" else 0)
@@ -68,68 +70,78 @@ class Contest:
         margin = f" by over {100 * SEED_MARGIN:g} point, as another seed must be," if self.change == "seed" else ""
         on_dev = (
             f"On {dev.sentences:,} held-out sentences new to both, its {TITLES[self.metric]} is {dev.ours:.1%} against "
-            f"{dev.theirs:.1%}, and it is ahead{margin} in {ahead:.0%} of resamples ({sure:.0%} would decide)"
+            f"{dev.theirs:.1%}, and it is ahead{margin} in {ahead:.0%} of resamples"
         )
-        wins, loses = dev.ours > dev.theirs and ahead >= sure, dev.is_behind(sure)
+        loses = dev.is_behind(sure)
         if self.new is None:
-            if wins:
+            on_dev += f" ({sure:.0%} would decide)"
+            if dev.ours > dev.theirs and ahead >= sure:
                 return Verdict(True, f"it beats {rival} on dev. {on_dev}", evidence)
             advice = [self.lacking] if loses or self.change == "seed" else [self.lacking, _to_settle(dev, sure, "dev")]
             how = "is detectably worse on dev" if loses else "is not clearly better on dev"
             return _refusal(f"it does not beat {rival}: it {how}. {on_dev}", advice, evidence)
 
         taught = Lead.between(self.new.taught, self.new.untaught, self.settings.resamples)
-        lead, needed, on_new = self.on_new(self.new, taught)
+        lead, on_new = self._on_new(self.new, taught)
+        both, needed = _pooled(lead, dev), self.settings.confidence_for_labels
         evidence |= {"new_sentences": lead.sentences, "new_lead": lead.ours - lead.theirs}
-        facts = f"{on_dev}. {on_new}"
+        facts = (
+            f"{on_dev}. {on_new}. Over both, where a new sentence counts twice, its lead is "
+            f"{100 * (both.ours - both.theirs):+.1f} points, and it is ahead in {both.share_above(0):.0%} of resamples "
+            f"({needed:.0%} would decide)"
+        )
         if loses:
             advice = [
                 "If the new labels follow other rules than dev's, correct dev; `spanflow audit` lists doubtful ones"
             ]
             return _refusal(f"it does not beat {rival}: it is detectably worse on dev. {facts}", advice, evidence)
-        if lead.ours > lead.theirs and lead.share_above(0) >= needed:
-            return Verdict(
-                True, f"it beats {rival} on the new sentences, and is not detectably worse on dev. {facts}", evidence
-            )
-        if taught.is_behind(needed):
+        if both.ours > both.theirs and both.share_above(0) >= needed:
+            how = "on the new sentences and dev together, and is not detectably worse on dev"
+            return Verdict(True, f"it beats {rival} {how}. {facts}", evidence)
+        if taught.is_behind(sure):
             advice = [
                 "Check the new labels, since heads get worse by learning them; `spanflow audit` lists doubtful ones"
             ]
             return _refusal(f"it does not beat {rival}: the new labels seem to do harm. {facts}", advice, evidence)
-        if wins:
-            return Verdict(
-                True, f"it beats {rival} on dev, and the new labels do no detectable harm. {facts}", evidence
-            )
         advice = [
-            _to_settle(lead, needed, "new") or "Label more of what the champion gets wrong, with `spanflow suggest`"
+            _to_settle(both, needed, "labelled")
+            or "Label more of what the champion gets wrong, with `spanflow suggest`"
         ]
-        if self.change == "other":
-            advice.append("A version that only adds labels to the champion's, with its settings, has a lower bar")
-        return _refusal(f"it does not beat {rival}: it is not clearly better anywhere. {facts}", advice, evidence)
+        return _refusal(f"it does not beat {rival}: it is not clearly better. {facts}", advice, evidence)
 
-    def on_new(self, new: NewSentences, over_untaught: Lead) -> tuple[Lead, float, str]:
-        """The stand-ins' lead, the share of resamples that it must hold in, and both in words.
+    def _on_new(self, new: NewSentences, over_untaught: Lead) -> tuple[Lead, str]:
+        """The stand-ins' lead, and the same in words.
 
         Picks are chosen where the champion is unsure, so any other model gains on it there. The untaught head is such
         a model, and so its gain is the allowance. If only labels were added, it is the champion's own recipe on the
         champion's own sentences, and the fairer rival on any draw, being as light as the stand-ins.
         """
-        champion, settings = float(metric_of(new.champion.sum(axis=0))), self.settings
+        champion = float(metric_of(new.champion.sum(axis=0)))
         if self.change == "labels" or (new.has_picks and over_untaught.theirs > champion):
             lead, rival = over_untaught, "the control"
         else:
-            lead, rival = Lead.between(new.taught, new.champion, settings.resamples), f"version {self.number}"
-        needed = settings.confidence_for_labels if self.change == "labels" else settings.confidence
+            lead, rival = Lead.between(new.taught, new.champion, self.settings.resamples), f"version {self.number}"
         allowing = ", the allowance for picks, which favour any other model" * (
             new.has_picks and rival == "the control"
         )
         words = (
             f"On the {lead.sentences:,} new training sentences, version {self.number} has {champion:.1%}. The new "
             f"version has seen their answers, so quick models stand in for it, and they have {lead.ours:.1%}. A "
-            f"control that learnt none of them has {over_untaught.theirs:.1%}{allowing}. The stand-ins are ahead of "
-            f"{rival} in {lead.share_above(0):.0%} of resamples ({needed:.0%} would decide)"
+            f"control that learnt none of them has {over_untaught.theirs:.1%}{allowing}. The stand-ins are held "
+            f"against {rival}"
         )
-        return lead, needed, words
+        return lead, words
+
+
+def _pooled(new: Lead, dev: Lead) -> Lead:
+    """One lead over all the evidence. Dev's resamples are taken backwards, since both were drawn with one seed."""
+    share = _NEW_COUNTS * new.sentences / (_NEW_COUNTS * new.sentences + dev.sentences)
+    return Lead(
+        share * new.ours + (1 - share) * dev.ours,
+        share * new.theirs + (1 - share) * dev.theirs,
+        new.sentences + dev.sentences,
+        share * new.resampled + (1 - share) * dev.resampled[::-1],
+    )
 
 
 def _to_settle(lead: Lead, needed: float, kind: str) -> str:
