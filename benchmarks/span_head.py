@@ -4,11 +4,11 @@ import os
 import tempfile
 import time
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import median
 
 from benchmarks.bench import Bench
 from benchmarks.default_recipe import SEEDS, default_fit, measure, rows_of_variants, splits_of
-from benchmarks.tables import Table
+from benchmarks.tables import Table, spread
 from benchmarks.workers import once
 from spanflow.tagger.tagger import Tagger
 from spanflow.training.prepare import prepare
@@ -21,16 +21,12 @@ _MEASURES = {"Span F1": "span_f1", "Words only": "mwe_based_f1", "Gapped": "gapp
 _COSTED = "PARSEME"
 
 
-def _spread(runs: list[dict[str, float]], key: str) -> str:
-    scores = [100 * each[key] for each in runs if key in each]
-    return f"{fmean(scores):.1f} ± {stdev(scores):.1f}" if scores else ""
-
-
 def on_whole_gold(bench: Bench) -> Table:
     """The default recipe, which takes the span head on these corpora."""
     found = {corpus: [measure(bench.work, corpus, "test", default_fit(seed)) for seed in SEEDS] for corpus in _TANGLED}
     rows = [
-        {"Corpus": corpus} | {title: _spread(runs, key) for title, key in _MEASURES.items()}
+        {"Corpus": corpus}
+        | {title: spread(100 * each[key] for each in runs if key in each) for title, key in _MEASURES.items()}
         for corpus, runs in found.items()
     ]
     method = f"F1 in percent on the whole gold of test: mean ± standard deviation over {len(SEEDS)} seeds."

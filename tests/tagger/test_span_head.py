@@ -19,7 +19,7 @@ from spanflow.tagger.heads.decoders import TagSet, decode
 from spanflow.tagger.heads.softmax import build_head
 from spanflow.tagger.tagger import Tagger
 from spanflow.training.distil import label_with_teacher
-from spanflow.training.head_choice import report_head, with_head
+from spanflow.training.head_choice import on_cached_states, report_head, with_head
 from tests.support.models import tangled_splits, toy_splits, train_tiny_model
 
 TAGS = TagSet(labels=("B-X", "I-X", "B-Y", "I-Y", "O"))
@@ -128,7 +128,7 @@ def tangled(tmp_path_factory, tiny_encoder):
 
 def test_the_default_learns_gapped_and_nested_spans_and_two_labels_on_the_same_words(tangled):
     model, splits = tangled
-    assert Manifest.read(model).head == SpansHead(span_weight=1, longest=4, gaps=True, overlaps=True)
+    assert Manifest.read(model).head == SpansHead(span_weight=1, batch_factor=1, longest=4, gaps=True, overlaps=True)
     assert score(splits["test"], list(Tagger.load(model).stream(splits["test"])))["span_f1"] > 0.95
     assert not Tagger.load(model).flat
     (record,) = Tagger.load(model).tag("आज राम ने चूना भी लगाया हवा हवाई ।")
@@ -200,8 +200,15 @@ def test_a_recipe_that_names_the_crf_is_told_the_line_to_change(caplog):
 
 def test_one_line_says_why_the_span_head_is_taken(caplog):
     head, messages = chosen([blank(4).with_spans([Span((0, 2), "X"), Span((3,), "X")])], caplog)
-    assert head == SpansHead(span_weight=1, longest=3, gaps=True, overlaps=False)
+    assert head == SpansHead(span_weight=1, batch_factor=1, longest=3, gaps=True, overlaps=False)
     assert messages == ["Using the span head, since 1 of the 2 spans of train have a gap or overlap another"]
+
+
+@pytest.mark.parametrize(("sentences", "layers", "batch"), [(1999, None, 8), (2000, None, 16), (2000, [0], 8)])
+def test_many_sentences_are_learnt_in_larger_batches_at_a_higher_rate(sentences, layers, batch):
+    fit = Fit(head={"kind": "spans"}, frozen={"layers": layers}, training={"learning_rate": 1})
+    training = on_cached_states(with_head(fit, [blank(3).with_spans([Span((0, 2), "X")])] * sentences))
+    assert (training.batch_size, training.learning_rate) == (batch, (batch / 8) ** 0.5)
 
 
 @pytest.mark.parametrize(("words", "weight"), [(40, 1), (100, 2.5), (1000, 4)])

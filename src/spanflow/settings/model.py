@@ -102,6 +102,11 @@ class SpansHead(Settings):
     """Spans that the head finds less likely, before calibration, are never given."""
     span_weight: Annotated[Number, Field(gt=0)] | None = None
     """How much more a missed span costs in training than a false one. By default 1, and up to 4 if spans are rare."""
+    batch_factor: Positive | None = None
+    """On cached states, multiplies the batch size, and the rate by its root. By default 2 from 2,000 sentences, else 1.
+
+    A student's is 1 by default.
+    """
     longest: Annotated[Positive, Field(le=62)] | None = None
     """The most words from a span's first to its last. By default the most in train, up to 32."""
     gaps: bool | None = None

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from spanflow.corpus.codec import flatten
 from spanflow.corpus.prediction import logits_of
 from spanflow.corpus.sentence import Sentence
-from spanflow.settings.model import LONGEST_SPAN, AutoHead, CrfHead, Fit, Head, SoftmaxHead, SpansHead
+from spanflow.settings.model import LONGEST_SPAN, AutoHead, CrfHead, Fit, Head, SoftmaxHead, SpansHead, Training
 
 log = logging.getLogger(__name__)
 
 _WORDS_PER_SPAN, _HIGHEST_WEIGHT = 40, 4.0
 """Rarer spans are weighted up towards this rate, or the head would learn to give too few."""
+_MANY_SENTENCES = 2000
+"""So many leave enough steps for larger batches, from which the head learns better and sooner."""
 
 
 def _lost_by_tags(sentences: Sequence[Sentence]) -> list[Sentence]:
@@ -42,12 +44,23 @@ def with_head(fit: Fit, train: Sequence[Sentence]) -> Fit:
         rarity = sum(map(len, train)) / _WORDS_PER_SPAN / max(len(spans), 1)
         needed = {
             "span_weight": round(min(max(rarity, 1.0), _HIGHEST_WEIGHT), 2),
+            "batch_factor": 2 if len(train) >= _MANY_SENTENCES and fit.has_transformer else 1,
             "longest": min(max(sizes, default=1), LONGEST_SPAN),
             "gaps": any(span.has_gap for span in spans),
             "overlaps": any(map(_overlap, train)),
         }
         head = head.model_copy(update={key: value for key, value in needed.items() if getattr(head, key) is None})
     return fit.model_copy(update={"head": head})
+
+
+def on_cached_states(fit: Fit) -> Training:
+    """The settings by which the layers above a frozen encoder learn."""
+    own = fit.training
+    if not isinstance(fit.head, SpansHead):
+        return own
+    factor = fit.head.batch_factor or 1
+    changes = {"batch_size": own.batch_size * factor, "learning_rate": own.learning_rate * factor**0.5}
+    return own.model_copy(update=changes)
 
 
 def report_head(asked: Head, head: Head, splits: Mapping[str, Sequence[Sentence]]) -> None:

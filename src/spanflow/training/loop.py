@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from statistics import fmean
 
@@ -21,7 +21,7 @@ from spanflow.tagger.heads.decoders import decode
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
 from spanflow.training.checkpoints import Checkpoints, State
 from spanflow.training.frozen import FrozenNetwork, with_layers
-from spanflow.training.head_choice import with_head
+from spanflow.training.head_choice import on_cached_states, with_head
 from spanflow.training.history import Epoch, EpochHook
 from spanflow.training.learner import Learner
 from spanflow.training.network import Network
@@ -79,6 +79,7 @@ class Loop:
         labels_count, first_labels = len(self.grammar.labels), len(prepared.first_labels)
         self.network: Learner
         if fit.frozen and not above:
+            self.training = on_cached_states(fit)
             self.network = FrozenNetwork(folder, fit, prepared.frame, labels_count, self.examples, device, first_labels)
         else:
             self.network = Network(folder, fit, labels_count, ids, device, first_labels)
@@ -103,8 +104,7 @@ class Loop:
         self._resume(checkpoints)
         history = self.state.history
         history.device = describe(self.network.device, self.network.precision)
-        frozen = isinstance(self.network, FrozenNetwork)
-        what = "Training on cached states" if frozen else "Fine-tuning the encoder"
+        what = "Training on cached states" if isinstance(self.network, FrozenNetwork) else "Fine-tuning the encoder"
         log.info("%s, on %s", what, history.device)
         plan = [(phase, index) for phase in _PHASES for index in range(self._epochs(phase))][history.done :]
         meter = Meter(sum(self._steps(phase) for phase, _ in plan))
@@ -113,7 +113,7 @@ class Loop:
                 log.info("Stopping early: no better dev score in %d epochs", self.training.patience)
                 break
             title = f"{'Epoch' if phase == 'train' else 'First phase, epoch'} {index + 1}/{self._epochs(phase)}"
-            with meter.showing(title) as advance, nullcontext() if frozen else faster_products_on_amd():
+            with meter.showing(title) as advance:
                 loss = self.learn(_counted(self.start_epoch(phase, index), advance), phase, index)
                 epoch = self._validate(index + 1, loss)
             if phase == "first_phase":
@@ -140,7 +140,7 @@ class Loop:
         meter = Meter(epochs * self._steps(phase))
         for index in range(epochs):
             title = f"First phase, epoch {index + 1}/{epochs}"
-            with meter.showing(title) as advance, faster_products_on_amd():
+            with meter.showing(title) as advance:
                 loss = self.learn(_counted(self.start_epoch(phase, index), advance), phase, index)
             log.info("%s: loss %.4f", title, loss)
 
@@ -177,14 +177,18 @@ class Loop:
             found = inverse_frequencies(self.examples[phase], len(self._labels[phase]))
             weights = torch.tensor(found, dtype=torch.float32, device=network.device)
         total = torch.zeros((), device=network.device)
-        for step, examples in enumerate(batches, index * steps):
-            rate = rate_at(step, steps * self._epochs(phase), self.training)
-            total += self._accumulate(examples, weights, phase)
-            self.optimiser.update(rate)
-            self.state.shrinkage *= 1 - rate * self.optimiser.table_decay
-            if total.is_cpu:
-                self._require_finite(float(total))
+        with self._products():
+            for step, examples in enumerate(batches, index * steps):
+                rate = rate_at(step, steps * self._epochs(phase), self.training)
+                total += self._accumulate(examples, weights, phase)
+                self.optimiser.update(rate)
+                self.state.shrinkage *= 1 - rate * self.optimiser.table_decay
+                if total.is_cpu:
+                    self._require_finite(float(total))
         return self._require_finite(float(total) / steps)
+
+    def _products(self) -> AbstractContextManager[None]:
+        return nullcontext() if isinstance(self.network, FrozenNetwork) else faster_products_on_amd()
 
     def _accumulate(self, examples: list[Example], weights: torch.Tensor | None, phase: str) -> torch.Tensor:
         """Compute the batch's gradient, in as many parts as the GPU's memory demands, and give its loss."""
@@ -212,14 +216,15 @@ class Loop:
         if not math.isfinite(loss):
             raise InputError(
                 f"training diverged: the loss is {loss}. Lower training.learning_rate "
-                f"(now {self.training.learning_rate:g}), and keep training.clip_norm above 0"
+                f"(now {self.fit.training.learning_rate:g}), and keep training.clip_norm above 0"
             )
         return loss
 
     def _validate(self, number: int, train_loss: float) -> Epoch:
         if not self._dev:
             return Epoch(epoch=number, train_loss=train_loss)
-        scores, loss = self.network.evaluate(self.examples["dev"])
+        with self._products():
+            scores, loss = self.network.evaluate(self.examples["dev"])
         self._require_finite(loss)
         found = score(self._dev, decode(self._dev, scores, self.grammar, self.training.select_decoder, keep_stray=True))
         metrics = {f"dev_{name}": found[name] for name in ("span_f1", "exact_match", "macro_f1")}
