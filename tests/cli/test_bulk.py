@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from spanflow.tagger import tagger
+from spanflow.tagger import bulk
 from spanflow.tagger.bulk import Tagging
 from spanflow.tagger.encoder.exported import OnnxEncoder
 from spanflow.tagger.encoder.pretrained import TorchEncoder
@@ -28,7 +28,7 @@ LINES = [each.text for task in ("groups", "slang") for each in toy_splits(task)[
 @pytest.fixture
 def posts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tagger, "_WORDS_PER_BATCH", 40)
+    monkeypatch.setattr(bulk, "_WORDS_PER_BATCH", 40)
     (path := Path("posts.txt")).write_text("".join(f"{line}\n" for line in LINES), encoding="utf-8")
     return path
 
@@ -115,7 +115,7 @@ def test_jobs_answer_a_waiting_pipe_and_end_when_the_command_is_killed():
 
 @pytest.fixture
 def interrupted(cli, posts, monkeypatch):
-    """Runs the command until it is terminated in its eighth batch."""
+    """Runs the command until it is terminated in its eighth batch. Gives the sizes of the batches that it began."""
 
     def run(*arguments):
         answers, calls = Tagging.answers, []
@@ -129,7 +129,7 @@ def interrupted(cli, posts, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Tagging, "answers", until_terminated)
             assert cli("tag", *arguments).status == 128 + signal.SIGTERM
-        return sum(map(len, calls[:-1]))
+        return list(map(len, calls))
 
     return run
 
@@ -137,17 +137,24 @@ def interrupted(cli, posts, monkeypatch):
 @pytest.mark.parametrize("name", ["out.jsonl", "out.json", "out.csv", "out.html"])
 def test_an_interrupted_command_goes_on_to_the_same_bytes(cli, posts, interrupted, encoded, name):
     arguments = "--model", MODEL, posts, "--out", name
-    done = interrupted(*arguments)
+    sizes = interrupted(*arguments)
+    most, fewest = sum(sizes), sum(sorted(sizes)[:6])  # two batches are in work at a time
     (journal,) = Path().glob(".*")
     assert not Path(name).exists()
     assert journal.read_bytes().isascii()
     assert b"\\u09" not in journal.read_bytes()
     encoded.clear()
-    assert f"after the {done} texts" in cli("tag", *arguments).err
+    assert fewest <= int(cli("tag", *arguments).err.partition("after the ")[2].split()[0]) <= most
     resumed, windows = Path(name).read_bytes(), len(encoded)
     cli("tag", *arguments)
     assert (Path(name).read_bytes(), hidden_files()) == (resumed, [])
     assert 0 < windows < len(encoded) - windows
+
+
+def test_one_job_keeps_every_batch_before_the_interrupted_one(cli, posts, interrupted):
+    arguments = "--model", MODEL, posts, "--out", "out.jsonl", "--jobs", 1
+    done = sum(interrupted(*arguments)[:-1])
+    assert f"after the {done} texts" in cli("tag", *arguments).err
 
 
 @pytest.mark.parametrize("change", ["text", "threshold", "model", "cut short", "damaged"])

@@ -140,6 +140,14 @@ def test_the_shortlist_splits_as_the_whole_vocabulary_does(shortlisted, word):
     assert short.split_word(word) == whole.split_word(word)
 
 
+def test_models_with_one_tokenizer_load_it_once(shortlisted, tmp_path):
+    first = shortlisted[1]
+    second = load_splitter(shutil.copytree(first._folder, tmp_path / "model"), normalise=True)
+    assert second.tokenizer is first.tokenizer
+    assert second._whole is first._whole
+    assert load_splitter(first._folder, normalise=False).tokenizer is not first.tokenizer
+
+
 def test_accented_latin_needs_the_whole_vocabulary_only_in_a_shortlist_made_without_it(shortlisted, tmp_path):
     whole, short = shortlisted
     folder = shutil.copytree(short._folder, tmp_path / "model")

@@ -196,3 +196,13 @@ def test_a_remembered_hash_notices_a_change_that_keeps_the_size_and_the_time(tmp
         file.write(b"1")
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert before != remembered_sha256(path) == sha256_of(path)
+
+
+def test_states_that_skip_the_cache_are_rounded_exactly_as_it_would_round_them():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    halves = np.sort(halves[np.isfinite(halves)])
+    ties = (halves[1:] + halves[:-1]) / 2
+    values = np.concatenate([halves, ties, np.nextafter(ties, 0), np.nextafter(ties, 1e9), np.float32([1e30, -np.inf])])
+    given = values.copy()
+    assert np.array_equal(cached.as_stored(given), values.clip(-65504, 65504).astype(np.float16))
+    assert np.array_equal(given, values)

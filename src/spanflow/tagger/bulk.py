@@ -13,7 +13,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
@@ -38,6 +38,8 @@ Answer = tuple[list[Any], dict[str, Any]]
 
 _OWN_FIELDS = [each.name for each in fields(Prediction) if each.name not in Sentence.__dataclass_fields__]
 _BATCHES_PER_JOB = 3
+_WORDS_PER_BATCH = 2048
+"""An interrupted command first finishes the batches that are in work."""
 
 
 def _answer_of(found: Sentence) -> Answer:
@@ -165,31 +167,38 @@ def _in_job(work: Callable[..., T], *arguments: Any) -> T:
 
 
 class Jobs:
-    """Tags in this process, or in a pool of others. `Jobs.of` makes one."""
+    """Tags on threads of this process, or in a pool of others. `Jobs.of` makes one."""
 
-    def __init__(self, tagging: Tagging, pool: ProcessPoolExecutor | None = None, count: int = 0) -> None:
-        self._tagging, self._pool, self._most_ahead = tagging, pool, count * _BATCHES_PER_JOB
-        asked = [self._submit(Tagging.traits) for _ in range(count or 1)]  # so that every job starts at once
-        self.traits = asked[0].result()
+    def __init__(self, submit: Callable[[list[Sentence]], Future[list[Answer]]], ahead: int, traits: Traits) -> None:
+        self._submit, self._most_ahead, self.traits = submit, ahead, traits
 
     @classmethod
     @contextmanager
     def of(cls, tagging: Tagging, count: int | None) -> Iterator["Jobs"]:
-        """More than one job are a process each, with the threads that the environment allows."""
+        """More than one job are a process each, with the threads that the environment allows.
+
+        With no count, exported models work on two batches, so that one's Python runs beside the other's encoder.
+        """
+        if count is None and tagging.traits().exported:
+            with ThreadPoolExecutor(2) as threads:
+                yield cls(lambda batch: threads.submit(tagging.answers, batch), 1, tagging.traits())
+            return
         if count is None or count == 1:
-            yield cls(tagging)
+            yield cls(lambda batch: _done(tagging.answers(batch)), 0, tagging.traits())
             return
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_job, (tagging,))
+
+        def submit(batch: list[Sentence]) -> Future[list[Answer]]:
+            return pool.submit(_in_job, Tagging.answers, [Sentence(each.text, each.offsets) for each in batch])
+
         try:
-            yield cls(tagging, pool, count)
+            asked = [pool.submit(_in_job, Tagging.traits) for _ in range(count)]  # so that every job starts at once
+            yield cls(submit, count * _BATCHES_PER_JOB, asked[0].result())
         except BrokenProcessPool as error:
             raise SpanflowError("a job was killed, perhaps for lack of memory. Try again with fewer --jobs") from error
         finally:
             with suppress(BrokenProcessPool):
                 pool.shutdown(cancel_futures=True)
-
-    def _submit(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self._pool.submit(_in_job, work, *arguments) if self._pool else _done(work(self._tagging, *arguments))
 
     def tagged(self, parts: Iterable[Iterable[Sentence]], journal: Journal | None = None) -> Iterator[Prediction]:
         """The sentences of `stream_batches`, in their order. A few batches are in work at a time, so memory is flat."""
@@ -204,12 +213,11 @@ class Jobs:
 
         try:
             for part in parts:
-                for batch in in_batches(part):
+                for batch in in_batches(part, _WORDS_PER_BATCH):
                     if journal and (answers := journal.recall(batch)):
                         yield from map(_answered, batch, answers)
                         continue
-                    bare = [Sentence(each.text, each.offsets) for each in batch] if self._pool else batch
-                    waiting.append((batch, self._submit(Tagging.answers, bare)))
+                    waiting.append((batch, self._submit(batch)))
                     yield from finish(self._most_ahead)
                 if part == []:  # whoever writes to the pipe may be waiting for these
                     yield from finish(0)

@@ -39,6 +39,7 @@ class Traits:
     flat: bool
     calibrated: bool
     threshold: float
+    exported: bool
 
 
 class Taggers:
@@ -65,6 +66,7 @@ class Taggers:
             flat=len(models) == 1 and models[0].flat,
             calibrated=self.calibrated,
             threshold=self.threshold,
+            exported=all(each.exported for each in models),
         )
 
     @classmethod

@@ -126,15 +126,15 @@ def _as_sentence(text: object, place: int, word_rules: int) -> Sentence:
     return Sentence.from_words(text)
 
 
-def in_batches(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+def in_batches(sentences: Iterable[Sentence], most: int = _WORDS_PER_BATCH) -> Iterator[list[Sentence]]:
     """From a stream, batches that double from one sentence, so that the first result comes at once. Else full ones."""
-    batch, words, wanted = [], 0, _WORDS_PER_BATCH if isinstance(sentences, Sequence) else 1
+    batch, words, wanted = [], 0, most if isinstance(sentences, Sequence) else 1
     for sentence in sentences:
         batch.append(sentence)
         words += len(sentence) + 1
         if words >= wanted:
             yield batch
-            batch, words, wanted = [], 0, min(2 * words, _WORDS_PER_BATCH)
+            batch, words, wanted = [], 0, min(2 * words, most)
     if batch:
         yield batch
 

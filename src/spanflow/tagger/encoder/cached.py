@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 from spanflow.cache import cache_folder, size_limit
 from spanflow.files import digest, sha256_of
 from spanflow.progress import Meter
+from spanflow.tagger.encoder.subwords import Floats
 from spanflow.tagger.encoder.windows import Encoder, Window
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ _SUFFIX = ".states"
 _PIECES_PER_CALL, _PIECES_PER_FILE, _MOST_NEW_FILES = 1536, 6000, 100
 _RESIDENT_BYTES = 1 << 28
 _DRAFT_SECONDS = 3600
+_LARGEST, _SMALLEST = float(np.finfo(np.float16).max), float(np.finfo(np.float16).smallest_normal)
 
 
 def states_folder() -> Path:
@@ -143,7 +145,7 @@ class CachedEncoder:
                 made: dict[bytes, Halves] = {}
                 for keys in _runs(in_file, missing, _PIECES_PER_CALL):
                     whole = [Window(missing[key].ids, np.arange(len(missing[key].ids))) for key in keys]
-                    made.update(zip(keys, map(as_stored, self._load().states(whole)), strict=True))
+                    made.update(zip(keys, map(_halves, self._load().states(whole)), strict=True))
                     advance(sum(len(window.ids) for window in whole))
                 unstored = {key: missing[key] for key in made}
                 if path := self._write(made):
@@ -170,9 +172,22 @@ class CachedEncoder:
             return None
 
 
-def as_stored(states: NDArray[np.floating]) -> Halves:
-    largest = np.finfo(np.float16).max
-    return states.clip(-largest, largest).astype("<f2")
+def _halves(states: NDArray[np.floating]) -> Halves:
+    return states.clip(-_LARGEST, _LARGEST).astype("<f2")
+
+
+def as_stored(states: NDArray[np.floating]) -> Floats:
+    """The values that the cache would give back, several times as fast as numpy converts to float16 and back.
+
+    Adding a number that is 2¹³ times as large rounds off just the bits that float16 lacks.
+    """
+    rounded = states.astype(np.float32, copy=False).clip(-_LARGEST, _LARGEST)
+    large = rounded.view(np.uint32) & 0x7F800000  # the power of two below each value
+    np.maximum(large.view(np.float32), _SMALLEST, out=large.view(np.float32))
+    large += (13 << 23) | (1 << 22)
+    rounded += large.view(np.float32)
+    rounded -= large.view(np.float32)
+    return rounded
 
 
 def _runs(keys: Sequence[bytes], windows: Mapping[bytes, Window], pieces: int) -> list[list[bytes]]:

@@ -7,10 +7,11 @@ vocabulary does. The whole is loaded when the first word in another script comes
 import json
 from functools import cached_property
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import regex
 
-from spanflow.files import read_json, read_versioned, write_text, write_versioned
+from spanflow.files import read_json, read_versioned, sha256_of, write_text, write_versioned
 from spanflow.tagger.encoder.sources import TOKENIZER, read_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
 
@@ -22,6 +23,7 @@ _SCRIPTS = {
     for latin in ("Latin", "ASCII")
 }
 """By the Latin letters that a shortlist holds. One that doesn't say holds those of ASCII."""
+_in_use: WeakValueDictionary[tuple[str, bool], Splitter] = WeakValueDictionary()
 
 
 def write_shortlist(folder: Path) -> None:
@@ -46,11 +48,20 @@ def write_shortlist(folder: Path) -> None:
     write_versioned(folder / _IDS, {"ids": ids, "letters": "Latin"})
 
 
+def _shared(path: Path, normalise: bool) -> Splitter:
+    """A student and its teacher, and models on one encoder, have the same tokenizer, which is loaded once."""
+    key = sha256_of(path) if path.is_file() else "", normalise  # reading says what is wrong with any other path
+    if (splitter := _in_use.get(key)) is None:
+        splitter = _in_use[key] = Splitter(read_tokenizer(path), normalise=normalise)
+    return splitter
+
+
 class ShortlistSplitter(Splitter):
     """A `Splitter` that loads the whole vocabulary only for a word that its shortlist does not cover."""
 
     def __init__(self, folder: Path, *, normalise: bool) -> None:
-        super().__init__(read_tokenizer(folder / _PIECES), normalise=normalise)
+        self._short = _shared(folder / _PIECES, normalise)
+        super().__init__(self._short.tokenizer, normalise=normalise)
         self._folder = folder.absolute()
         stored = read_versioned(folder / _IDS)
         self._ids: list[int] = stored["ids"]
@@ -58,12 +69,12 @@ class ShortlistSplitter(Splitter):
 
     @cached_property
     def _whole(self) -> Splitter:
-        return Splitter(read_tokenizer(self._folder / TOKENIZER), normalise=self._normalise)
+        return _shared(self._folder / TOKENIZER, self._normalise)
 
     def split_word(self, word: str) -> list[int]:
         text, normalizer = self.seen_as(word), self.tokenizer.normalizer
         if self._covers(text) and (normalizer is None or self._covers(normalizer.normalize_str(text))):
-            return [self._ids[place] for place in super().split_word(word)]
+            return [self._ids[place] for place in self._short.split_word(word)]
         return self._whole.split_word(word)
 
 
