@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import signal
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from spanflow.pipeline.processes import collect_seldom  # importing spanflow switches off the libraries' calls home
+from spanflow.registry.embedded_store import EmbeddedStore
 from tests.support.startup import preloading
 
 ROOT = Path(__file__).parent.parent
@@ -69,6 +71,26 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["SPANFLOW_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _registries_from_a_copy(tmp_path_factory):
+    """MLflow takes a second to build an empty database, so this process has it build one and copies that.
+
+    Other processes build their own, and so does this one where an earlier attempt has left a draft.
+    """
+    create, first = EmbeddedStore._create, EmbeddedStore(tmp_path_factory.mktemp("registry"))
+
+    def copied(store):
+        if (store.folder / "new").exists():
+            return create(store)
+        if not first.database.exists():
+            create(first)
+        return shutil.copyfile(first.database, store.database)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(EmbeddedStore, "_create", copied)
+        yield
 
 
 @pytest.fixture(scope="session")

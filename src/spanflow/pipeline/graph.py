@@ -118,7 +118,7 @@ def teachers_first(stages: Sequence[Stage], depths: Mapping[str, int]) -> list[S
 
 
 def _yaml() -> YAML:
-    yaml = YAML(typ="safe")
+    yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = False, False  # type: ignore[assignment]
     return yaml
 

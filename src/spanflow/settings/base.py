@@ -68,7 +68,7 @@ def parse_overrides(overrides: Iterable[str]) -> Tree:
         if not key or not equals:
             raise InputError(f"--set {override}: write KEY=VALUE, such as --set training.epochs=3")
         try:
-            parsed[key] = YAML(typ="safe").load(value)
+            parsed[key] = YAML(typ="safe", pure=True).load(value)
         except (YAMLError, ValueError, RecursionError) as error:
             raise InputError(f"--set {override}: the value is not valid YAML; a list is written [a, b]") from error
     return parsed

@@ -82,7 +82,7 @@ def _merge_stages(written: str, edited: str, new: str) -> str:
         except ConflictError:
             raise ConflictError(f"this release changes {key[-1]} too") from None
     try:
-        YAML(typ="safe").load(merged := "".join(parts))
+        YAML(typ="safe", pure=True).load(merged := "".join(parts))
     except YAMLError:
         raise ConflictError("merged with this release's changes, it is not valid YAML") from None
     return merged
@@ -113,6 +113,7 @@ def _same(one: str, other: str) -> bool:
     """But for the layout, which `dvc stage add` changes throughout the file."""
     comments = [re.findall(r"(?:^|\s)(#.*)", each) for each in (one, other)]
     try:
-        return comments[0] == comments[1] and YAML(typ="safe").load(one) == YAML(typ="safe").load(other)
+        load = YAML(typ="safe", pure=True).load
+        return comments[0] == comments[1] and load(one) == load(other)
     except YAMLError:
         return one == other
