@@ -20,6 +20,7 @@ from spanflow.tagger.encoder.sources import locate_encoder
 from spanflow.training.prepare import prepare
 
 ROOT = Path(__file__).parent.parent
+MIRROR = Path(os.environ.get("SPANFLOW_MIRROR") or ROOT.parent / "shared" / "data")
 Splits = dict[str, list[Sentence]]
 
 
@@ -46,7 +47,7 @@ class Bench:
 
     @cached_property
     def corpus_folder(self) -> Path:
-        indicwg = Path(os.environ.get("SPANFLOW_MIRROR") or ROOT.parent / "shared" / "data") / "indicwg"
+        indicwg = MIRROR / "indicwg"
         return indicwg if indicwg.is_dir() else Path(str(files("spanflow") / "samples" / "grouping"))
 
     @property

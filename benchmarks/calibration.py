@@ -3,17 +3,17 @@
 These parts time nothing. Each training is kept in the work folder, so a part that is cut short goes on from there.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.bench import ROOT, Bench, Splits
 from benchmarks.default_recipe import splits_of
-from benchmarks.tables import Table
+from benchmarks.tables import Table, spread
 from spanflow.corpus.splitting import sample
 from spanflow.scoring.calibration import Calibration, Values
 from spanflow.scoring.thresholds import BINS, ScoredSpans
@@ -50,11 +50,6 @@ def trained(work: Path, corpus: str, seed: int, *, keep_weights: bool = False) -
     return out
 
 
-def _spread(values: Iterable[float], digits: int = 3) -> str:
-    found = list(values)
-    return f"{fmean(found):.{digits}f} ± {stdev(found):.{digits}f}"
-
-
 def _isotonic(scores: Values, right: NDArray[np.bool_]) -> Mapper:
     from scipy.optimize import isotonic_regression
 
@@ -89,7 +84,7 @@ def methods_on_dev(bench: Bench) -> Table:
     rows = [
         {"Probability and scaling": method}
         | {
-            f"{corpus} {title}": _spread(run[method][name] for run in runs)
+            f"{corpus} {title}": spread((run[method][name] for run in runs), digits=3)
             for corpus, runs in found.items()
             for name, title in (("error", "error"), ("brier", "Brier score"))
         }
@@ -145,7 +140,7 @@ def on_test(bench: Bench) -> Table:
     }
     rows = [
         {"Corpus": corpus, "Test spans": f"{fmean(run['test_spans'] for run in runs):.0f}"}
-        | {title: _spread(run[name] for run in runs) for name, title in columns.items()}
+        | {title: spread((run[name] for run in runs), digits=3) for name, title in columns.items()}
         for corpus, runs in found.items()
     ]
     method = (

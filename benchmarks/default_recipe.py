@@ -3,7 +3,6 @@
 These parts time nothing. Each run's scores are kept in the work folder, so a part that is cut short goes on from there.
 """
 
-import os
 import tempfile
 import time
 from collections.abc import Mapping
@@ -14,7 +13,7 @@ from typing import Any
 
 from anyascii import anyascii
 
-from benchmarks.bench import ROOT, Bench, Splits
+from benchmarks.bench import MIRROR, ROOT, Bench, Splits
 from benchmarks.tables import Table
 from spanflow.corpus.reading import read_corpus
 from spanflow.corpus.sentence import Sentence
@@ -30,18 +29,17 @@ from spanflow.tagger.emissions import decode_saved, saved_gap_losses
 from spanflow.training.prepare import prepare
 
 _SAMPLES = ROOT / "src" / "spanflow" / "samples"
-_MIRROR = Path(os.environ.get("SPANFLOW_MIRROR") or ROOT.parent / "shared" / "data")
 _SPLITS = ("train", "dev", "test")
 _FILES = {
-    "IndicWG": {split: _MIRROR / "indicwg" / f"{split}.csv" for split in _SPLITS},
-    "PARSEME": {"train": _MIRROR / "parseme-hi" / "train.cupt"},
+    "IndicWG": {split: MIRROR / "indicwg" / f"{split}.csv" for split in _SPLITS},
+    "PARSEME": {"train": MIRROR / "parseme-hi" / "train.cupt"},
     "Slang sample": {split: _SAMPLES / "slang" / f"{split}.conll" for split in _SPLITS},
-    "HiNER": {"train": _MIRROR / "hiner" / "validation.conll"},
+    "HiNER": {"train": MIRROR / "hiner" / "validation.conll"},
 }
 _OTHER_LANGUAGES = {
-    "PARSEME English": {split: _MIRROR / "parseme-en" / f"{split}.cupt" for split in ("train", "test")},
-    "DaN+": {split: _MIRROR / "danplus" / f"da_news_{split}.tsv" for split in _SPLITS},
-    "NepSA": {"train": _MIRROR / "nepsa" / "total.conll"},
+    "PARSEME English": {split: MIRROR / "parseme-en" / f"{split}.cupt" for split in ("train", "test")},
+    "DaN+": {split: MIRROR / "danplus" / f"da_news_{split}.tsv" for split in _SPLITS},
+    "NepSA": {"train": MIRROR / "nepsa" / "total.conll"},
 }
 _ROMANISED = "Slang, romanised"
 SEEDS, _FOLDS, _HINER_TRAIN, _HINER_DEV = (1, 2, 3, 4, 5), 5, 1000, 400

@@ -3,7 +3,6 @@
 A model reads each text once, and batches are drawn from the stored measures. These stay in the work folder.
 """
 
-import os
 import shutil
 from collections.abc import Sequence
 from functools import cache
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 from anyascii import anyascii
 
-from benchmarks.bench import ROOT, Bench, Splits
+from benchmarks.bench import MIRROR, ROOT, Bench, Splits
 from benchmarks.default_recipe import splits_of
 from benchmarks.tables import Table
 from spanflow.corpus.reading import stream_corpus
@@ -31,7 +30,6 @@ from spanflow.tagger.profile.summary import Measures, Profile
 from spanflow.tagger.tagger import Tagger
 from spanflow.training.prepare import prepare
 
-_MIRROR = Path(os.environ.get("SPANFLOW_MIRROR") or ROOT.parent / "shared" / "data")
 _SEEDS, _BATCHES, _BATCH, _FOREIGN = (1, 2, 3, 4, 5), 100, 200, 50
 _HELD_OUT, _POOL, _DEV = 500, 80, 400
 _CORPORA = ("IndicWG", "PARSEME", "HiNER")
@@ -56,7 +54,7 @@ def _raw(sentences: Sequence[Sentence], count: int) -> list[Sentence]:
 def _foreign() -> dict[str, list[Sentence]]:
     pools = {"Slang sample": splits_of("Slang sample")["test"]}
     for domain in _DOMAINS:
-        pools[f"LTRC {domain}"] = list(stream_corpus(_MIRROR / "ltrc-hindi" / f"hindi-{domain}-test.txt", role="text"))
+        pools[f"LTRC {domain}"] = list(stream_corpus(MIRROR / "ltrc-hindi" / f"hindi-{domain}-test.txt", role="text"))
     return {
         name: _raw(pool, _POOL) for name, pool in (pools | {each: splits_of(each)["test"] for each in _CORPORA}).items()
     }

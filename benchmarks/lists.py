@@ -9,13 +9,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from statistics import fmean, stdev
 
 import regex
 
 from benchmarks.bench import Bench, Splits
 from benchmarks.default_recipe import _FILES, SEEDS, default_fit, splits_of
-from benchmarks.tables import Table
+from benchmarks.tables import Table, spread
 from spanflow.augment.respelling import TRICKS, respelt, respelt_copies, under
 from spanflow.corpus.formats.word_lists import Entry
 from spanflow.corpus.reading import read_corpus
@@ -67,10 +66,6 @@ def _listed(lists: WordLists, sentences: Sequence[Sentence]) -> list[Sentence]:
 
 def _bare(sentences: Sequence[Sentence]) -> list[Sentence]:
     return [each.with_spans(()) for each in sentences]
-
-
-def _spread(values: Sequence[float]) -> str:
-    return f"{100 * fmean(values):.1f} ± {100 * stdev(values):.1f}"
 
 
 def of_a_list(bench: Bench) -> Table:
@@ -141,7 +136,7 @@ def of_a_model(bench: Bench, corpora: Sequence[str] = _CORPORA, ways: Sequence[s
                 log.info(
                     "%s, seed %d, %s: %s", corpus, seed, name, {key: round(own, 3) for key, own in figures.items()}
                 )
-    rows = [{"Measure": key} | {name: _spread(own[key]) for name, own in found.items()} for key in figures]
+    rows = [{"Measure": key} | {name: spread(own[key], times=100) for name, own in found.items()} for key in figures]
     method = (
         f"In percent: mean ± standard deviation over {len(SEEDS)} seeds, each of which holds out a fold of at most "
         f"{_TRAIN:,} training sentences. A trick's row is the share of clean recall that is kept, on at most {_ASKED} "
@@ -176,7 +171,7 @@ def beside_gold(bench: Bench) -> Table:
             note(f"{name}, with the list", _listed(lists, said))
         log.info("Seed %d: %s", seed, {name: round(own["dev span_f1"][-1], 3) for name, own in found.items()})
     shown = ("dev span_f1", "test span_precision", "test span_recall", "test span_f1", "test post_f1")
-    rows = [{"Learnt from": name} | {key: _spread(own[key]) for key in shown} for name, own in found.items()]
+    rows = [{"Learnt from": name} | {key: spread(own[key], times=100) for key in shown} for name, own in found.items()]
     method = (
         f"NepSA's abuse, in percent: mean ± standard deviation over {len(SEEDS)} seeds, which also draw the gold. "
         f"The list is the 50 commonest phrases of train, and labels {len(weak):,} of its posts. Test is "

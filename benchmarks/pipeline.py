@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from benchmarks.bench import ROOT, Bench
+from benchmarks.bench import MIRROR, ROOT, Bench
 from benchmarks.tables import Table
 from spanflow.files import read_json, write_json
 
@@ -35,7 +35,7 @@ def _run(clone: Path, *arguments: str) -> float:
     unset = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "PYTHONDONTWRITEBYTECODE")
     variables = {name: value for name, value in os.environ.items() if name not in unset} | {
         "PYTHONPATH": str(clone / "src"),
-        "SPANFLOW_MIRROR": os.environ.get("SPANFLOW_MIRROR") or str(ROOT.parent / "shared" / "data"),
+        "SPANFLOW_MIRROR": str(MIRROR),
         "SPANFLOW_CACHE": str(clone / ".spanflow" / "cache"),
     }
     start = time.perf_counter()

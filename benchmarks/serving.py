@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 from benchmarks import traffic
 from benchmarks.bench import ROOT, Bench
 from benchmarks.servers import Server, mlflow_registry, mlflow_serve, spanflow_serve
-from benchmarks.student import student_of, task_of, teacher_of
+from benchmarks.student import CORPORA, student_of, task_of, teacher_of
 from benchmarks.tables import Table, speed
 from benchmarks.traffic import Answer, at_rate, in_turn, milliseconds
 from benchmarks.workers import once, worker
@@ -35,7 +35,7 @@ from spanflow.workspace.layout import Workspace
 Expected = Mapping[str, Mapping[str, Any]]
 """Each version's record for each text."""
 
-_NAME, _CLIENTS, _REPEATS, _FEW = "served", 16, 3, 200
+_NAME, _CLIENTS, _REPEATS, _FEW, _MANY = "served", 16, 3, 200, 2000
 _WHOLE, _CORRUPT = (1, 2, 3), 4
 _MOVES = (2, 3, 2, 1, 2, 3, 2, 1, 2, 1)
 """The champion after each move. A step up is a promotion, and one down a rollback."""
@@ -288,7 +288,7 @@ def _rows(found: Mapping[str, Any]) -> list[dict[str, str]]:
     ]
 
 
-def of_a_student(bench: Bench, corpus: str = "HiNER") -> Table:
+def _student_beside_mlflow(bench: Bench, corpus: str) -> list[dict[str, Any]]:
     workspace, work = Workspace((bench.work / f"serving-{corpus}").absolute()), bench.work.absolute()
     if not workspace.root.is_dir():
         _empty(workspace)
@@ -296,7 +296,8 @@ def of_a_student(bench: Bench, corpus: str = "HiNER") -> Table:
         register(
             workspace.state, Candidate(name=_NAME, model=teacher, decoder="viterbi", metric="span_f1", trained_on=())
         )
-    texts, store = [each.text for each in task_of(corpus)["test"]], EmbeddedStore(workspace.state / "mlflow")
+    texts = [each.text for each in islice(cycle(task_of(corpus)["test"]), _MANY)]
+    store = EmbeddedStore(workspace.state / "mlflow")
     with (
         mlflow_serve(f"models:/{_NAME}/1", workspace.root / "mlflow.log", {TRACKING_URI: store.uri}) as theirs,
         spanflow_serve(str(student_of(work, corpus, 1)), workspace.root / "spanflow.log", _EMBEDDED) as ours,
@@ -305,21 +306,27 @@ def of_a_student(bench: Bench, corpus: str = "HiNER") -> Table:
         for server, own in servers.values():
             server.wait()
             _timed(server, own[:_FEW], _CLIENTS)
-        runs = [{name: _timed(*each, _CLIENTS) for name, each in servers.items()} for _ in range(bench.runs)]
+        return [{name: _timed(*each, _CLIENTS) for name, each in servers.items()} for _ in range(bench.runs)]
+
+
+def of_a_student(bench: Bench) -> Table:
+    found = {corpus: _student_beside_mlflow(bench, corpus) for corpus in CORPORA}
     rows = [
         {
+            "Corpus": corpus,
             "Server": name,
             "Texts/s": f"{median(run[name]['rate'] for run in runs):.0f}",
-            "Speed (range)": speed([run[name]["rate"] / run[next(iter(servers))]["rate"] for run in runs]),
+            "Speed (range)": speed([run[name]["rate"] / run[next(iter(run))]["rate"] for run in runs]),
             "Failed or crossed": str(sum(run[name]["failed"] + run[name]["crossed"] for run in runs)),
         }
-        for name in servers
+        for corpus, runs in found.items()
+        for name in runs[0]
     ]
     method = (
-        f"{_CLIENTS} clients on the same cores send one test sentence of {corpus} in each request: {len(texts):,} "
-        f"to the student, whose time includes its hand-overs, and {_FEW} to the teacher. Medians of {bench.runs} runs."
+        f"{_CLIENTS} clients on the same cores send one test sentence in each request: {_MANY:,} to the student, "
+        f"whose time includes its hand-overs, and {_FEW} to the teacher. Medians of {bench.runs} runs."
     )
-    return Table("Serving a student", method, rows, runs)
+    return Table("Serving a student", method, rows, found)
 
 
 def against_mlflow(bench: Bench) -> Table:

@@ -10,16 +10,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import median
 from typing import Any
 
-from benchmarks.bench import ROOT, Bench, Splits
+from benchmarks.bench import MIRROR, ROOT, Bench, Splits
 from benchmarks.default_recipe import splits_of
 from benchmarks.pipeline import clone_at
-from benchmarks.tables import Table
+from benchmarks.tables import Table, spread
 from spanflow.api.inputs import default_fit
 from spanflow.corpus.codec import flatten
 from spanflow.corpus.prediction import Prediction
+from spanflow.corpus.reading import read_corpus
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.splitting import sample
 from spanflow.corpus.writing import write_corpus
 from spanflow.files import read_json, sha256_of, write_json, write_text
@@ -45,6 +47,11 @@ def task_of(corpus: str) -> Splits:
     return {"train": train, "dev": splits["dev"], "test": splits["test"], "pool": pool}
 
 
+def ltrc_text() -> list[Sentence]:
+    files = sorted((MIRROR / "ltrc-hindi").glob("hindi-*.txt"))
+    return [each.with_spans(()) for path in files for each in read_corpus(path).sentences]
+
+
 def teacher_of(work: Path, corpus: str) -> Path:
     from spanflow.training.run import train
 
@@ -62,9 +69,8 @@ def student_of(work: Path, corpus: str, seed: int) -> Path:
     folder, gold = work / f"student-{corpus}-{seed}", task_of(corpus)
     if not folder.is_dir():
         fit = default_fit({"seed": seed}, "student")
-        write_student(
-            teacher_of(work, corpus), folder, gold.pop("pool"), gold, fit, Export(max_loss=_MAX_LOSS, max_share=1)
-        )
+        pool = gold.pop("pool") + (ltrc_text() if corpus == "HiNER" else [])
+        write_student(teacher_of(work, corpus), folder, pool, gold, fit, Export(max_loss=_MAX_LOSS, max_share=1))
     return folder
 
 
@@ -106,10 +112,6 @@ def _spacy(work: Path, corpus: str) -> float:
     return _kept(folder.with_suffix(".json"), lambda: _spacy_f1(task_of(corpus), folder))
 
 
-def _spread(values: Sequence[float]) -> str:
-    return f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
-
-
 def against_teachers(bench: Bench) -> Table:
     found, rows = {}, []
     for corpus in CORPORA:
@@ -123,14 +125,15 @@ def against_teachers(bench: Bench) -> Table:
         columns = {"Student alone": "alone", "With hand-overs": "f1", "Words handed over, %": "share"}
         rows += [
             {"Corpus": corpus, "Split": f"{split} ({len(task[split]):,})", "Teacher": f"{teacher[split]['f1']:.1f}"}
-            | {title: _spread([each[split][key] for each in students]) for title, key in columns.items()}
+            | {title: spread(each[split][key] for each in students) for title, key in columns.items()}
             | {"spaCy": f"{found[corpus]['spacy']:.1f}" if split == "test" else ""}
             for split in ("dev", "test")
         ]
     method = (
         f"Span F1 on the whole gold, over {bench.runs} student seeds, with one teacher and one spaCy `ner`. Each "
-        f"learns from at most {_GOLD:,} labelled sentences. The pool is the rest of train without its labels, and for "
-        f"PARSEME Hindi it is HiNER's. The share is chosen on dev for a loss of {_MAX_LOSS} points."
+        f"learns from at most {_GOLD:,} labelled sentences. The pool is the rest of train without its labels. For "
+        "PARSEME Hindi it is HiNER's, and HiNER's own student also gets LTRC's text. The share is chosen on dev for a "
+        f"loss of {_MAX_LOSS} points."
     )
     return Table("Students against their teachers", method, rows, found)
 
@@ -159,47 +162,57 @@ def _cost(command: Sequence[Any], text: Path, folder: Path, source: Path = ROOT 
 
 
 def _commands(work: Path, corpus: str) -> dict[str, tuple[Any, ...]]:
-    """Each with its folder, and with its source if that is not this checkout's."""
+    """Each with its folder, and with its source if that is not this checkout's. The first corpus has them all."""
     tag, student = [sys.executable, "-m", "spanflow", "tag", "--model"], student_of(work, corpus, 1)
     old = (work / EARLIER if (work / EARLIER).is_dir() else clone_at(EARLIER, work / EARLIER)) / "src"
-    before, now = _registered(work / "before", corpus, old), _registered(work / "now", corpus, ROOT / "src")
+    before, now = _registered(work / "before", CORPORA[0], old), _registered(work / "now", CORPORA[0], ROOT / "src")
     _spacy(work, corpus)
-    return {
-        "Student": ([*tag, student], work),
+    further = {
         **{f"Student, `--jobs {jobs}`": ([*tag, student, "--jobs", jobs], work) for jobs in "12"},
-        **{f"spaCy, batches of {n}": ([*SPACY, work / f"spacy-{corpus}", str(n)], work) for n in _SPACY_BATCHES},
-        "By name": ([*tag, "mine"], now),
         "By name, with a second model": ([*tag, "mine", "--model", teacher_of(work, "PARSEME")], now),
+        "By name": ([*tag, "mine"], now),
+    }
+    return {
+        **{f"spaCy, batches of {n}": ([*SPACY, work / f"spacy-{corpus}", str(n)], work) for n in _SPACY_BATCHES},
+        "Student": ([*tag, student], work),
+        **(further if corpus == CORPORA[0] else {}),
         f"By name at {EARLIER}": ([*tag, "mine"], before, old),
     }
 
 
-def whole_commands(bench: Bench, corpus: str = "HiNER") -> Table:
-    work, sentences = bench.work.absolute(), list(islice(cycle(task_of(corpus)["test"]), _LINES))
+def _costs(work: Path, corpus: str, runs: int) -> dict[str, Any]:
+    sentences, commands = list(islice(cycle(task_of(corpus)["test"]), _LINES)), _commands(work, corpus)
     write_text(text := work / "lines.txt", "".join(f"{each.text}\n" for each in sentences))
     write_text(line := work / "line.txt", f"{sentences[0].text}\n")
-    commands, words = _commands(work, corpus), sum(map(len, sentences))
 
     def costs(own: Sequence[Any], *where: Path) -> dict[str, Any]:
         _cost(own, line, *where)  # brings the files into the system's cache
         return {"one": _cost(own, line, *where), "all": _cost(own, text, *where)}
 
-    runs = [
+    found = [
         {
             name: _kept(work / f"cost-{corpus}-{run}-{place}.json", partial(costs, *command))
             for place, (name, command) in enumerate(commands.items())
         }
-        for run in range(bench.runs)
+        for run in range(runs)
     ]
+    return {"words": sum(map(len, sentences)), "runs": found}
+
+
+def whole_commands(bench: Bench) -> Table:
+    found = {corpus: _costs(bench.work.absolute(), corpus, bench.runs) for corpus in CORPORA}
     rows = [
-        {"Command": name, "Seconds": f"{whole:.1f}", "Words/s": f"{words / whole:,.0f}", "One line": f"{first:.2f} s"}
-        for name in commands
-        for whole, first in [[median(run[name][part]["seconds"] for run in runs) for part in ("all", "one")]]
+        {"Corpus": corpus, "Command": name, "Seconds": f"{whole:.1f}"}
+        | {"Words/s": f"{own['words'] / whole:,.0f}", "One line": f"{first:.2f} s"}
+        for corpus, own in found.items()
+        for name in own["runs"][0]
+        for whole, first in [[median(run[name][part]["seconds"] for run in own["runs"]) for part in ("all", "one")]]
     ]
-    same = len({run[name]["all"]["sha256"] for run in runs for name in commands if "Student" in name}) == 1
+    runs = found[CORPORA[0]]["runs"]
+    same = len({run[name]["all"]["sha256"] for run in runs for name in run if "Student" in name}) == 1
     method = (
-        f"From start to exit, on the test sentences of {corpus} repeated to {_LINES:,} lines; medians of {bench.runs} "
-        "runs. The student's time includes its hand-overs, and its output "
+        f"From start to exit, on a corpus's test sentences repeated to {_LINES:,} lines; medians of {bench.runs} "
+        "runs. A student's time includes its hand-overs, and its output "
         f"{'has the same bytes' if same else 'differs'} whatever the number of jobs."
     )
-    return Table("Tagging with a student", method, rows, {"words": words, "runs": runs})
+    return Table("Tagging with a student", method, rows, found)

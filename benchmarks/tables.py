@@ -1,11 +1,11 @@
 """A part's result, as a Markdown table and as JSON."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median, stdev
 from typing import Any
 
 from spanflow.files import write_text, write_versioned
@@ -33,6 +33,12 @@ class Table:
 
 def speed(ratios: Sequence[float]) -> str:
     return f"{median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
+
+
+def spread(values: Iterable[float], *, times: float = 1, digits: int = 1) -> str:
+    """The mean ± the standard deviation, as far as there are values for them."""
+    found = [times * each for each in values]
+    return " ± ".join(f"{of(found):.{digits}f}" for of in (fmean, stdev)[: len(found)])
 
 
 def describe_machine(device: str) -> str:

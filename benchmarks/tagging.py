@@ -1,34 +1,32 @@
 """Tagging: speed beside the stock pipeline, the wait for the first result, and memory on long input."""
 
-import os
 import random
-import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
+from itertools import cycle, islice
 from operator import truediv
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from benchmarks.bench import ROOT, Bench
-from benchmarks.default_recipe import splits_of
 from benchmarks.encoders import operations_per_piece
 from benchmarks.tables import Table, speed
 from benchmarks.workers import matrix_peak, once, peak_memory, timed, worker
 from spanflow.cli.app import build_app
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
-from spanflow.files import sha256_of
+from spanflow.files import write_text
 from spanflow.settings.loading import load_params
 from spanflow.tagger.encoder.sources import load_tokenizer
 from spanflow.tagger.tagger import Tagger
 
 _BATCH_SIZES = {"cpu": (1, 2, 4, 8), "cuda": (1, 8, 16, 32, 64)}
-_LENGTHS = (10_000, 100_000)
+_LENGTHS = (100_000, 1_000_000)
 
 
 @cache
@@ -145,63 +143,24 @@ def first_result(bench: Bench) -> Table:
 
 
 def _memory_of_tag(model: Path, text: Path) -> float:
-    build_app()(["tag", "--model", str(model), str(text), "--to", "jsonl", "--out", os.devnull], standalone_mode=False)
+    out = text.with_suffix(".jsonl")
+    build_app()(["tag", "--model", str(model), str(text), "--out", str(out), "--force"], standalone_mode=False)
+    out.unlink()
     return peak_memory("cpu")
 
 
 def memory(bench: Bench) -> Table:
     model, peaks = bench.any_model("tiny")[1], {}
     for count in _LENGTHS:
-        text = _write_lines(bench.work / "lines.txt", bench.splits["train"], count)
+        starts = islice(cycle(" ".join(each.words[:3]) for each in bench.splits["train"]), count)
+        write_text(text := bench.work / "posts.txt", "".join(f"{start} {n}\n" for n, start in enumerate(starts)))
         peaks[count] = once(_memory_of_tag, model, text)
     rows = [
         {"Sentences": f"{count:,}", "Peak memory": f"{1000 * peak:.1f} MB ({peak / peaks[_LENGTHS[0]]:.1%})"}
         for count, peak in peaks.items()
     ]
     method = (
-        f"`spanflow tag` on lines recombined from {bench.corpus_name}, with an exported encoder of 2 layers and width "
-        "32, whose small size hides no growth."
+        f"`spanflow tag --out` on lines of three words from {bench.corpus_name} and a number that never repeats, with "
+        "an exported encoder of 2 layers and width 32, whose small size hides no growth."
     )
     return Table("Memory while tagging", method, rows, peaks)
-
-
-def _whole_command(models: Sequence[Path], text: Path, jobs: int | None) -> dict[str, Any]:
-    def used() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    out, before = text.with_suffix(".jsonl"), used()
-    flags = [*(part for model in models for part in ("--model", model)), *(("--jobs", str(jobs)) if jobs else ())]
-    command = [sys.executable, "-m", "spanflow", "tag", *flags, text, "--out", out, "--force"]
-    seconds = timed(lambda: subprocess.run(command, check=True), "cpu")
-    return {"seconds": seconds, "cpu_seconds": used() - before, "sha256": sha256_of(out)}
-
-
-def in_bulk(bench: Bench) -> Table:
-    splits, encoder = splits_of("Slang sample"), bench.encoders[-1]
-    trained = [bench.trained(f"slang-{encoder}-{seed}", bench.default_fit(encoder, seed), splits) for seed in (1, 2)]
-    models = [bench.exported(each / "model", splits["dev"]) for each in trained]
-    text = _write_lines(bench.work / "lines.txt", bench.splits["train"], bench.sentences)
-    contenders = {
-        "`--jobs 1`": (models[:1], 1),
-        "`--jobs 2`": (models[:1], 2),
-        "One process on every thread": (models[:1], None),
-        "Two models, `--jobs 1`": (models, 1),
-    }
-    runs = [
-        {name: _whole_command(own, text, jobs) for name, (own, jobs) in contenders.items()} for _ in range(bench.runs)
-    ]
-    rows = [
-        {
-            "Command": name,
-            "Sentences/s": f"{bench.sentences / median(run[name]['seconds'] for run in runs):.1f}",
-            "Speed (range)": speed([run["`--jobs 1`"]["seconds"] / run[name]["seconds"] for run in runs]),
-            "CPU time (range)": speed([run[name]["cpu_seconds"] / run["`--jobs 1`"]["cpu_seconds"] for run in runs]),
-            "Same bytes": "yes" if all(run[name]["sha256"] == run["`--jobs 1`"]["sha256"] for run in runs) else "no",
-        }
-        for name in contenders
-    ]
-    method = (
-        f"`spanflow tag --out`, from start to exit, on {bench.sentences:,} lines recombined from {bench.corpus_name}. "
-        f"The models are exports of the default recipe on {encoder}. Medians of {bench.runs} alternating runs."
-    )
-    return Table("Tagging in bulk", method, rows, runs)

@@ -58,6 +58,9 @@ def matrix_peak(device: str) -> float:
     """The best rate of large matrix products in GFLOP/s: float32 on a CPU, bfloat16 on a GPU."""
     import torch
 
+    from spanflow.tagger.encoder.devices import faster_products_on_amd
+
     size, dtype = (8192, torch.bfloat16) if device == "cuda" else (1536, torch.float32)
     left, right, out = torch.randn(3, size, size, dtype=dtype, device=device)
-    return 2 * size**3 / min(timed(lambda: torch.mm(left, right, out=out), device) for _ in range(20)) / 1e9
+    with faster_products_on_amd():
+        return 2 * size**3 / min(timed(lambda: torch.mm(left, right, out=out), device) for _ in range(20)) / 1e9
