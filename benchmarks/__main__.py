@@ -40,7 +40,7 @@ from benchmarks.encoders import SHAPES
 from benchmarks.tables import describe_machine
 from benchmarks.workers import once
 from spanflow.errors import SpanflowError
-from spanflow.tagger.encoder.exported import thread_count
+from spanflow.libraries import thread_count
 
 TIMED = {
     "train": training.against_trainer,

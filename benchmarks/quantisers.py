@@ -18,7 +18,7 @@ from benchmarks.tables import Table
 from benchmarks.workers import once
 from spanflow.corpus.sentence import Sentence
 from spanflow.files import read_json, staged, write_json
-from spanflow.tagger.encoder.shortlist import load_splitter
+from spanflow.tagger.encoder.unigram import load_splitter
 from spanflow.tagger.export.encoder import Source, sample_sentences, write_encoder
 from spanflow.tagger.export.run import Check, write_export
 from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, Manifest

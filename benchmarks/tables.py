@@ -9,7 +9,7 @@ from statistics import fmean, median, stdev
 from typing import Any
 
 from spanflow.files import write_text, write_versioned
-from spanflow.tagger.encoder.exported import thread_count
+from spanflow.libraries import thread_count
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from spanflow.pipeline.processes import collect_seldom  # importing spanflow switches off the libraries' calls home
+from spanflow.libraries import collect_seldom  # importing spanflow switches off the libraries' calls home
 from spanflow.registry.embedded_store import EmbeddedStore
 from tests.support.startup import preloading
 

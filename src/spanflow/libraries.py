@@ -1,5 +1,7 @@
 """How spanflow sets up the libraries that it uses, and what it says when one is not installed."""
 
+import atexit
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +22,7 @@ NO_CALLS_HOME = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "USE_HUB_KERNELS": "NO",  # on CUDA, transformers would fetch code from the Hub and run it
 }
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _WAITING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
@@ -39,11 +41,29 @@ def let_idle_threads_sleep() -> None:
         os.environ.setdefault(name, value)
 
 
+def collect_seldom() -> None:
+    """For a process with heavy imports, where finding no garbage takes up to a third of the time, partly at exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
+def thread_count() -> int:
+    """OMP_NUM_THREADS, which torch obeys too, else the cores that this process may use."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @contextmanager
-def one_thread_each() -> Iterator[None]:
-    """For the libraries that are first imported in the block, and for the processes that it starts."""
-    before = {name: os.environ.get(name) for name in _THREAD_COUNTS}
-    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+def threads_each(count: int | None) -> Iterator[None]:
+    """For an encoder that is first loaded in the block, or in a process that it starts. None leaves it as it is.
+
+    numpy gets one thread, since the layers above an encoder are too small to gain from more.
+    """
+    counts = {"OPENBLAS_NUM_THREADS": 1} | dict.fromkeys(_THREAD_COUNTS if count else (), count)
+    before = {name: os.environ.get(name) for name in counts}
+    os.environ.update({name: str(value) for name, value in counts.items()})
     try:
         yield
     finally:

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
-from spanflow.files import read_versioned, write_versioned
 from spanflow.settings.model import Subwords
 from spanflow.tagger.encoder.inspection import open_encoder
-from spanflow.tagger.encoder.shortlist import ShortlistSplitter, load_splitter, write_shortlist
 from spanflow.tagger.encoder.sources import load_tokenizer
 from spanflow.tagger.encoder.subwords import Pieces, Splitter, starts_of
+from spanflow.tagger.encoder.unigram import UnigramSplitter, load_splitter
 from spanflow.tagger.encoder.windows import Frame, Pack, Window, by_length
 from tests.support.encoders import make_encoder
 
@@ -118,41 +117,41 @@ def test_groups_hold_every_window_once_within_the_budget(lengths):
         assert (pack.positions[pack.rows] == pack.lengths - 1).all()
 
 
-@pytest.fixture(scope="module")
-def shortlisted(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shortlist")
-    mixed = ["ঘর", "▁дом", "дa", "▁घर", "घд", "ab", "▁a", "é", "ré", *"▁abrघरдом<>s"]
-    pieces = [("<unk>", 0.0), *((piece, -3 - place / 7) for place, piece in enumerate(mixed)), ("<s>", 0.0)]
-    tokenizer = Tokenizer(models.Unigram(pieces, unk_id=0))
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-    tokenizer.add_special_tokens(["<unk>", "<s>"])
+def unigram_tokenizer(**options):
+    mixed = ["ঘর", "▁дом", "дa", "▁घर", "घд", "ab", "aa", "▁a", "é", "ré", "<0x7A>", *"▁abrघरдом<>s"]
+    pieces = [("<pad>", 0.0), ("<unk>", 0.0), *((each, -3 - n / 7) for n, each in enumerate(mixed)), ("<s>", 0.0)]
+    tokenizer = Tokenizer(models.Unigram(pieces, unk_id=1, **options))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.NFKC(), pre_tokenizers.Metaspace()
+    tokenizer.add_special_tokens(["<pad>", "<unk>", "<s>"])
+    return tokenizer
+
+
+def saved(tokenizer, folder):
     tokenizer.save(str(folder / "tokenizer.json"))
-    whole = load_splitter(folder, normalise=True)
-    write_shortlist(folder)
-    return whole, load_splitter(folder, normalise=True)
+    return folder
 
 
-@given(st.lists(st.sampled_from([*"abrघरдомঘরéz😀", "<s>"]), min_size=1, max_size=6).map("".join))
-def test_the_shortlist_splits_as_the_whole_vocabulary_does(shortlisted, word):
-    whole, short = shortlisted
-    assert isinstance(short, ShortlistSplitter)
-    assert short.tokenizer.get_vocab_size() < whole.tokenizer.get_vocab_size()
-    assert short.split_word(word) == whole.split_word(word)
+@pytest.fixture(scope="module")
+def unigram(tmp_path_factory):
+    return saved(unigram_tokenizer(), tmp_path_factory.mktemp("unigram"))
 
 
-def test_models_with_one_tokenizer_load_it_once(shortlisted, tmp_path):
-    first = shortlisted[1]
-    second = load_splitter(shutil.copytree(first._folder, tmp_path / "model"), normalise=True)
-    assert second.tokenizer is first.tokenizer
-    assert second._whole is first._whole
-    assert load_splitter(first._folder, normalise=False).tokenizer is not first.tokenizer
+@given(st.lists(st.sampled_from([*"abrघरдомঘরéz😀ａ ", "<s>", "<unk>"]), min_size=1, max_size=8).map("".join))
+def test_a_words_own_pieces_split_it_as_the_whole_vocabulary_does(unigram, word):
+    own, whole = load_splitter(unigram, normalise=False), Splitter(unigram_tokenizer(), normalise=False)
+    assert isinstance(own, UnigramSplitter)
+    assert own.split_word(word) == whole.split_word(word)
 
 
-def test_accented_latin_needs_the_whole_vocabulary_only_in_a_shortlist_made_without_it(shortlisted, tmp_path):
-    whole, short = shortlisted
-    folder = shutil.copytree(short._folder, tmp_path / "model")
-    new = load_splitter(folder, normalise=True)
-    assert (new.split_word("ré"), "_whole" in vars(new)) == (whole.split_word("ré"), False)
-    write_versioned(folder / "shortlist-ids.json", {"ids": read_versioned(folder / "shortlist-ids.json")["ids"]})
-    old = load_splitter(folder, normalise=True)
-    assert (old.split_word("ré"), "_whole" in vars(old)) == (whole.split_word("ré"), True)
+def test_a_unigram_tokenizer_that_has_bytes_or_added_words_keeps_them(tmp_path):
+    with_bytes, with_word = unigram_tokenizer(byte_fallback=True), unigram_tokenizer()
+    with_word.add_tokens(["z"])
+    for tokenizer, piece in ((with_bytes, "<0x7A>"), (with_word, "z")):
+        found = load_splitter(saved(tokenizer, tmp_path), normalise=True).split_word("az")
+        assert found[-1] == tokenizer.token_to_id(piece)
+
+
+def test_models_with_one_tokenizer_load_it_once(unigram, tmp_path):
+    first = load_splitter(unigram, normalise=True)
+    assert load_splitter(shutil.copytree(unigram, tmp_path / "model"), normalise=True) is first
+    assert load_splitter(unigram, normalise=False) is not first

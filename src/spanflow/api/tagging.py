@@ -15,7 +15,6 @@ from spanflow.corpus.writing.span_tables import write_masked, write_spans
 from spanflow.errors import InputError
 from spanflow.settings.reading import ReadOptions
 from spanflow.tagger.bulk import Jobs, Journal, Tagging
-from spanflow.tagger.several import Traits
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +50,11 @@ def tag_file(
             workers = stack.enter_context(Jobs.of(tagging, jobs))
         journal = stack.enter_context(Journal.beside(out, tagging.key)) if out and to_a_file else None
         parts = stack.enter_context(
-            closing(stream_batches(file, read, word_rules=workers.traits.word_rules, rejects=rejects))
+            closing(stream_batches(file, read, word_rules=tagging.traits().word_rules, rejects=rejects))
         )
         answers = _with_share_noted(workers.tagged(parts, journal))
         tagged = _flagged(answers) if only_flagged else answers
-        _write(tagged, tagging, workers.traits, out, to, inputs=inputs, force=force)
+        _write(tagged, tagging, out, to, inputs=inputs, force=force)
     if rejects:
         sheet = write_sheet(rejects, out.parent if out and to_a_file else Path())
         message = f"{rejects[0].message}. The other rows are tagged, without {count_by_cause(rejects)}. {sheet}"
@@ -86,13 +85,13 @@ def _flagged(answers: Iterable[Prediction]) -> Iterator[Prediction]:
 def _write(
     tagged: Iterable[Sentence],
     tagging: Tagging,
-    traits: Traits,
     out: Path | None,
     to: str | None,
     *,
     inputs: Sequence[Path],
     force: bool,
 ) -> None:
+    traits = tagging.traits()
     if to == "html" or (to is None and out is not None and out.suffix.lower() in (".html", ".htm")):
         from spanflow.report.highlight import write_tagged_html
 

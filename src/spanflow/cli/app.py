@@ -12,7 +12,7 @@ import typer
 
 from spanflow.cli import corpora, curation, dataset, models, pipeline, registry, workspace
 from spanflow.errors import InputError, SpanflowError
-from spanflow.libraries import explaining_missing_libraries
+from spanflow.libraries import collect_seldom, explaining_missing_libraries
 from spanflow.pipeline.console import explain, full_disk_behind, log_to_stderr
 from spanflow.redaction import hide_secrets_in_logs, traceback_of, unless_secret
 from spanflow.version import __version__
@@ -66,6 +66,7 @@ def _exiting_on_signals() -> Iterator[None]:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    collect_seldom()
     log_to_stderr()
     hide_secrets_in_logs()
     try:

@@ -3,14 +3,13 @@
 import io
 import json
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from spanflow.cli.options import Device, Force, MinScore, Model, Models, Output, with_read_options
-from spanflow.libraries import one_thread_each
+from spanflow.libraries import threads_each
 from spanflow.settings.model import Decoder
 from spanflow.settings.reading import ReadOptions
 
@@ -30,14 +29,14 @@ def tag(
     only_flagged: Annotated[bool, typer.Option("--only-flagged", help="Write only the flagged texts.")] = False,
     jobs: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Use N cores, with a process on each. By default one process uses all."),
+        typer.Option(metavar="N", min=1, help="Use N cores, with a process on each. By default all are used."),
     ] = None,
     force: Force = False,
 ) -> None:
     """Tag text, from a file or standard input. The columns of a table and the keys of JSON are kept."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    with one_thread_each() if jobs else nullcontext():
+    with threads_each(1 if jobs else None):
         from spanflow.api.tagging import tag_file
 
         tag_file(
@@ -137,8 +136,9 @@ def serve(
     sample_size: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many of them.")] = 10_000,
 ) -> None:
     """Serve a model over HTTP, and follow its promotions and rollbacks."""
-    from spanflow.serving.sample import TextSample
-    from spanflow.serving.server import serve
+    with threads_each(None):
+        from spanflow.serving.sample import TextSample
+        from spanflow.serving.server import serve
 
-    sample = TextSample(keep_sample, sample_size) if keep_sample else None
-    serve(model, host=host, port=port, device=device, plain=plain, sample=sample, allowed_hosts=allow_host or ())
+        sample = TextSample(keep_sample, sample_size) if keep_sample else None
+        serve(model, host=host, port=port, device=device, plain=plain, sample=sample, allowed_hosts=allow_host or ())

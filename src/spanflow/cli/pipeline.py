@@ -101,10 +101,8 @@ def deploy() -> None:
 def stage(kind: str, name: str | None = typer.Argument(None)) -> None:
     """Do the work of one stage, without asking DVC whether it is needed."""
     from spanflow.pipeline.dvc_repo import reply_with
-    from spanflow.pipeline.processes import collect_seldom
     from spanflow.pipeline.stages.plan import run_from_shell
 
-    collect_seldom()
     workspace = Workspace.find()
     os.chdir(workspace.root)
     try:

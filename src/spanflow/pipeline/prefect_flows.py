@@ -16,7 +16,8 @@ from typing import Any
 from urllib.parse import quote
 
 from spanflow.errors import InputError, Origin, SpanflowError
-from spanflow.pipeline.processes import Child, collect_seldom, stop
+from spanflow.libraries import collect_seldom
+from spanflow.pipeline.processes import Child, stop
 from spanflow.workspace.layout import Workspace
 from spanflow.workspace.template import recorded_files, upgrade_first_release
 

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import gc
 import importlib
 import os
 import signal
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from spanflow import errors
+from spanflow.libraries import collect_seldom
 from spanflow.pipeline.console import full_disk_behind, log_to_stderr
 from spanflow.redaction import hide_secrets_in_logs, traceback_of
 
@@ -109,12 +109,6 @@ def error_as_json(error: errors.SpanflowError) -> dict[str, str]:
 
 def error_from(answer: Mapping[str, str]) -> errors.SpanflowError:
     return getattr(errors, answer["error"])(answer["message"])
-
-
-def collect_seldom() -> None:
-    """For a process with heavy imports, where finding no garbage takes up to a third of the time, partly at exit."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
 
 
 def share_of_machine(slot: int, slots: int) -> dict[str, str]:

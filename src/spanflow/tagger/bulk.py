@@ -13,19 +13,20 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from spanflow.corpus.prediction import Prediction
 from spanflow.corpus.sentence import Sentence, Span
+from spanflow.corpus.words import Offsets
 from spanflow.errors import InputError, Origin, SpanflowError
 from spanflow.files import digest, drafts_of, naming
-from spanflow.libraries import explaining_missing_libraries
+from spanflow.libraries import collect_seldom, explaining_missing_libraries, thread_count, threads_each
 from spanflow.tagger.several import Taggers, Traits
 from spanflow.tagger.tagger import in_batches
 from spanflow.version import __version__
@@ -40,6 +41,8 @@ _OWN_FIELDS = [each.name for each in fields(Prediction) if each.name not in Sent
 _BATCHES_PER_JOB = 3
 _WORDS_PER_BATCH = 2048
 """An interrupted command first finishes the batches that are in work."""
+_WORDS_ALONE, _MOST_JOBS_UNASKED = 12_000, 4
+"""A student tags so many words in less time than a job takes to start. Each job has its own copy of the models."""
 
 
 def _answer_of(found: Sentence) -> Answer:
@@ -158,6 +161,7 @@ def end_with_parent() -> None:
 
 
 def _start_job(tagging: Tagging) -> None:
+    collect_seldom()
     end_with_parent()
     _own.append(tagging)
 
@@ -166,46 +170,68 @@ def _in_job(work: Callable[..., T], *arguments: Any) -> T:
     return work(_own[0], *arguments)
 
 
-class Jobs:
-    """Tags on threads of this process, or in a pool of others. `Jobs.of` makes one."""
+def _answers_to(tagging: Tagging, texts: list[tuple[str, Offsets]]) -> list[Answer]:
+    return tagging.answers([Sentence(*each) for each in texts])
 
-    def __init__(self, submit: Callable[[list[Sentence]], Future[list[Answer]]], ahead: int, traits: Traits) -> None:
-        self._submit, self._most_ahead, self.traits = submit, ahead, traits
+
+class Jobs:
+    """Tags in this process, and in as many others as make up the number of jobs. `Jobs.of` makes one.
+
+    The others get the batches that they have room for, so this one tags less the more it has to read and write.
+    """
+
+    def __init__(self, tagging: Tagging, count: int) -> None:
+        self._tagging, self._count, self._words_alone = tagging, count, _WORDS_ALONE
+        self._pool: ProcessPoolExecutor | None = None
+        self._loading: list[Future[Traits]] = []
+        self._given: list[Future[list[Answer]]] = []
 
     @classmethod
     @contextmanager
     def of(cls, tagging: Tagging, count: int | None) -> Iterator["Jobs"]:
-        """More than one job are a process each, with the threads that the environment allows.
+        """The jobs share the threads that the environment allows, and have at least one each.
 
-        With no count, exported models work on two batches, so that one's Python runs beside the other's encoder.
+        With no count, exported models get further jobs once the text proves long, since Python uses one core at a time.
         """
-        if count is None and tagging.traits().exported:
-            with ThreadPoolExecutor(2) as threads:
-                yield cls(lambda batch: threads.submit(tagging.answers, batch), 1, tagging.traits())
-            return
-        if count is None or count == 1:
-            yield cls(lambda batch: _done(tagging.answers(batch)), 0, tagging.traits())
-            return
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_job, (tagging,))
-
-        def submit(batch: list[Sentence]) -> Future[list[Answer]]:
-            return pool.submit(_in_job, Tagging.answers, [Sentence(each.text, each.offsets) for each in batch])
-
+        jobs = cls(tagging, count or (min(thread_count(), _MOST_JOBS_UNASKED) if tagging.traits().exported else 1))
         try:
-            asked = [pool.submit(_in_job, Tagging.traits) for _ in range(count)]  # so that every job starts at once
-            yield cls(submit, count * _BATCHES_PER_JOB, asked[0].result())
+            if count:
+                jobs._start()
+            tagging.traits()  # loads the models while the others do
+            yield jobs
         except BrokenProcessPool as error:
             raise SpanflowError("a job was killed, perhaps for lack of memory. Try again with fewer --jobs") from error
         finally:
-            with suppress(BrokenProcessPool):
-                pool.shutdown(cancel_futures=True)
+            if jobs._pool:
+                with suppress(BrokenProcessPool):
+                    jobs._pool.shutdown(cancel_futures=True)
+
+    def _start(self) -> None:
+        if self._pool or (count := self._count) == 1:
+            return
+        unloaded = replace(self._tagging)
+        self._pool = ProcessPoolExecutor(count - 1, multiprocessing.get_context("spawn"), _start_job, (unloaded,))
+        with threads_each(max(thread_count() // count, 1)):
+            self._loading = [self._pool.submit(_in_job, Tagging.traits) for _ in range(count - 1)]
+
+    def _submit(self, batch: list[Sentence]) -> Future[list[Answer]]:
+        if (words := sum(map(len, batch))) + len(batch) >= _WORDS_PER_BATCH:  # a pipe that trickles fills no batch
+            self._words_alone -= words
+        if self._words_alone < 0:
+            self._start()
+        self._given = [each for each in self._given if not each.done()]
+        if not self._pool or len(self._given) >= _BATCHES_PER_JOB * sum(each.done() for each in self._loading):
+            return _done(self._tagging.answers(batch))
+        bare = [(each.text, each.offsets) for each in batch]
+        self._given.append(self._pool.submit(_in_job, _answers_to, bare))
+        return self._given[-1]
 
     def tagged(self, parts: Iterable[Iterable[Sentence]], journal: Journal | None = None) -> Iterator[Prediction]:
         """The sentences of `stream_batches`, in their order. A few batches are in work at a time, so memory is flat."""
         waiting: deque[tuple[list[Sentence], Future[list[Answer]]]] = deque()
 
         def finish(leaving: int) -> Iterator[Prediction]:
-            while len(waiting) > leaving:
+            while waiting and (len(waiting) > leaving or waiting[0][1].done()):
                 batch, future = waiting.popleft()
                 if journal:
                     journal.keep(batch, future.result())
@@ -218,7 +244,7 @@ class Jobs:
                         yield from map(_answered, batch, answers)
                         continue
                     waiting.append((batch, self._submit(batch)))
-                    yield from finish(self._most_ahead)
+                    yield from finish(2 * _BATCHES_PER_JOB * self._count)
                 if part == []:  # whoever writes to the pipe may be waiting for these
                     yield from finish(0)
         except InputError:

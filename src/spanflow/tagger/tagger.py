@@ -25,9 +25,9 @@ from spanflow.files import digest
 from spanflow.tagger.context.features import Words
 from spanflow.tagger.context.readout import ContextReadout
 from spanflow.tagger.encoder.cached import CachedEncoder, as_stored, key_of_int8
-from spanflow.tagger.encoder.shortlist import load_splitter
 from spanflow.tagger.encoder.subwords import Floats, starts_of
 from spanflow.tagger.encoder.table import TableEncoder
+from spanflow.tagger.encoder.unigram import load_splitter
 from spanflow.tagger.encoder.windows import Encoder, Window
 from spanflow.tagger.fingerprint import ModelFolder
 from spanflow.tagger.folder import (

@@ -20,7 +20,6 @@ from spanflow.tagger.calibrating import calibrate
 from spanflow.tagger.emissions import save_scores
 from spanflow.tagger.encoder.devices import gpu_is_full
 from spanflow.tagger.encoder.sources import TOKENIZER, locate_encoder
-from spanflow.tagger.export.encoder import add_shortlist
 from spanflow.tagger.export.run import add_int8
 from spanflow.tagger.folder import TRAINED_ON, Manifest, write_calibration
 from spanflow.tagger.spelling.unmasking import Unmasker
@@ -146,8 +145,6 @@ def _save_model(loop: Loop, data: Prepared, folder: Path) -> None:
         shutil.copyfile(data.folder / name, folder / name)
     if data.grammar.one_word_spans:  # nobody disguises words from a word grouper
         Unmasker.of(filterfalse(original_of, load_sentences(data.folder / "train.jsonl"))).write(folder)
-    if not loop.fit.has_transformer:
-        add_shortlist(folder)
     Manifest(
         runtime="torch" if loop.fit.has_transformer else "table",
         grammar=data.grammar,

@@ -11,9 +11,9 @@ from multiprocessing.connection import Connection
 
 from spanflow.curation.advice import Advice, Adviser
 from spanflow.errors import SpanflowError
+from spanflow.libraries import thread_count
 from spanflow.serving.labelling.desk import Desk, Round
 from spanflow.tagger.bulk import end_with_parent
-from spanflow.tagger.encoder.exported import thread_count
 
 log = logging.getLogger(__name__)
 

@@ -8,18 +8,11 @@ from pathlib import Path
 import onnxruntime
 
 from spanflow.errors import InputError, Origin
+from spanflow.libraries import thread_count
 from spanflow.tagger.encoder.subwords import Floats
 from spanflow.tagger.encoder.windows import Window
 
 _MOST_THREADS_A_WINDOW = 4
-
-
-def thread_count() -> int:
-    """OMP_NUM_THREADS, which torch obeys too, else the cores that this process may use."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    if asked.isdecimal() and int(asked):
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:

@@ -6,7 +6,7 @@ That one is quantised on the bundled samples. So its files depend on no user's c
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
@@ -16,10 +16,9 @@ from typing import Self
 from spanflow.cache import encoders_folder, keep_entry, take_entry
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import InputError
-from spanflow.files import digest, sha256_of
+from spanflow.files import digest
 from spanflow.tagger.encoder.cached import key_of_int8
-from spanflow.tagger.encoder.shortlist import SHORTLIST_FILES, write_shortlist
-from spanflow.tagger.encoder.sources import TOKENIZER, load_tokenizer
+from spanflow.tagger.encoder.sources import load_tokenizer
 from spanflow.tagger.encoder.subwords import Splitter
 from spanflow.tagger.encoder.windows import Encoder, Frame
 from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, Manifest
@@ -27,7 +26,8 @@ from spanflow.tagger.folder import ONNX_ENCODER, ONNX_WEIGHTS, Manifest
 log = logging.getLogger(__name__)
 
 _GRAPH_FILES = (ONNX_ENCODER, ONNX_WEIGHTS)
-ENCODER_FILES = (*_GRAPH_FILES, *SHORTLIST_FILES)
+ENCODER_FILES = (*_GRAPH_FILES, "shortlist-tokenizer.json", "shortlist-ids.json")
+"""Only the exports of earlier releases have the last two, which are not read."""
 FORMAT = 1
 """Raise it when exporting comes to give other files."""
 
@@ -81,24 +81,15 @@ def write_encoder(source: Source, folder: Path, sample: Sequence[Sentence]) -> N
     shutil.copymode(folder / ONNX_ENCODER, folder / ONNX_WEIGHTS)  # onnx makes a file that only its owner can read
 
 
-def _through_cache(key: object, folder: Path, names: Sequence[str], write: Callable[[], None]) -> None:
-    entry = encoders_folder() / digest([FORMAT, key])[:24]
-    if not take_entry(entry, folder):
-        write()
-        keep_entry([folder / name for name in names if (folder / name).exists()], entry)
-
-
 def add_encoder(source: Source, folder: Path, sample: Sequence[Sentence] = ()) -> None:
     """As `write_encoder`. One that is as it was pretrained comes from the cache, and takes no `sample`."""
     if not source.pretrained:
         write_encoder(source, folder, sample)
         return
     key = [source.pretrained, source.frame.model_dump(), source.normalise, source.layers]
-    _through_cache(key, folder, _GRAPH_FILES, lambda: write_encoder(source, folder, sample_sentences()))
-
-
-def add_shortlist(folder: Path) -> None:
-    _through_cache(sha256_of(folder / TOKENIZER), folder, SHORTLIST_FILES, lambda: write_shortlist(folder))
+    if not take_entry(entry := encoders_folder() / digest([FORMAT, key])[:24], folder):
+        write_encoder(source, folder, sample_sentences())
+        keep_entry([folder / name for name in _GRAPH_FILES], entry)
 
 
 @lru_cache(1)

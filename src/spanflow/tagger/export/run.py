@@ -15,7 +15,7 @@ from spanflow.files import staged
 from spanflow.scoring.metrics import score
 from spanflow.scoring.statistics import ALPHA, permutation_p_value, sentence_counts
 from spanflow.settings.base import Metric
-from spanflow.tagger.export.encoder import ENCODER_FILES, Source, add_encoder, add_shortlist
+from spanflow.tagger.export.encoder import ENCODER_FILES, Source, add_encoder
 from spanflow.tagger.folder import (
     CALIBRATION,
     CONTEXT_WEIGHTS,
@@ -116,7 +116,6 @@ def add_int8(model: Path, folder: Path, text: Sequence[Sentence]) -> None:
     """Make the copy of `model` in `folder` answer in int8. An encoder that learnt is quantised for `text`."""
     worded = [sentence for sentence in text if sentence]
     add_encoder(Source.of(model), folder, random.Random(0).sample(worded, min(len(worded), _SAMPLE)))
-    add_shortlist(folder)
     Manifest.read(model).model_copy(update={"runtime": "onnx"}).write(folder)
 
 

@@ -157,10 +157,12 @@ class Unmasker:
         own = plain(word)
         if not _WORD.fullmatch(own) or (word.isupper() and len(word) < 4) or own == "www":
             return None
-        if _LETTERS.fullmatch(own) and self._count(own):
+        read = readings(own)[:_READINGS]
+        is_ordinary = read == [own] and "*" not in own and bool(DEVANAGARI.search(own)) == self._is_hindi
+        if is_ordinary or (_LETTERS.fullmatch(own) and self._count(own)):
             return None
         costs: dict[str, float] = {}
-        for place, reading in enumerate(readings(own)[:_READINGS]):
+        for place, reading in enumerate(read):
             heard, across = sounds(reading), bool(DEVANAGARI.search(reading)) != self._is_hindi
             found = spellings(heard, self._narrow, self._letters, across=across) if across or "*" in heard else set()
             possible = sorted(each for each in found if sounds(written(each)) == each)
