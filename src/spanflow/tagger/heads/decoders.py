@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,11 @@ from spanflow.scoring.calibration import Calibration
 from spanflow.settings.base import Settings
 from spanflow.tagger.encoder.subwords import Floats, Indices, starts_of
 from spanflow.tagger.heads.viterbi import Chain, Sums, best_paths, forward_backward, log_softmax
+
+
+@lru_cache(16)
+def _iob2(labels: tuple[str, ...]) -> Floats:
+    return np.array([[IOB2.allows(one, other) for other in labels] for one in labels], dtype=np.float32)
 
 
 class TagSet(Settings):
@@ -36,7 +41,7 @@ class TagSet(Settings):
 
     def iob2(self) -> Floats:
         """1 where IOB2 lets the column's label follow the row's, else 0."""
-        return np.array([[IOB2.allows(one, other) for other in self.labels] for one in self.labels], dtype=np.float32)
+        return _iob2(self.labels).copy()
 
     def constraints(self) -> Chain:
         allowed = self.iob2() > 0
