@@ -69,7 +69,7 @@ def student_of(work: Path, corpus: str, seed: int) -> Path:
     folder, gold = work / f"student-{corpus}-{seed}", task_of(corpus)
     if not folder.is_dir():
         fit = default_fit({"seed": seed}, "student")
-        pool = gold.pop("pool") + (ltrc_text() if corpus == "HiNER" else [])
+        pool = gold.pop("pool") + (ltrc_text() if corpus != "NepSA" else [])
         write_student(teacher_of(work, corpus), folder, pool, gold, fit, Export(max_loss=_MAX_LOSS, max_share=1))
     return folder
 
@@ -132,7 +132,7 @@ def against_teachers(bench: Bench) -> Table:
     method = (
         f"Span F1 on the whole gold, over {bench.runs} student seeds, with one teacher and one spaCy `ner`. Each "
         f"learns from at most {_GOLD:,} labelled sentences. The pool is the rest of train without its labels. For "
-        "PARSEME Hindi it is HiNER's, and HiNER's own student also gets LTRC's text. The share is chosen on dev for a "
+        "PARSEME Hindi it is HiNER's, and both Hindi students also get LTRC's text. The share is chosen on dev for a "
         f"loss of {_MAX_LOSS} points."
     )
     return Table("Students against their teachers", method, rows, found)
