@@ -11,11 +11,13 @@ import spanflow
 from spanflow.api import exporting
 from spanflow.api.inputs import default_fit
 from spanflow.corpus.formats.word_lists import read_word_list
+from spanflow.corpus.sentence import Sentence
 from spanflow.corpus.writing import write_corpus
 from spanflow.scoring.metrics import score
 from spanflow.tagger.folder import LISTS, TEACHER, Manifest, read_calibration, write_threshold
 from spanflow.tagger.lists import WordLists
 from spanflow.tagger.tagger import Tagger
+from spanflow.training.student import recombined
 from tests.support.models import tangled_splits, toy_splits, train_tiny_model
 
 SPLITS = toy_splits("slang")
@@ -47,7 +49,13 @@ def teach(cli, teacher, tmp_path, monkeypatch):
 def test_it_learns_from_text_alone_and_runs_on_numpy_whatever_the_batch(teach, tmp_path):
     outcome = teach("--max-share", 0, "--max-loss", 5, pool=[*POOL, *SPLITS["dev"][:7]])
     assert outcome.status == 0, outcome.err
-    for said in ("of the texts repeat a sentence of dev", "the text is small", "words a second", "a loss of"):
+    for said in (
+        "of the texts repeat a sentence of dev",
+        "the text is small",
+        "made up from those",
+        "words a second",
+        "a loss of",
+    ):
         assert said in outcome.err
     folder, test = tmp_path / "student", SPLITS["test"]
     student = spanflow.Tagger.load(folder)
@@ -90,6 +98,13 @@ def test_it_learns_spans_that_nest_and_have_gaps(teach, tiny_encoder, tmp_path):
     outcome = teach("--max-share", 0, "--max-loss", 10, model=model, pool=pool, dev=splits["dev"], settings=steps)
     assert outcome.status == 0, outcome.err
     assert any(span.has_gap for each in Tagger(tmp_path / "student").stream(splits["dev"]) for span in each.spans)
+
+
+def test_made_up_sentences_are_new_ones_of_the_texts_own_words():
+    made_up = recombined([*POOL, Sentence("", ())], 200)
+    assert (len(made_up), all(made_up), any(each.spans for each in made_up)) == (200, True, False)
+    assert {word for each in made_up for word in each.words} <= {word for each in POOL for word in each.words}
+    assert len({each.words for each in made_up} - {each.words for each in POOL}) > 150
 
 
 def test_bad_requests_name_their_cause(teach, cli, teacher, tmp_path):
