@@ -34,7 +34,9 @@ def bind(host: str, port: int) -> socket.socket:
 
 def http_server(app: FastAPI) -> uvicorn.Server:
     # A log of requests would hold whatever text a caller put in an address.
-    return uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none", lifespan="off"))
+    # httptools is faster than h11, but takes headers of any size.
+    config = uvicorn.Config(app, log_config=None, access_log=False, http="h11", ws="none", lifespan="off")
+    return uvicorn.Server(config)
 
 
 def serve(
