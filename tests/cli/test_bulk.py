@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import wait
 from pathlib import Path
 
 import psutil
@@ -93,10 +94,21 @@ def test_models_that_split_words_differently_are_refused(cli, posts):
     assert (refused.status, refused.out, "flow-exported splits text" in refused.err) == (2, "", True)
 
 
-def test_several_jobs_write_the_bytes_of_one(cli, posts):
-    one, two = (cli("tag", "--model", MODEL, posts, "--jobs", jobs, "--to", "csv") for jobs in (1, 2))
+@pytest.mark.parametrize("asked", [("--jobs", 2), ()])
+def test_several_jobs_share_the_text_and_write_the_bytes_of_one(cli, posts, encoded, monkeypatch, asked):
+    one, start = cli("tag", "--model", MODEL, posts, "--jobs", 1, "--to", "csv"), bulk.Jobs._start
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(bulk, "_WORDS_ALONE", 100)
+    monkeypatch.setattr(bulk.Jobs, "_start", lambda jobs: (start(jobs), wait(jobs._loading)))
+    alone = len(encoded)
+    two = cli("tag", "--model", MODEL, posts, *asked, "--to", "csv")
     assert (two.status, two.out) == (0, one.out)
-    assert one.out == cli("tag", "--model", MODEL, posts, "--to", "csv").out
+    assert len(encoded) - alone < alone
+
+
+def test_a_short_text_starts_no_other_job_and_a_gpu_takes_none(cli, posts, monkeypatch):
+    monkeypatch.setattr(bulk, "ProcessPoolExecutor", None)
+    assert cli("tag", "--model", MODEL, posts).status == 0
     assert cli("tag", "--model", MODEL, posts, "--jobs", 2, "--device", "cuda").status == 2
 
 
@@ -115,7 +127,7 @@ def test_jobs_answer_a_waiting_pipe_and_end_when_the_command_is_killed():
 
 @pytest.fixture
 def interrupted(cli, posts, monkeypatch):
-    """Runs the command until it is terminated in its eighth batch. Gives the sizes of the batches that it began."""
+    """Runs the command until it is terminated in its eighth batch."""
 
     def run(*arguments):
         answers, calls = Tagging.answers, []
@@ -129,7 +141,7 @@ def interrupted(cli, posts, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Tagging, "answers", until_terminated)
             assert cli("tag", *arguments).status == 128 + signal.SIGTERM
-        return list(map(len, calls))
+        return sum(map(len, calls[:-1]))
 
     return run
 
@@ -137,24 +149,17 @@ def interrupted(cli, posts, monkeypatch):
 @pytest.mark.parametrize("name", ["out.jsonl", "out.json", "out.csv", "out.html"])
 def test_an_interrupted_command_goes_on_to_the_same_bytes(cli, posts, interrupted, encoded, name):
     arguments = "--model", MODEL, posts, "--out", name
-    sizes = interrupted(*arguments)
-    most, fewest = sum(sizes), sum(sorted(sizes)[:6])  # two batches are in work at a time
+    done = interrupted(*arguments)
     (journal,) = Path().glob(".*")
     assert not Path(name).exists()
     assert journal.read_bytes().isascii()
     assert b"\\u09" not in journal.read_bytes()
     encoded.clear()
-    assert fewest <= int(cli("tag", *arguments).err.partition("after the ")[2].split()[0]) <= most
+    assert f"after the {done} texts" in cli("tag", *arguments).err
     resumed, windows = Path(name).read_bytes(), len(encoded)
     cli("tag", *arguments)
     assert (Path(name).read_bytes(), hidden_files()) == (resumed, [])
     assert 0 < windows < len(encoded) - windows
-
-
-def test_one_job_keeps_every_batch_before_the_interrupted_one(cli, posts, interrupted):
-    arguments = "--model", MODEL, posts, "--out", "out.jsonl", "--jobs", 1
-    done = sum(interrupted(*arguments)[:-1])
-    assert f"after the {done} texts" in cli("tag", *arguments).err
 
 
 @pytest.mark.parametrize("change", ["text", "threshold", "model", "cut short", "damaged"])
