@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks.bench import ROOT, Bench
 from benchmarks.encoders import operations_per_piece
 from benchmarks.tables import Table, speed
-from benchmarks.workers import matrix_peak, once, peak_memory, timed, worker
+from benchmarks.workers import matrix_peak, once, peak_memory, timed, with_torchs_own_waiting, worker
 from spanflow.cli.app import build_app
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
@@ -33,6 +33,7 @@ _LENGTHS = (100_000, 1_000_000)
 def _loaded(kind: str, folder: Path, device: str) -> Callable[..., object]:
     if kind != "pipeline":
         return Tagger.load(folder).tag
+    with_torchs_own_waiting()
     from benchmarks.stock import pipeline
 
     return pipeline(folder, device)

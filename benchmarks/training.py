@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.bench import Bench
 from benchmarks.encoders import operations_per_piece
 from benchmarks.tables import Table, speed
-from benchmarks.workers import matrix_peak, once, peak_memory, timed
+from benchmarks.workers import matrix_peak, once, peak_memory, timed, with_torchs_own_waiting
 from spanflow.corpus.sentence import Sentence
 from spanflow.settings.model import CrfHead, Fit, FlowHead, Head, SoftmaxHead, Subwords
 from spanflow.tagger.encoder.inspection import inspect_tokenizer
@@ -25,6 +25,7 @@ _HEAD_STEPS, _HEAD_REPEATS = 3, 40
 
 
 def _stock_epoch(sentences: list[Sentence], fit: Fit, by_length: bool) -> dict[str, float]:
+    with_torchs_own_waiting()
     from benchmarks.stock import train_epoch
 
     return train_epoch(sentences, fit, by_length)

@@ -20,6 +20,11 @@ def _set_up() -> None:
     logging.getLogger("spanflow").setLevel(logging.INFO)
 
 
+def with_torchs_own_waiting() -> None:
+    """Before a baseline imports torch: its idle threads spin as they would without spanflow, which is faster here."""
+    os.environ["GOMP_SPINCOUNT"] = "300000"
+
+
 def worker() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up)
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
@@ -15,7 +15,13 @@ from spanflow.errors import InputError
 from spanflow.progress import Meter
 from spanflow.scoring.metrics import score
 from spanflow.settings.model import Fit
-from spanflow.tagger.encoder.devices import describe, faster_products_on_amd, gpu_is_full, pick_device
+from spanflow.tagger.encoder.devices import (
+    describe,
+    faster_products_on_amd,
+    gpu_is_full,
+    keeping_freed_memory,
+    pick_device,
+)
 from spanflow.tagger.encoder.sources import locate_encoder, vocabulary_size
 from spanflow.tagger.heads.decoders import decode
 from spanflow.training.batches import Batch, Example, inverse_frequencies, make_examples, shuffled
@@ -177,7 +183,7 @@ class Loop:
             found = inverse_frequencies(self.examples[phase], len(self._labels[phase]))
             weights = torch.tensor(found, dtype=torch.float32, device=network.device)
         total = torch.zeros((), device=network.device)
-        with self._products():
+        with self._tuned():
             for step, examples in enumerate(batches, index * steps):
                 rate = rate_at(step, steps * self._epochs(phase), self.training)
                 total += self._accumulate(examples, weights, phase)
@@ -187,8 +193,13 @@ class Loop:
                     self._require_finite(float(total))
         return self._require_finite(float(total) / steps)
 
-    def _products(self) -> AbstractContextManager[None]:
-        return nullcontext() if isinstance(self.network, FrozenNetwork) else faster_products_on_amd()
+    @contextmanager
+    def _tuned(self) -> Iterator[None]:
+        if isinstance(self.network, FrozenNetwork):
+            yield
+        else:
+            with faster_products_on_amd(), keeping_freed_memory():
+                yield
 
     def _accumulate(self, examples: list[Example], weights: torch.Tensor | None, phase: str) -> torch.Tensor:
         """Compute the batch's gradient, in as many parts as the GPU's memory demands, and give its loss."""
@@ -223,7 +234,7 @@ class Loop:
     def _validate(self, number: int, train_loss: float) -> Epoch:
         if not self._dev:
             return Epoch(epoch=number, train_loss=train_loss)
-        with self._products():
+        with self._tuned():
             scores, loss = self.network.evaluate(self.examples["dev"])
         self._require_finite(loss)
         found = score(self._dev, decode(self._dev, scores, self.grammar, self.training.select_decoder, keep_stray=True))
