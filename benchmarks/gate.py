@@ -11,21 +11,16 @@ import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
-from benchmarks.weeks import CORPORA, DEV, HARMS, RESEEDED, comes_by_kind, simulated
-from spanflow.registry.promotion.rule import Change, Contest, NewSentences
+from benchmarks.weeks import CHANGES, CORPORA, DEV, HARMS, RESEEDED, comes_by_kind, simulated
+from spanflow.registry.promotion.rule import Contest, NewSentences
 from spanflow.scoring.statistics import Counts, Lead, metric_of
 from spanflow.settings.promotion import Promotion
 
-CHOOSING = [
-    *((corpus, seed) for corpus in CORPORA for seed in (1, 2)),
-    *((each, 5) for each in CORPORA if each != "HiNER"),
-    *((corpus, seed) for corpus in ("NepSA", "HiNER") for seed in (11, 12, 15)),
-]
-REPORTED = [(corpus, seed) for seed in (21, 25, 22, 26) for corpus in CORPORA]
+CHOOSING = [(corpus, seed) for seed in (1, 5, 2) for corpus in CORPORA]
+REPORTED = [(corpus, seed) for seed in (31, 35, 32, 36) for corpus in CORPORA]
 _DEV_DRAWS, _SETTINGS = 10, Promotion(resamples=500)
 _MIDWAY = 0.5
 """The lead, in points, that lies between a version that must be promoted and one that must not."""
-_CHANGES: dict[str, Change] = {"honest": "labels", HARMS[0]: "labels", RESEEDED: "seed"}
 
 Rule = Callable[[Contest], bool]
 
@@ -58,13 +53,13 @@ def cases_of(corpus: str, seed: int, rows: Sequence[dict[str, Any]]) -> Iterator
         for sides in (("challenger", "champion"), ("champion", "challenger"))[: 1 if new else 2]:
             ours, theirs = (counts[f"{who} on dev"] for who in sides)
             change, draws = (
-                _CHANGES.get(row["kind"], "other"),
+                CHANGES.get(row["kind"], "other"),
                 (random.permutation(len(ours))[:DEV] for _ in range(_DEV_DRAWS)),
             )
             contests = [Contest(1, "span_f1", _SETTINGS, change, (ours[each], theirs[each]), new) for each in draws]
             ours, theirs = (counts[f"{who} on truth"] for who in sides)
             truth = 100 * float(metric_of(ours.sum(0)) - metric_of(theirs.sum(0)))
-            drawn = np.random.default_rng(seed).integers(len(ours), size=(500, DEV + (len(new.taught) if new else 0)))
+            drawn = np.random.default_rng(seed).integers(len(ours), size=(500, DEV + (len(new.champion) if new else 0)))
             leads = 100 * (metric_of(ours[drawn].sum(1)) - metric_of(theirs[drawn].sum(1)))
             yield Case(corpus, seed, row["kind"], truth, contests, float(np.mean(leads > _MIDWAY)))
 
@@ -78,8 +73,16 @@ def dev_alone(contest: Contest) -> bool:
     return the_gate(replace(contest, change="other", new=None))
 
 
+def _without_old(contest: Contest) -> Contest:
+    if (new := contest.new) is None:
+        return contest
+    size = len(new.champion)
+    return replace(contest, new=replace(new, taught=new.taught[:size], untaught=new.untaught[:size]))
+
+
 def _no_allowance(contest: Contest) -> bool:
-    return the_gate(replace(contest, new=contest.new and replace(contest.new, untaught=contest.new.champion)))
+    new = _without_old(contest).new
+    return the_gate(replace(contest, new=new and replace(new, untaught=new.champion)))
 
 
 def _with(**settings: float) -> Rule:
@@ -94,13 +97,14 @@ def _new_alone(contest: Contest) -> bool:
     if contest.new is None:
         return the_gate(contest)
     tie = contest.on_dev[1][:1]
-    return the_gate(replace(contest, on_dev=(tie, tie))) and _not_worse(contest)
+    return the_gate(replace(_without_old(contest), on_dev=(tie, tie))) and _not_worse(contest)
 
 
 RULES: dict[str, Rule] = {
     "Dev alone, as before": dev_alone,
     "The gate": the_gate,
-    "The gate with no allowance for picks": _no_allowance,
+    "The gate without the old sentences": lambda contest: the_gate(_without_old(contest)),
+    "That, with no allowance for picks": _no_allowance,
     **{f"The gate with `confidence_for_labels: {each}`": _with(confidence_for_labels=each) for each in (0.5, 0.7, 0.9)},
     "The lead on the new sentences alone": _new_alone,
     "Whatever is not detectably worse on dev": _not_worse,
@@ -206,11 +210,11 @@ def cost(bench: Bench) -> Table:
             [each for each in train if each.spans][:8], train
         )  # caches the states, as training has
         start = time.process_time()
-        stand_ins(default, train[:-100], train[-100:])
+        stand_ins(default, train[:-100], train[-100:], "labels")
         seconds[corpus] = {"sentences": len(train), "seconds": time.process_time() - start}
     rows = [
         {"Corpus": corpus, "Sentences": f"{each['sentences']:,}", "CPU seconds": f"{each['seconds']:.0f}"}
         for corpus, each in seconds.items()
     ]
-    method = "The four heads that stand in for the default recipe, when 100 of the sentences are new. One run each."
+    method = "The six heads that stand in for the default recipe, when 100 of the sentences are new. One run each."
     return Table("What the stand-ins cost", method, rows, seconds)

@@ -22,6 +22,7 @@ from spanflow.corpus.splitting import sample
 from spanflow.curation.suggest import choose
 from spanflow.files import read_json, write_json
 from spanflow.registry.promotion.gate import stand_ins
+from spanflow.registry.promotion.rule import Change
 from spanflow.scoring.statistics import sentence_counts
 from spanflow.settings.base import merge
 from spanflow.settings.loading import load_params
@@ -33,6 +34,7 @@ CORPORA = ("Slang sample", "NepSA", "HiNER", "PARSEME")
 DEV, WEEKS = 80, 2
 HARMS = ("careless labels", "too few epochs", "half of the old sentences lost")
 RESEEDED = "another seed"
+CHANGES: dict[str, Change] = {"honest": "labels", HARMS[0]: "labels", RESEEDED: "seed"}
 LIGHT = {
     "frozen": {"members": 2, "width": 64, "spelling": 0, "fine_tune": "never"},
     "head": {"kind": "crf"},
@@ -152,8 +154,9 @@ class World:
                     row[f"{who} on truth"] = _counts(truth, [model[each][0] for each in truth])
                 if added:
                     row["champion on new"] = _counts(added, [champion[each][0] for each in new])
-                    for who, said in zip(("taught", "untaught"), stand_ins(own, old, added), strict=True):
-                        row[f"{who} on new"] = _counts(added, said)
+                    answers = stand_ins(own, old, added, CHANGES.get(kind, "other"))
+                    for who, said in zip(("taught", "untaught"), answers, strict=True):
+                        row[f"{who} on new"] = _counts([*added, *old][: len(said)], said)
                 found.append(row)
             yield found
             train, champion = [*train, *new], versions["honest"]

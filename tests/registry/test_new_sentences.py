@@ -60,13 +60,14 @@ def test_a_version_that_dev_cannot_tell_apart_wins_on_the_new_gold(challenged):
     assert (won.promoted, won.evidence["new_sentences"]) == (True, len(NEW))
     assert "beats version 1 on the new sentences" in won.reason
     assert "held against the control" in won.reason
+    assert f"On the {len(OLD)} older training sentences" in won.reason
 
 
 def test_corrected_sentences_are_no_evidence_but_the_stand_ins_learn_from_them(challenged, monkeypatch):
     state, corrected = challenged(), [each.with_spans(()) for each in OLD]
     assert "train has 0 sentences that it learnt and version 1 never saw" in ask(state, dev=DEV, train=corrected).reason
     asked = []
-    monkeypatch.setattr(gate, "stand_ins", lambda _, old, new, __: asked.append((old, new)) or (new, new))
+    monkeypatch.setattr(gate, "stand_ins", lambda _, old, new, *__: asked.append((old, new)) or (new, new))
     ask(state, dev=DEV, train=corrected + NEW)
     assert asked == [(corrected, NEW)]
 
@@ -80,7 +81,7 @@ def test_the_stand_ins_answer_with_the_new_versions_lists(weeks, tiny_encoder, t
     state = shutil.copytree(weeks.state, tmp_path / ".spanflow")
     WordLists.of(Entry(" ".join(words), "INF") for words in IDIOMS).write(tmp_path)
     register(state, replace(version(weeks.second, tiny_encoder, OLD + NEW), lists=tmp_path / LISTS))
-    monkeypatch.setattr(gate, "stand_ins", lambda _, __, new, ___: [[each.with_spans(()) for each in new]] * 2)
+    monkeypatch.setattr(gate, "stand_ins", lambda _, __, new, *___: [[each.with_spans(()) for each in new]] * 2)
     assert "stand in for it, and they have 100.0%" in ask(state, dev=DEV, train=OLD + NEW).reason
 
 

@@ -40,6 +40,18 @@ def test_what_any_other_model_gains_on_picks_does_not_count(change):
     assert "70.0%, the allowance for picks" in found.reason
 
 
+def test_labels_that_do_harm_on_the_old_sentences_are_refused_though_they_agree_with_themselves():
+    assert verdict("labels", taught=NARROWLY_AHEAD).passed
+    found = verdict("labels", taught=np.vstack([NARROWLY_AHEAD, FAR_BEHIND]), untaught=np.vstack([HALF, HALF]))
+    assert not found.passed
+    assert all(part in found.reason for part in ("seem to do harm", "they have 30.0% against its 50.0%"))
+
+
+def test_many_old_sentences_do_not_drown_the_new_ones():
+    taught, untaught = right(range(100, 4900), size=10_000), right(range(5000), size=10_000)
+    assert verdict("labels", taught=np.vstack([FAR_AHEAD, taught]), untaught=np.vstack([HALF, untaught])).passed
+
+
 def test_a_changed_recipe_is_held_against_the_champion_itself():
     assert verdict("other", taught=FAR_AHEAD, untaught=FAR_AHEAD, picks=False).passed
     assert not verdict("other", taught=HALF, untaught=FAR_BEHIND).passed

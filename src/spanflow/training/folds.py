@@ -1,6 +1,6 @@
 """Heads that are trained on cached states only to be scored: for the gate, the learning curve and choices in folds."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -90,12 +90,17 @@ class Heads:
             return [each.with_spans(()) for each in asked]
         return [found for found, _ in self.answers_with_logits(train, asked)]
 
-    def out_of_fold(self, asked: Sequence[Sentence], folds: int, *, beside: Sequence[Sentence] = ()) -> list[Sentence]:
-        """`asked` in its order, each tagged by a head that learnt from the other folds and from all of `beside`."""
+    def out_of_fold(
+        self, asked: Sequence[Sentence], folds: int, *, beside: Sequence[Sentence] = (), never: Container[Sentence] = ()
+    ) -> list[Sentence]:
+        """`asked` in its order, each tagged by a head that learnt from the other folds and from all of `beside`.
+
+        Those that are in `never` are tagged, but not learnt from.
+        """
         dealt = into_folds(asked, folds)
         found: dict[Sentence, Sentence] = {}
         for fold in dealt:
-            others = [each for other in dealt if other is not fold for each in other]
+            others = [each for other in dealt if other is not fold for each in other if each not in never]
             found.update(zip(fold, self.answers([*beside, *others], fold), strict=True))
         return [found[each] for each in asked]
 

@@ -39,14 +39,20 @@ _MAY_BE_LOST = 0.02
 
 
 def stand_ins(
-    recipe: Recipe, old: Sequence[Sentence], new: Sequence[Sentence], weak: Sequence[Sentence] = ()
+    recipe: Recipe, old: Sequence[Sentence], new: Sequence[Sentence], change: Change, weak: Sequence[Sentence] = ()
 ) -> tuple[list[Sentence], list[Sentence]]:
-    """`new` as tagged out of fold by light heads that also learnt from `old`, and by one that learnt only from it."""
+    """`new` as tagged out of fold by light heads that also learnt from `old`, and by the control, which lacks `new`.
+
+    If only labels were added, the two are held against each other alone. Then `old` is dealt into the folds too, and
+    its answers follow. Otherwise they must be a match for the champion, and learn all of `old`.
+    """
     from spanflow.training.folds import Heads, lightened
     from spanflow.training.head_choice import with_head
 
     read = len(old) + len(new) + round(len(weak) * (recipe.training.weak_weight or 0))
     heads = Heads(lightened(with_head(recipe.fit, [*old, *new]), read), recipe.decoder, weak)
+    if change == "labels":
+        return heads.out_of_fold([*new, *old], _FOLDS), heads.out_of_fold([*new, *old], _FOLDS, never=set(new))
     return heads.out_of_fold(new, _FOLDS, beside=old), heads.answers(old, new)
 
 
@@ -141,7 +147,7 @@ class Gate:
         )
         contest, lasting = Contest(champion.number, self.metric, settings, self._change(champion), (ours, theirs)), True
         try:
-            new = self._on_new(champion)
+            new = self._on_new(champion, contest.change)
         except DamagedModelError:
             raise
         except SpanflowError as error:
@@ -175,7 +181,7 @@ class Gate:
         encoder = pin if "@" in pin else str(folder) if folder.is_dir() else recipe.encoder
         return recipe.model_copy(update={"encoder": encoder})
 
-    def _on_new(self, champion: Version) -> NewSentences | str:
+    def _on_new(self, champion: Version, change: Change) -> NewSentences | str:
         """The results on the gold that only the challenger learnt from, or else why there are none."""
         ours, theirs, rival = (
             self._trained_on(self.challenger),
@@ -201,12 +207,12 @@ class Gate:
         run = self.store.run(self.challenger.run_id)
         training = recipe.training.model_copy(update={"weak_weight": run.metrics.get("weak_weight", 0) if run else 0})
         with reporting(lambda: "Training the heads that stand in for the new version"):
-            answers = [*stand_ins(recipe.model_copy(update={"training": training}), old, new, self.weak)]
+            answers = [*stand_ins(recipe.model_copy(update={"training": training}), old, new, change, self.weak)]
         if ((folder := fetch(self.store, self.challenger)) / LISTS).is_file():  # the champion answers with its own
             lists, flat = WordLists.read(folder), Manifest.read(folder).flat
             answers = [[each.with_spans(lists.overrule(each, flat=flat)[0]) for each in own] for own in answers]
-        answers.append(self._answers(champion, new, thresholded=False))
-        taught, untaught, own = (sentence_counts(new, each, self.metric) for each in answers)
+        taught, untaught = (sentence_counts([*new, *old][: len(each)], each, self.metric) for each in answers)
+        own = sentence_counts(new, self._answers(champion, new, thresholded=False), self.metric)
         return NewSentences(taught, untaught, own, any(each.picked for each in new))
 
     def _outdoes_on_a_floor(self, champion: Version, gold: list[Sentence]) -> str | None:

@@ -5,8 +5,10 @@
 
 import math
 from dataclasses import dataclass, field
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import Literal
+
+import numpy as np
 
 from spanflow.scoring.metrics import TITLES
 from spanflow.scoring.statistics import Counts, Lead, metric_of
@@ -20,6 +22,8 @@ SEED_MARGIN = 0.01
 """The lead that another seed must show. Without it, any large dev split would tell two equal recipes apart."""
 _NEW_COUNTS = 2
 """A new sentence counts as so many of dev, since it is the more like the text that the model will meet."""
+_MOST_OLD = 3
+"""The old training sentences together count as at most so many of dev for each new one, or they would drown those."""
 _FAR = 10
 """A lead that would take this many times the sentences to confirm is not worth labelling for."""
 
@@ -42,9 +46,15 @@ class NewSentences:
     taught: Counts
     """Of heads that stand in for the challenger. Each sentence is tagged by one that learnt from the other folds."""
     untaught: Counts
-    """Of a like head that learnt from none of them."""
+    """Of like heads that learnt from none of them. Both may go on with results on the old training sentences."""
     champion: Counts
     has_picks: bool
+
+    def leads(self, resamples: int) -> tuple[Lead, Lead | None]:
+        """Of the taught heads over the untaught: on the new sentences, and on any old ones."""
+        ours, theirs, size = self.taught, self.untaught, len(self.champion)
+        on_old = Lead.between(ours[size:], theirs[size:], resamples) if len(ours) > size else None
+        return Lead.between(ours[:size], theirs[:size], resamples), on_old
 
 
 @dataclass(frozen=True)
@@ -81,12 +91,17 @@ class Contest:
             how = "is detectably worse on dev" if loses else "is not clearly better on dev"
             return _refusal(f"it does not beat {rival}: it {how}. {on_dev}", advice, evidence)
 
-        taught = Lead.between(self.new.taught, self.new.untaught, self.settings.resamples)
+        taught, old = self.new.leads(self.settings.resamples)
         lead, on_new = self._on_new(self.new, taught)
-        both, needed = _pooled(lead, dev), self.settings.confidence_for_labels
+        both, needed = _pooled(lead, dev, old), self.settings.confidence_for_labels
         evidence |= {"new_sentences": lead.sentences, "new_lead": lead.ours - lead.theirs}
+        if old:
+            on_new += (
+                f". On the {old.sentences:,} older training sentences, held out in turn, they have {old.ours:.1%} "
+                f"against its {old.theirs:.1%}"
+            )
         facts = (
-            f"{on_dev}. {on_new}. Over both, where a new sentence counts twice, its lead is "
+            f"{on_dev}. {on_new}. Over all of these, where a new sentence counts twice, its lead is "
             f"{100 * (both.ours - both.theirs):+.1f} points, and it is ahead in {both.share_above(0):.0%} of resamples "
             f"({needed:.0%} would decide)"
         )
@@ -98,7 +113,7 @@ class Contest:
         if both.ours > both.theirs and both.share_above(0) >= needed:
             how = "on the new sentences and dev together, and is not detectably worse on dev"
             return Verdict(True, f"it beats {rival} {how}. {facts}", evidence)
-        if taught.is_behind(sure):
+        if taught.is_behind(sure) or (old and old.is_behind(sure)):
             advice = [
                 "Check the new labels, since heads get worse by learning them; `spanflow audit` lists doubtful ones"
             ]
@@ -120,7 +135,10 @@ class Contest:
         if self.change == "labels" or (new.has_picks and over_untaught.theirs > champion):
             lead, rival = over_untaught, "the control"
         else:
-            lead, rival = Lead.between(new.taught, new.champion, self.settings.resamples), f"version {self.number}"
+            lead, rival = (
+                Lead.between(new.taught[: len(new.champion)], new.champion, self.settings.resamples),
+                f"version {self.number}",
+            )
         allowing = ", the allowance for picks, which favour any other model" * (
             new.has_picks and rival == "the control"
         )
@@ -133,14 +151,16 @@ class Contest:
         return lead, words
 
 
-def _pooled(new: Lead, dev: Lead) -> Lead:
-    """One lead over all the evidence. Dev's resamples are taken backwards, since both were drawn with one seed."""
-    share = _NEW_COUNTS * new.sentences / (_NEW_COUNTS * new.sentences + dev.sentences)
+def _pooled(new: Lead, dev: Lead, old: Lead | None) -> Lead:
+    """One lead over all the evidence. Each part's resamples start at another place, since they had one seed."""
+    parts = [(_NEW_COUNTS * new.sentences, new), (dev.sentences, dev)]
+    parts += [(min(old.sentences, _MOST_OLD * new.sentences), old)] if old else []
+    weights, leads = zip(*parts, strict=True)
     return Lead(
-        share * new.ours + (1 - share) * dev.ours,
-        share * new.theirs + (1 - share) * dev.theirs,
+        fmean([each.ours for each in leads], weights),
+        fmean([each.theirs for each in leads], weights),
         new.sentences + dev.sentences,
-        share * new.resampled + (1 - share) * dev.resampled[::-1],
+        np.average([np.roll(each.resampled, place) for place, each in enumerate(leads)], 0, weights),
     )
 
 
