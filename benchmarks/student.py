@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle, islice
+from operator import itemgetter
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -187,7 +188,8 @@ def _costs(work: Path, corpus: str, runs: int) -> dict[str, Any]:
 
     def costs(own: Sequence[Any], *where: Path) -> dict[str, Any]:
         _cost(own, line, *where)  # brings the files into the system's cache
-        return {"one": _cost(own, line, *where), "all": _cost(own, text, *where)}
+        ones = sorted((_cost(own, line, *where) for _ in range(3)), key=itemgetter("seconds"))
+        return {"one": ones[1], "all": _cost(own, text, *where)}
 
     found = [
         {
@@ -212,7 +214,7 @@ def whole_commands(bench: Bench) -> Table:
     same = len({run[name]["all"]["sha256"] for run in runs for name in run if "Student" in name}) == 1
     method = (
         f"From start to exit, on a corpus's test sentences repeated to {_LINES:,} lines; medians of {bench.runs} "
-        "runs. A student's time includes its hand-overs, and its output "
+        "runs, each of which times one line three times. A student's time includes its hand-overs, and its output "
         f"{'has the same bytes' if same else 'differs'} whatever the number of jobs."
     )
     return Table("Tagging with a student", method, rows, found)
