@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 
@@ -80,6 +81,8 @@ def test_a_weak_one_writes_nothing_or_hands_over_and_keeps_the_teachers_lists(te
     for _ in range(2):  # the second replaces the first
         outcome = teach("--max-share", 1, "--max-loss", 65, model=model, settings=WEAK)
         assert "of the words to the teacher" in outcome.err
+    loss, worst = map(float, re.search(r"a loss of (\S+) points, .* up to (\S+)\)", outcome.err).groups())
+    assert 0 < loss < worst
     assert ((folder / LISTS).is_file(), read_calibration(folder).threshold) == (True, 0.05)
     student = Tagger(spanflow.Tagger.load(folder).save(tmp_path / "copy"))
     doubted = (student.doubts(POOL) > Manifest.read(folder).hands_over_above).tolist()

@@ -106,7 +106,8 @@ def new_sentences(
     chosen = sample(new, count)
     advice = "a student with no transformer wants about 10,000 sentences like those that it will tag"
     if not has_transformer and len(chosen) < _FEWEST_SENTENCES:
-        raise InputError(f"the text is too small, with {len(chosen)} new sentences ({census}); {advice}")
+        least = f"the least is {_FEWEST_SENTENCES}"
+        raise InputError(f"the text is too small, with {len(chosen)} new sentences ({census}); {least}, and {advice}")
     if not has_transformer and (words := sum(map(len, chosen))) < _ENOUGH_WORDS:
         log.warning("the text is small, with %d new sentences of %d words; %s", len(chosen), words, advice)
     log.info("The teacher labels %d of %d new sentences (%s)", len(chosen), len(new), census)

@@ -11,7 +11,7 @@ import numpy as np
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
-from spanflow.scoring.statistics import metric_of, sentence_counts
+from spanflow.scoring.statistics import Lead, metric_of, sentence_counts
 from spanflow.settings.base import Metric
 from spanflow.settings.optional_stages import Export
 from spanflow.tagger.export.encoder import ENCODER_FILES, NotExportableError
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _SHARES = (0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75)
 """The shares of dev's words that a student tries handing over. Finer steps would only fit dev's noise."""
-_TEXTS_TIMED = 1000
+_TEXTS_TIMED, _RESAMPLES = 1000, 1000
 
 
 def ship_as_int8(
@@ -80,7 +80,7 @@ def ship_student(model: Path, teacher: Path, splits: Mapping[str, Sequence[Sente
             break
     else:
         raise SpanflowError(
-            f"nothing was written: the student loses more than {export.max_loss:g} points of {METRICS[metric]} on dev "
+            f"nothing was written: the student's loss of {METRICS[metric]} on dev is over {export.max_loss:g} "
             f"({', '.join(dict.fromkeys(tried))} of the words handed to the teacher). Give it more text like dev, or "
             "raise --max-loss or --max-share (in params.yaml, export.max_loss and export.max_share)"
         )
@@ -89,11 +89,13 @@ def ship_student(model: Path, teacher: Path, splits: Mapping[str, Sequence[Sente
         _add_teacher(teacher, model / TEACHER, splits["train"])
         manifest.model_copy(update={"hands_over_above": threshold}).write(model)
         help_ = f"it hands {share:.1%} of the words to the teacher, and alone it scores {alone:.1f}%"
+    mixed = np.where(handed[:, None, None], theirs, ours)
+    worst = 100 * np.quantile(Lead.between(theirs, mixed, _RESAMPLES).resampled, 0.95)
     speed = _timed(Tagger(model), splits["train"][-_TEXTS_TIMED:])[1]
     log.info("On one core the student tags about %s words a second, and the teacher %s", speed, teachers_speed)
     return (
         f"a student with {METRICS[metric]} {reached:.1f}% on {len(dev)} dev sentences, against the teacher's "
-        f"{full:.1f}% (a loss of {full - reached:.1f} points); {help_}"
+        f"{full:.1f}% (a loss of {full - reached:.1f} points, or by dev's uncertainty up to {worst:.1f}); {help_}"
     )
 
 
