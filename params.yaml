@@ -105,7 +105,7 @@ experiments:
   hiner: {dataset: hiner, recipe: default}
   ltrc-chunks: {dataset: ltrc, recipe: default}
 
-# A version becomes champion if it clears the floors on dev and beats the champion with this confidence.
+# A version becomes champion if it clears the floors on dev and beats the champion on sentences new to both.
 promotion:
   floors: {span_f1: 0.1}
   confidence: 0.9

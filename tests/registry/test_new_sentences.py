@@ -59,13 +59,13 @@ def test_a_version_that_dev_cannot_tell_apart_wins_on_the_new_gold(challenged):
     won = ask(state, dev=DEV, train=OLD + NEW)
     assert (won.promoted, won.evidence["new_sentences"]) == (True, len(NEW))
     assert "beats version 1 on the new sentences" in won.reason
-    assert "held against the control" in won.reason
-    assert f"On the {len(OLD)} older training sentences" in won.reason
+    assert "for a control that learnt none" in won.reason
+    assert f"On the {len(OLD)} older ones" in won.reason
 
 
 def test_corrected_sentences_are_no_evidence_but_the_stand_ins_learn_from_them(challenged, monkeypatch):
     state, corrected = challenged(), [each.with_spans(()) for each in OLD]
-    assert "train has 0 sentences that it learnt and version 1 never saw" in ask(state, dev=DEV, train=corrected).reason
+    assert "it learnt 0 sentences that version 1 never saw" in ask(state, dev=DEV, train=corrected).reason
     asked = []
     monkeypatch.setattr(gate, "stand_ins", lambda _, old, new, *__: asked.append((old, new)) or (new, new))
     ask(state, dev=DEV, train=corrected + NEW)
@@ -74,7 +74,7 @@ def test_corrected_sentences_are_no_evidence_but_the_stand_ins_learn_from_them(c
 
 @pytest.mark.parametrize("changed", [{"train": OLD[10:] + NEW}, {"decoder": "argmax"}])
 def test_a_version_that_changed_more_than_its_labels_is_held_against_the_champion(challenged, changed):
-    assert "held against version 1" in ask(challenged(**changed), dev=DEV, train=OLD + NEW).reason
+    assert "% for version 1" in ask(challenged(**changed), dev=DEV, train=OLD + NEW).reason
 
 
 def test_the_stand_ins_answer_with_the_new_versions_lists(weeks, tiny_encoder, tmp_path, monkeypatch):
@@ -82,13 +82,13 @@ def test_the_stand_ins_answer_with_the_new_versions_lists(weeks, tiny_encoder, t
     WordLists.of(Entry(" ".join(words), "INF") for words in IDIOMS).write(tmp_path)
     register(state, replace(version(weeks.second, tiny_encoder, OLD + NEW), lists=tmp_path / LISTS))
     monkeypatch.setattr(gate, "stand_ins", lambda _, __, new, *___: [[each.with_spans(()) for each in new]] * 2)
-    assert "stand in for it, and they have 100.0%" in ask(state, dev=DEV, train=OLD + NEW).reason
+    assert "stand in for it there. They have 100.0%" in ask(state, dev=DEV, train=OLD + NEW).reason
 
 
 def test_a_fine_tuned_version_is_judged_on_dev_and_told_why(challenged):
     decision = ask(challenged(frozen=None), dev=DEV, train=OLD + NEW)
     assert decision.refused
-    assert "fine-tuned whole, so no quick heads can stand in for it on its 30 new sentences" in decision.reason
+    assert "fine-tuned whole, so no quick model can stand in for it on its 30 new sentences" in decision.reason
 
 
 def test_fair_sentences_that_neither_learnt_from_join_dev(challenged):
@@ -100,6 +100,6 @@ def test_fair_sentences_that_neither_learnt_from_join_dev(challenged):
 
 def test_a_refusal_for_want_of_the_encoder_is_not_remembered(challenged, tiny_encoder, tmp_path):
     state = challenged(encoder_pin="hash", encoder="./encoder")
-    assert "No heads could be trained" in ask(state, dev=DEV, train=OLD + NEW).reason
+    assert "No quick model could be trained" in ask(state, dev=DEV, train=OLD + NEW).reason
     shutil.copytree(tiny_encoder, tmp_path / "encoder")
     assert ask(state, dev=DEV, train=OLD + NEW).promoted

@@ -37,14 +37,14 @@ def test_a_gain_on_the_new_sentences_wins_unless_dev_is_detectably_worse(change)
 def test_what_any_other_model_gains_on_picks_does_not_count(change):
     found = verdict(change, taught=FAR_AHEAD, untaught=FAR_AHEAD)
     assert not found.passed
-    assert "70.0%, the allowance for picks" in found.reason
+    assert "70.0% for a control that learnt none of them (the allowance for picks" in found.reason
 
 
 def test_labels_that_do_harm_on_the_old_sentences_are_refused_though_they_agree_with_themselves():
     assert verdict("labels", taught=NARROWLY_AHEAD).passed
     found = verdict("labels", taught=np.vstack([NARROWLY_AHEAD, FAR_BEHIND]), untaught=np.vstack([HALF, HALF]))
     assert not found.passed
-    assert all(part in found.reason for part in ("seem to do harm", "they have 30.0% against its 50.0%"))
+    assert all(part in found.reason for part in ("seem to do harm", "they have 30.0% against 50.0%"))
 
 
 def test_many_old_sentences_do_not_drown_the_new_ones():

@@ -220,7 +220,7 @@ def _short(params: Any, *, own_data: bool) -> str:
         _block("datasets", {name: params["datasets"][name] for name in names}),
         _block("experiments", {name: params["experiments"][name] for name in names}),
         _block("recipes", {"default": params["recipes"]["default"]}),
-        "# A version becomes champion if it clears the floors on dev and beats the champion there.\n"
+        "# A version becomes champion if it clears the floors on dev and beats the champion on sentences new to both.\n"
         + _block("promotion", params["promotion"]),
         "# What `spanflow deploy` schedules.\n"
         + _block("operations", {"deployments": params["operations"]["deployments"]}),

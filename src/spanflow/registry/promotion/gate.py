@@ -151,7 +151,7 @@ class Gate:
         except DamagedModelError:
             raise
         except SpanflowError as error:
-            new, lasting = f"No heads could be trained to stand in for it on its new sentences ({error})", False
+            new, lasting = f"No quick model could be trained to stand in for it on its new sentences ({error})", False
         verdict = (replace(contest, lacking=new) if isinstance(new, str) else replace(contest, new=new)).verdict()
         reason, evidence = verdict.reason, evidence | verdict.evidence
         if not verdict.passed and (why := self._outdoes_on_a_floor(champion, dev)):
@@ -192,21 +192,21 @@ class Gate:
         old, new = [each for each, known in learnt if known], [each for each, known in learnt if not known]
         if len(new) < (fewest := max(self.settings.min_sentences, _FOLDS)):
             return (
-                f"Only dev decides, since train has {counted(len(new), 'sentence')} that it learnt and {rival} never "
-                f"saw; a corrected one does not count. With {fewest} or more, it would be judged on those too"
+                f"Only dev decides, since it learnt {counted(len(new), 'sentence')} that {rival} never saw, not "
+                f"counting corrected ones. With {fewest} or more, it would be judged on those too"
             )
         if (recipe := self._recipe(self.challenger)) is None or recipe.frozen is None:
             why = "its encoder is fine-tuned whole" if recipe else "its run's settings can't be read"
             return (
-                f"Only dev decides, since {why}, so no quick heads can stand in for it on its {len(new):,} new "
+                f"Only dev decides, since {why}, so no quick model can stand in for it on its {len(new):,} new "
                 "sentences. Label and add posts drawn at random, some of which join dev, or use a recipe with `frozen`"
             )
         if not recipe.has_transformer:
-            return "Only dev decides, since it is a student, and no quick heads can stand in for what it was taught"
-        log.info("Training heads that stand in for %s on the %d sentences new to %s", self.challenger, len(new), rival)
+            return "Only dev decides, since it is a student, and no quick model can stand in for what it was taught"
+        log.info("%s has learnt %d sentences that are new to %s", self.challenger, len(new), rival)
         run = self.store.run(self.challenger.run_id)
         training = recipe.training.model_copy(update={"weak_weight": run.metrics.get("weak_weight", 0) if run else 0})
-        with reporting(lambda: "Training the heads that stand in for the new version"):
+        with reporting(lambda: "Training the quick models that stand in for the new version"):
             answers = [*stand_ins(recipe.model_copy(update={"training": training}), old, new, change, self.weak)]
         if ((folder := fetch(self.store, self.challenger)) / LISTS).is_file():  # the champion answers with its own
             lists, flat = WordLists.read(folder), Manifest.read(folder).flat

@@ -79,12 +79,12 @@ class Contest:
         evidence = {"challenger": dev.ours, "champion": dev.theirs, "share_better": ahead}
         margin = f" by over {100 * SEED_MARGIN:g} point, as another seed must be," if self.change == "seed" else ""
         on_dev = (
-            f"On {dev.sentences:,} held-out sentences new to both, its {TITLES[self.metric]} is {dev.ours:.1%} against "
-            f"{dev.theirs:.1%}, and it is ahead{margin} in {ahead:.0%} of resamples"
+            f"On {dev.sentences:,} held-out sentences, its {TITLES[self.metric]} is {dev.ours:.1%} against "
+            f"{dev.theirs:.1%}"
         )
         loses = dev.is_behind(sure)
         if self.new is None:
-            on_dev += f" ({sure:.0%} would decide)"
+            on_dev += f", and it is ahead{margin} in {ahead:.0%} of resamples ({sure:.0%} is needed)"
             if dev.ours > dev.theirs and ahead >= sure:
                 return Verdict(True, f"it beats {rival} on dev. {on_dev}", evidence)
             advice = [self.lacking] if loses or self.change == "seed" else [self.lacking, _to_settle(dev, sure, "dev")]
@@ -95,15 +95,12 @@ class Contest:
         lead, on_new = self._on_new(self.new, taught)
         both, needed = _pooled(lead, dev, old), self.settings.confidence_for_labels
         evidence |= {"new_sentences": lead.sentences, "new_lead": lead.ours - lead.theirs}
-        if old:
-            on_new += (
-                f". On the {old.sentences:,} older training sentences, held out in turn, they have {old.ours:.1%} "
-                f"against its {old.theirs:.1%}"
-            )
+        on_old = (
+            f". On the {old.sentences:,} older ones, they have {old.ours:.1%} against {old.theirs:.1%}" if old else ""
+        )
         facts = (
-            f"{on_dev}. {on_new}. Over all of these, where a new sentence counts twice, its lead is "
-            f"{100 * (both.ours - both.theirs):+.1f} points, and it is ahead in {both.share_above(0):.0%} of resamples "
-            f"({needed:.0%} would decide)"
+            f"{on_dev}. {on_new}{on_old}. Taken together, its lead is {100 * (both.ours - both.theirs):+.1f} points, "
+            f"and it is ahead in {both.share_above(0):.0%} of resamples ({needed:.0%} is needed)"
         )
         if loses:
             advice = [
@@ -115,7 +112,7 @@ class Contest:
             return Verdict(True, f"it beats {rival} {how}. {facts}", evidence)
         if taught.is_behind(sure) or (old and old.is_behind(sure)):
             advice = [
-                "Check the new labels, since heads get worse by learning them; `spanflow audit` lists doubtful ones"
+                "Check the new labels, since models get worse by learning them; `spanflow audit` lists doubtful ones"
             ]
             return _refusal(f"it does not beat {rival}: the new labels seem to do harm. {facts}", advice, evidence)
         advice = [
@@ -133,22 +130,15 @@ class Contest:
         """
         champion = float(metric_of(new.champion.sum(axis=0)))
         if self.change == "labels" or (new.has_picks and over_untaught.theirs > champion):
-            lead, rival = over_untaught, "the control"
+            lead, rival = over_untaught, "a control that learnt none of them"
+            rival += " (the allowance for picks, which favour any other model)" * new.has_picks
         else:
-            lead, rival = (
-                Lead.between(new.taught[: len(new.champion)], new.champion, self.settings.resamples),
-                f"version {self.number}",
-            )
-        allowing = ", the allowance for picks, which favour any other model" * (
-            new.has_picks and rival == "the control"
+            lead = Lead.between(new.taught[: len(new.champion)], new.champion, self.settings.resamples)
+            rival = f"version {self.number}"
+        return lead, (
+            f"It has seen the answers to its {lead.sentences:,} new training sentences, so quick models stand in for "
+            f"it there. They have {lead.ours:.1%}, against {lead.theirs:.1%} for {rival}"
         )
-        words = (
-            f"On the {lead.sentences:,} new training sentences, version {self.number} has {champion:.1%}. The new "
-            f"version has seen their answers, so quick models stand in for it, and they have {lead.ours:.1%}. A "
-            f"control that learnt none of them has {over_untaught.theirs:.1%}{allowing}. The stand-ins are held "
-            f"against {rival}"
-        )
-        return lead, words
 
 
 def _pooled(new: Lead, dev: Lead, old: Lead | None) -> Lead:
