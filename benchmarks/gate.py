@@ -17,7 +17,7 @@ from spanflow.scoring.statistics import Counts, Lead, metric_of
 from spanflow.settings.promotion import Promotion
 
 CHOOSING = [(corpus, seed) for seed in (1, 5, 2) for corpus in CORPORA]
-REPORTED = [(corpus, seed) for seed in (31, 35, 32, 36) for corpus in CORPORA]
+REPORTED = [(corpus, seed) for seed in (31, 35, 32, 36, 41, 45, 42, 46) for corpus in CORPORA]
 _DEV_DRAWS, _SETTINGS = 10, Promotion(resamples=500)
 _MIDWAY = 0.5
 """The lead, in points, that lies between a version that must be promoted and one that must not."""
@@ -105,7 +105,7 @@ RULES: dict[str, Rule] = {
     "The gate": the_gate,
     "The gate without the old sentences": lambda contest: the_gate(_without_old(contest)),
     "That, with no allowance for picks": _no_allowance,
-    **{f"The gate with `confidence_for_labels: {each}`": _with(confidence_for_labels=each) for each in (0.5, 0.7, 0.9)},
+    **{f"The gate with `confidence_for_labels: {each}`": _with(confidence_for_labels=each) for each in (0.6, 0.7, 0.9)},
     "The lead on the new sentences alone": _new_alone,
     "Whatever is not detectably worse on dev": _not_worse,
 }
@@ -191,7 +191,7 @@ def on_other_weeks(bench: Bench) -> Table:
         for band, holds in bands.items()
     ]
     method = (
-        f"{_METHOD} The rule was fixed before these weeks were looked at. The ideal gate scores both versions on as "
+        f"{_METHOD} The rule was chosen on other weeks. The ideal gate scores both versions on as "
         f"many sentences as the real one has, drawn from the truth itself, and promotes a lead over {_MIDWAY} points."
     )
     return Table("The gate on simulated weeks", method, rows, _measurements(cases, rates))

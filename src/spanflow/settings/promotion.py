@@ -16,7 +16,7 @@ class Promotion(Settings):
     """The lowest dev score allowed, by metric, `span_precision` or `span_recall`."""
     confidence: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
     """The share of resamples that a challenger must win."""
-    confidence_for_labels: Annotated[Share, Field(ge=0.5, lt=1)] = 0.6
+    confidence_for_labels: Annotated[Share, Field(ge=0.5, lt=1)] = 0.8
     """That share on dev and the new training sentences together, for a version that has learnt new ones."""
     resamples: Positive = 2000
     """The number of bootstrap resamples."""
