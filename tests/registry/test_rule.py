@@ -41,8 +41,8 @@ def test_what_any_other_model_gains_on_picks_does_not_count(change):
 
 
 def test_labels_that_do_harm_on_the_old_sentences_are_refused_though_they_agree_with_themselves():
-    assert verdict("labels", taught=NARROWLY_AHEAD).passed
-    found = verdict("labels", taught=np.vstack([NARROWLY_AHEAD, FAR_BEHIND]), untaught=np.vstack([HALF, HALF]))
+    assert verdict("labels", taught=(ahead := right(range(56)))).passed
+    found = verdict("labels", taught=np.vstack([ahead, FAR_BEHIND]), untaught=np.vstack([HALF, HALF]))
     assert not found.passed
     assert all(part in found.reason for part in ("seem to do harm", "they have 30.0% against 50.0%"))
 
@@ -60,11 +60,11 @@ def test_a_changed_recipe_is_held_against_the_champion_itself():
 
 @pytest.mark.parametrize("change", ["labels", "other"])
 def test_dev_and_the_new_sentences_add_up(change):
-    slightly_ahead = right(range(10, 61))
+    slightly_ahead = right(range(10, 63))
     assert not verdict(change, HALF, slightly_ahead).passed
-    assert verdict(change, NARROWLY_AHEAD, slightly_ahead).passed
-    assert not verdict(change, right(range(20, 62)), NARROWLY_AHEAD).passed
-    assert "its lead is +2.0 points" in verdict(change, NARROWLY_AHEAD, slightly_ahead).reason
+    assert verdict(change, right(range(56)), slightly_ahead).passed
+    assert not verdict(change, right(range(20, 62)), right(range(56))).passed
+    assert "its lead is +4.0 points" in verdict(change, right(range(56)), slightly_ahead).reason
 
 
 def test_a_few_new_sentences_do_not_outvote_a_large_dev():
@@ -78,7 +78,7 @@ def test_a_few_new_sentences_do_not_outvote_a_large_dev():
 
 
 def test_a_refusal_says_how_many_more_sentences_would_settle_a_lead():
-    dev, taught = right(range(20, 70)), right(range(20, 71))
+    dev, taught = right(range(20, 70)), right(range(20, 73))
     refused = verdict("labels", dev, taught)
     more = int(refused.reason.partition("real, about ")[2].split()[0].replace(",", ""))
     assert (refused.passed, 100 < more <= 800) == (False, True)
