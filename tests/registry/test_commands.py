@@ -150,7 +150,7 @@ def test_versions_of_a_frozen_encoder_cost_little_disk_until_they_are_pruned(cli
     shown = cli("prune", "--yes").out.partition("To delete:")[2]
     assert all(part in shown for part in ("the files of mine version 1\n", "DVC's cache", "encoder states"))
     assert (disk(workspace.root) < three, list(states_folder().glob("*/*.states"))) == (True, recent)
-    assert ("unused encoders" in shown, len(encoders), list(encoders_folder().iterdir())) == (True, 2, [])
+    assert ("unused encoders" in shown, len(encoders), list(encoders_folder().iterdir())) == (True, 1, [])
     assert cli("prune").out.endswith("There is nothing to delete.\n")
 
     edit_params(workspace, {"experiments.mine.seed": 1})

@@ -41,7 +41,8 @@ def test_what_any_other_model_gains_on_picks_does_not_count(change):
 
 
 def test_labels_that_do_harm_on_the_old_sentences_are_refused_though_they_agree_with_themselves():
-    assert verdict("labels", taught=(ahead := right(range(56)))).passed
+    ahead = right(range(56))
+    assert verdict("labels", taught=ahead).passed
     found = verdict("labels", taught=np.vstack([ahead, FAR_BEHIND]), untaught=np.vstack([HALF, HALF]))
     assert not found.passed
     assert all(part in found.reason for part in ("seem to do harm", "they have 30.0% against 50.0%"))
