@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -183,6 +183,7 @@ class Jobs:
     def __init__(self, tagging: Tagging, count: int) -> None:
         self._tagging, self._count, self._words_alone = tagging, count, _WORDS_ALONE
         self._pool: ProcessPoolExecutor | None = None
+        self._sharing = ExitStack()
         self._loading: list[Future[Traits]] = []
         self._given: list[Future[list[Answer]]] = []
 
@@ -202,6 +203,7 @@ class Jobs:
         except BrokenProcessPool as error:
             raise SpanflowError("a job was killed, perhaps for lack of memory. Try again with fewer --jobs") from error
         finally:
+            jobs._sharing.close()
             if jobs._pool:
                 with suppress(BrokenProcessPool):
                     jobs._pool.shutdown(cancel_futures=True)
@@ -211,8 +213,8 @@ class Jobs:
             return
         unloaded = replace(self._tagging)
         self._pool = ProcessPoolExecutor(count - 1, multiprocessing.get_context("spawn"), _start_job, (unloaded,))
-        with threads_each(max(thread_count() // count, 1)):
-            self._loading = [self._pool.submit(_in_job, Tagging.traits) for _ in range(count - 1)]
+        self._sharing.enter_context(threads_each(max(thread_count() // count, 1)))
+        self._loading = [self._pool.submit(_in_job, Tagging.traits) for _ in range(count - 1)]
 
     def _submit(self, batch: list[Sentence]) -> Future[list[Answer]]:
         if (words := sum(map(len, batch))) + len(batch) >= _WORDS_PER_BATCH:  # a pipe that trickles fills no batch

@@ -23,8 +23,8 @@ from spanflow.tagger.tagger import Tagger
 
 log = logging.getLogger(__name__)
 
-_SHARES = (0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75)
-"""The shares of dev's words that a student tries handing over. Finer steps would only fit dev's noise."""
+_SHARES = (0.0, 0.02, 0.035, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75)
+"""The shares of dev's words that a student tries handing over. Each step makes it a quarter or so slower."""
 _TEXTS_TIMED, _RESAMPLES = 1000, 1000
 
 

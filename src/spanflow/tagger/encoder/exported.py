@@ -45,12 +45,14 @@ class OnnxEncoder:
         self._spread = _session(path, min(self._threads, _MOST_THREADS_A_WINDOW)) if self._threads > 1 else None
 
     def states(self, windows: Sequence[Window]) -> list[Floats]:
-        if len(windows) == 1 and self._spread and self._process == os.getpid():  # a fork lacks that session's threads
+        threads = min(self._threads, thread_count())  # other jobs may have taken cores since
+        has_all = threads == self._threads and self._process == os.getpid()  # a fork lacks that session's threads
+        if len(windows) == 1 and self._spread and has_all:
             return [_run(self._spread, windows[0])]
-        if min(self._threads, len(windows)) <= 1:
+        if min(threads, len(windows)) <= 1:
             return [_run(self._session, window) for window in windows]
         # The longest go first, so that no core is left alone with one at the end.
         order = sorted(range(len(windows)), key=lambda index: -len(windows[index].ids))
-        with ThreadPoolExecutor(self._threads) as pool:
+        with ThreadPoolExecutor(threads) as pool:
             running = {index: pool.submit(_run, self._session, windows[index]) for index in order}
         return [running[index].result() for index in range(len(windows))]
