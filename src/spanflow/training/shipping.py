@@ -73,7 +73,8 @@ def ship_student(model: Path, teacher: Path, splits: Mapping[str, Sequence[Sente
         count = np.searchsorted(words[order].cumsum(), most * words.sum(), side="right")
         threshold = float(doubts[order[count]]) if count < len(dev) else -1.0
         handed = doubts > threshold
-        reached = 100 * float(metric_of(theirs[handed].sum(0) + ours[~handed].sum(0)))
+        mixed = np.where(handed[:, None, None], theirs, ours)
+        reached = 100 * float(metric_of(mixed.sum(0)))
         share = words[handed].sum() / words.sum()
         tried.append(f"{full - reached:.1f} with {share:.0%}")
         if round(full - reached, 6) <= export.max_loss:
@@ -89,7 +90,6 @@ def ship_student(model: Path, teacher: Path, splits: Mapping[str, Sequence[Sente
         _add_teacher(teacher, model / TEACHER, splits["train"])
         manifest.model_copy(update={"hands_over_above": threshold}).write(model)
         help_ = f"it hands {share:.1%} of the words to the teacher, and alone it scores {alone:.1f}%"
-    mixed = np.where(handed[:, None, None], theirs, ours)
     worst = 100 * np.quantile(Lead.between(theirs, mixed, _RESAMPLES).resampled, 0.95)
     speed = _timed(Tagger(model), splits["train"][-_TEXTS_TIMED:])[1]
     log.info("On one core the student tags about %s words a second, and the teacher %s", speed, teachers_speed)

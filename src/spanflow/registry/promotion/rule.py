@@ -133,7 +133,7 @@ class Contest:
             lead, rival = over_untaught, "a control that learnt none of them"
             rival += " (the allowance for picks, which favour any other model)" * new.has_picks
         else:
-            lead = Lead.between(new.taught[: len(new.champion)], new.champion, self.settings.resamples)
+            lead = Lead.between(new.taught, new.champion, self.settings.resamples)
             rival = f"version {self.number}"
         return lead, (
             f"It has seen the answers to its {lead.sentences:,} new training sentences, so quick models stand in for "

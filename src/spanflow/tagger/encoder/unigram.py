@@ -1,4 +1,4 @@
-"""A Unigram tokenizer that loads in a third of the time and memory, because it builds no index of its vocabulary.
+"""A Unigram tokenizer that loads in half the time and a third of the memory, because it builds no trie of its pieces.
 
 Only pieces that occur in a word can split it. So the library gets a model of just those, and splits the word exactly
 as the whole vocabulary does.
