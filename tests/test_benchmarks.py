@@ -20,8 +20,9 @@ from tests.support.serving import MODEL, TEXT, running
 @pytest.mark.slow
 def test_the_timed_parts_run_with_no_network_and_no_mirror(tmp_path, monkeypatch, capsys):
     """Threads stand in for the worker processes, each of which would spend seconds importing torch."""
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_VISIBLE_DEVICES", "SPANFLOW_MIRROR"):
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "CUDA_VISIBLE_DEVICES"):
         monkeypatch.setenv(name, "1")
+    monkeypatch.setattr("benchmarks.bench.MIRROR", tmp_path / "no-mirror")
     for module in ("workers", "tagging"):
         monkeypatch.setattr(f"benchmarks.{module}.worker", partial(ThreadPoolExecutor, 1))
     benchmarks = importlib.import_module("benchmarks.__main__")
