@@ -1,5 +1,6 @@
 """The user's cache, which all workspaces share. It only saves time, and may be deleted at any moment."""
 
+import hashlib
 import logging
 import os
 import re
@@ -9,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from spanflow.errors import InputError
-from spanflow.files import digest, read_versioned, sha256_of, staged, write_text, write_versioned
+from spanflow.files import read_versioned, sha256_of, staged, write_text, write_versioned
 
 log = logging.getLogger(__name__)
 
@@ -40,19 +41,25 @@ def size_limit() -> int:
     raise InputError(f"SPANFLOW_CACHE_GB is {given!r}; set it to a number of gigabytes, such as {DEFAULT_LIMIT_GB}")
 
 
+def _checksum_of(path: Path) -> str:
+    from xxhash import xxh3_128  # late, as platformdirs is
+
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()
+
+
 def remembered_sha256(path: Path) -> str:
-    """A large file is hashed again only once it has changed. The kernel's change time can't be set back."""
-    stat = path.stat()
-    if stat.st_size < _REMEMBER_ABOVE_BYTES:
+    """A large file's hash is remembered under a checksum, which reads every byte too, but several times as fast."""
+    if path.stat().st_size < _REMEMBER_ABOVE_BYTES:
         return sha256_of(path)
-    identity = [path.resolve(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    note = cache_folder() / "hashes" / digest(identity)[:32]
+    note = cache_folder() / "hashes" / _checksum_of(path)
     with suppress(OSError):
         if re.fullmatch("[0-9a-f]{64}", known := note.read_text(encoding="ascii", errors="ignore")):
             return known
     found = sha256_of(path)
     with suppress(OSError):
-        write_text(note, found)
+        if _checksum_of(path) == note.name:  # else the file changed while it was read
+            write_text(note, found)
     return found
 
 
@@ -62,7 +69,8 @@ def take_entry(entry: Path, folder: Path) -> bool:
     with suppress(OSError, InputError):
         hashes = read_versioned(entry / _HASHES)
         if hashes.keys() == {path.name for path in entry.iterdir()} - {_HASHES} and all(
-            sha256_of(shutil.copyfile(entry / name, folder / name)) == content for name, content in hashes.items()
+            remembered_sha256(shutil.copyfile(entry / name, folder / name)) == content
+            for name, content in hashes.items()
         ):
             with suppress(OSError):
                 os.utime(entry)
@@ -80,6 +88,6 @@ def keep_entry(files: Sequence[Path], entry: Path) -> None:
             draft.mkdir()
             for path in files:
                 shutil.copyfile(path, draft / path.name)
-        write_versioned(entry / _HASHES, {path.name: sha256_of(path) for path in files})
+        write_versioned(entry / _HASHES, {path.name: remembered_sha256(path) for path in files})
     except OSError as error:
         log.warning("the encoder could not be cached in %s (%s)", entry.parent, error)

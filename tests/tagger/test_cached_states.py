@@ -187,6 +187,24 @@ def test_two_writers_and_one_that_is_killed_leave_a_sound_cache(request):
     assert not draft.exists()
 
 
+def test_a_copy_of_a_large_file_is_not_hashed_again(tmp_path, monkeypatch):
+    path = tmp_path / "weights"
+    path.write_bytes(bytes(1 << 24))
+    remembered_sha256(path)
+    monkeypatch.setattr("spanflow.cache.sha256_of", None)
+    assert remembered_sha256(shutil.copyfile(path, tmp_path / "copy")) == sha256_of(path)
+
+
+def test_a_file_that_changes_while_it_is_hashed_leaves_no_wrong_note(tmp_path, monkeypatch):
+    path = tmp_path / "weights"
+    path.write_bytes(bytes(1 << 24))
+    with monkeypatch.context() as patch:
+        patch.setattr("spanflow.cache.sha256_of", lambda path: (path.write_bytes(b"cut"), sha256_of(path))[1])
+        remembered_sha256(path)
+    path.write_bytes(bytes(1 << 24))
+    assert remembered_sha256(path) == sha256_of(path)
+
+
 def test_a_remembered_hash_notices_a_change_that_keeps_the_size_and_the_time(tmp_path):
     path = tmp_path / "weights"
     path.write_bytes(bytes(1 << 24))

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from spanflow.cache import remembered_sha256
 from spanflow.errors import InputError, SpanflowError, UnavailableError
 from spanflow.settings.params import Experiment, Params
 from spanflow.tagger.fingerprint import ModelFolder, fingerprint_of
@@ -19,7 +18,7 @@ def find_teacher(workspace: Workspace, model: str) -> ModelFolder:
 
 
 def teacher_fingerprint(teacher: ModelFolder) -> str:
-    return teacher.fingerprint or fingerprint_of(teacher.path, remembered_sha256)
+    return teacher.fingerprint or fingerprint_of(teacher.path)
 
 
 def planned_teacher(workspace: Workspace, model: str, fingerprint: str | None) -> Path:

@@ -17,8 +17,8 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
+from spanflow.cache import remembered_sha256
 from spanflow.errors import DiskFullError, SpanflowError
-from spanflow.files import sha256_of
 from spanflow.registry.mlflow_schema import match_schema
 from spanflow.registry.versions import Catalogue, RunRecord, Version
 
@@ -177,12 +177,12 @@ def store_once(state: Path, source: Path, content: str, target: Path) -> None:
     for folder in (shared.parent, target.parent):
         folder.mkdir(parents=True, exist_ok=True)
     with suppress(OSError):
-        if sha256_of(shared) == content:
+        if remembered_sha256(shared) == content:
             target.hardlink_to(shared)
             return
         shared.unlink()
     shutil.copyfile(source, target)
-    if sha256_of(target) != content:
+    if remembered_sha256(target) != content:
         raise SpanflowError(f"{source} changed while it was being registered; run the command again")
     with suppress(OSError):
         target.chmod(target.stat().st_mode & 0o444)

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path, PurePosixPath
 
-from spanflow.cache import remembered_sha256
 from spanflow.files import digest
 from spanflow.registry.candidate import Candidate
 from spanflow.registry.card import model_card
@@ -22,8 +21,7 @@ class ModelFiles:
         self._state, self._candidate, self._draft = state, candidate, draft
         choices = {name: getattr(candidate, name) for name in ("decoder", "threshold", "flag_threshold", "lists")}
         write_choices(candidate.model, draft / TAGGER, **choices)
-        own = hashes_of(draft / TAGGER)
-        trained = hashes_of(candidate.model, remembered_sha256)
+        own, trained = hashes_of(draft / TAGGER), hashes_of(candidate.model)
         self._hashes = {name: found for name, found in trained.items() if name not in own}
         self.fingerprint = digest(self._hashes | own)
 

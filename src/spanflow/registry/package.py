@@ -18,6 +18,7 @@ _REQUIRED = (
     "mlflow",
     "numpy",
     "onnxruntime",
+    "platformdirs",
     "pyahocorasick",
     "pydantic",
     "regex",
@@ -25,6 +26,7 @@ _REQUIRED = (
     "tokenizers",
     "torch",
     "transformers",
+    "xxhash",
 )
 
 

@@ -1,15 +1,16 @@
 """A model's fingerprint, the hash of its files, and the check that a registered version still has its own."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from spanflow.cache import remembered_sha256
 from spanflow.errors import SpanflowError
-from spanflow.files import digest, sha256_of
+from spanflow.files import digest
 
 TAGGER = "tagger"
 """The spanflow model folder inside an MLflow model."""
@@ -21,15 +22,15 @@ class DamagedModelError(SpanflowError):
     """A version's files are missing, or are not the ones that were registered."""
 
 
-def hashes_of(folder: Path, hashed: Callable[[Path], str] = sha256_of) -> dict[str, str]:
+def hashes_of(folder: Path) -> dict[str, str]:
     """Each file's hash by its path in the folder. Hidden files, which file browsers leave, are no part of a model."""
     files = (path for path in folder.rglob("[!.]*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): hashed(path) for path in files}
+    return {path.relative_to(folder).as_posix(): remembered_sha256(path) for path in files}
 
 
-def fingerprint_of(folder: Path, hashed: Callable[[Path], str] = sha256_of) -> str:
+def fingerprint_of(folder: Path) -> str:
     """A hash of a model folder's content, which includes its decoder."""
-    return digest(hashes_of(folder, hashed))
+    return digest(hashes_of(folder))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from spanflow.cache import remembered_sha256
 from spanflow.corpus.sentence import Sentence
 from spanflow.quality.findings import bracketed, counted, printable
 from spanflow.registry.candidate import Candidate
@@ -45,7 +44,7 @@ def _lists_in(folder: Path) -> bytes | None:
 
 def _learnt(folder: Path) -> dict[str, str]:
     """What a model is apart from its lists, and from the thresholds that are chosen with them."""
-    files = hashes_of(folder, remembered_sha256)
+    files = hashes_of(folder)
     return {name: found for name, found in files.items() if name not in (LISTS, CALIBRATION)}
 
 
