@@ -57,6 +57,14 @@ def test_expressions_may_share_a_word_and_have_gaps(files):
     assert not files.notes
 
 
+@pytest.mark.parametrize("codes", [("1:VID", "1", "*", "*"), ("1:VID", "1", "1", "*"), ("*", "1:VID", "1", "*")])
+def test_an_expression_on_a_multiword_token_holds_its_words(files, codes):
+    first, token, second, third = codes
+    content = rows(f"1 a _ {first}", f"2-3 bc _ {token}", f"2 b _ {second}", f"3 c _ {third}")
+    files.read("a.cupt", content)
+    assert files.corpus.sentences[0].spans == (Span((1, 2) if first == "*" else (0, 1, 2), "VID"),)
+
+
 @pytest.mark.parametrize(
     ("content", "line", "cause"),
     [

@@ -28,6 +28,7 @@ _MWE = "PARSEME:MWE"
 _MISC_KEYS = ("tag", "ner", "ne", "name", "bio", "label", "span", "slang", "chunk")
 _MISC_ITEMS = re.compile(r"\|| (?<!  ) *+(?=[^\s=|]++=)")
 _NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")
+_TOKEN = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _CODE = re.compile(r"([0-9]+)(?::(\S.*))?")
 
 
@@ -55,28 +56,32 @@ def _word_rows(block: Block, names: Sequence[str]) -> list[Row]:
     return rows
 
 
-def _expressions(rows: Sequence[Row], column: int, source: Source) -> list[tuple[str, list[int]]]:
-    """The category and the words of each expression."""
-    found: dict[str, tuple[str, list[int]]] = {}
-    for index, row in enumerate(rows):
-        cell = row.cells[column]
-        if cell == "_":
-            raise RowError(f"_ in {_MWE} means not annotated. A word in no expression has *", row.origin, BAD_TAG)
-        for code in () if cell == "*" else cell.split(";"):
-            match = _CODE.fullmatch(code)
-            if not match or (match[1] not in found and not match[2]):
-                raise RowError(
-                    f"{quote(code)} neither opens an expression (1:VID) nor continues one", row.origin, BAD_TAG
-                )
-            if match[1] not in found:
-                found[match[1]] = source.span_type(match[2], row.origin), []
-            found[match[1]][1].append(index)
-    return list(found.values())
+def _codes(block: Block, rows: Sequence[Row], column: int) -> Iterator[tuple[str, int, Origin]]:
+    """Each code with its word. One on a multiword token counts for all its words, as in the shared task's scorer."""
+    places = {row.origin: place for place, row in enumerate(rows)}
+    for row in block.rows:
+        cell, words = row.cells[column], range(0)
+        if (place := places.get(row.origin)) is not None:
+            if cell == "_":
+                raise RowError(f"_ in {_MWE} means not annotated. A word in no expression has *", row.origin, BAD_TAG)
+            words = range(place, place + 1)
+        elif token := _TOKEN.fullmatch(row.cells[0]):
+            words = range(len(rows))[int(token[1]) - 1 : int(token[2])]
+        for code in () if cell in ("*", "_") else cell.split(";"):
+            yield from ((code, word, row.origin) for word in words)
 
 
-def _expression_spans(rows: Sequence[Row], column: int, source: Source) -> Iterator[Span]:
-    for label, words in _expressions(rows, column, source):
-        yield from spans_over(words, label, rows[words[0]].origin, source)
+def _expression_spans(block: Block, rows: Sequence[Row], column: int, source: Source) -> Iterator[Span]:
+    found: dict[str, tuple[str, set[int]]] = {}
+    for code, word, origin in _codes(block, rows, column):
+        match = _CODE.fullmatch(code)
+        if not match or (match[1] not in found and not match[2]):
+            raise RowError(f"{quote(code)} neither opens an expression (1:VID) nor continues one", origin, BAD_TAG)
+        if match[1] not in found:
+            found[match[1]] = source.span_type(match[2], origin), set()
+        found[match[1]][1].add(word)
+    for label, words in found.values():
+        yield from spans_over(sorted(words), label, rows[min(words)].origin, source)
 
 
 def _misc(cell: str) -> dict[str, str]:
@@ -171,7 +176,7 @@ def read_conllu(source: Source) -> Iterator[Sentence | Tagged]:
             if source.keeps_rows and tuple(names[: len(_COLUMNS)]) == _COLUMNS:
                 item = replace(sentence, kept=Kept({}, from_table=True, lines=block.lines))
             elif place and names[place[0]] == _MWE:
-                item = with_spans(sentence, _expression_spans(rows, place[0], source), origin, source)
+                item = with_spans(sentence, _expression_spans(block, rows, place[0], source), origin, source)
             elif place:
                 column, key = place
                 cells = [row.cells[column] for row in rows] if key is None else _misc_tags(rows, column, key)
