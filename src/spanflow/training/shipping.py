@@ -11,7 +11,7 @@ import numpy as np
 
 from spanflow.corpus.sentence import Sentence
 from spanflow.errors import SpanflowError
-from spanflow.scoring.statistics import Lead, metric_of, sentence_counts
+from spanflow.scoring.statistics import metric_of, sentence_counts
 from spanflow.settings.base import Metric
 from spanflow.settings.optional_stages import Export
 from spanflow.tagger.export.encoder import ENCODER_FILES, NotExportableError
@@ -20,12 +20,11 @@ from spanflow.tagger.folder import LISTS, TEACHER, Manifest, copy_model
 from spanflow.tagger.heads.decoders import Scores, decode
 from spanflow.tagger.spelling import SPELLINGS
 from spanflow.tagger.tagger import Tagger
+from spanflow.training.hand_over import hand_overs, least_hand_over
 
 log = logging.getLogger(__name__)
 
-_SHARES = (0.0, 0.02, 0.035, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75)
-"""The shares of dev's words that a student tries handing over. Each step makes it a quarter or so slower."""
-_TEXTS_TIMED, _RESAMPLES = 1000, 1000
+_TEXTS_TIMED = 1000
 
 
 def ship_as_int8(
@@ -65,37 +64,28 @@ def ship_student(model: Path, teacher: Path, splits: Mapping[str, Sequence[Sente
     original.lists = None  # they overrule the student just the same
     taught, teachers_speed = _timed(original, dev)
     ours, theirs = (sentence_counts(dev, each, metric) for each in (list(student.stream(dev)), taught))
-    doubts, words = student.doubts(dev), np.array(list(map(len, dev)))
-    order = np.argsort(-doubts, kind="stable")
-    full, alone = (100 * float(metric_of(each.sum(0))) for each in (theirs, ours))
-    tried = []
-    for most in sorted({*(each for each in _SHARES if each < export.max_share), export.max_share}):
-        count = np.searchsorted(words[order].cumsum(), most * words.sum(), side="right")
-        threshold = float(doubts[order[count]]) if count < len(dev) else -1.0
-        handed = doubts > threshold
-        mixed = np.where(handed[:, None, None], theirs, ours)
-        reached = 100 * float(metric_of(mixed.sum(0)))
-        share = words[handed].sum() / words.sum()
-        tried.append(f"{full - reached:.1f} with {share:.0%}")
-        if round(full - reached, 6) <= export.max_loss:
-            break
-    else:
+    tried = hand_overs(student.doubts(dev), np.array(list(map(len, dev))), ours, theirs, export.max_share)
+    if (chosen := least_hand_over(tried, export.max_loss)) is None:
+        losses = dict.fromkeys(f"{each.loss:.1f} with {each.share:.0%}" for each in tried)
         raise SpanflowError(
             f"nothing was written: the student's loss of {METRICS[metric]} on dev is over {export.max_loss:g} "
-            f"({', '.join(dict.fromkeys(tried))} of the words handed to the teacher). Give it more text like dev, or "
+            f"({', '.join(losses)} of the words handed to the teacher). Give it more text like dev, or "
             "raise --max-loss or --max-share (in params.yaml, export.max_loss and export.max_share)"
         )
+    full, alone = (100 * float(metric_of(each.sum(0))) for each in (theirs, ours))
     help_ = "it hands no text to the teacher"
-    if handed.any():
+    if chosen.share:
         _add_teacher(teacher, model / TEACHER, splits["train"])
-        manifest.model_copy(update={"hands_over_above": threshold}).write(model)
-        help_ = f"it hands {share:.1%} of the words to the teacher, and alone it scores {alone:.1f}%"
-    worst = 100 * np.quantile(Lead.between(theirs, mixed, _RESAMPLES).resampled, 0.95)
+        manifest.model_copy(update={"hands_over_above": chosen.threshold}).write(model)
+        help_ = f"it hands {chosen.share:.1%} of the words to the teacher, and alone it scores {alone:.1f}%"
+    if any(each.share < chosen.share and each.loss <= export.max_loss for each in tried):
+        help_ += ". Dev is too small to show that a smaller share would do; a larger dev may give a faster student"
     speed = _timed(Tagger(model), splits["train"][-_TEXTS_TIMED:])[1]
     log.info("On one core the student tags about %s words a second, and the teacher %s", speed, teachers_speed)
     return (
-        f"a student with {METRICS[metric]} {reached:.1f}% on {len(dev)} dev sentences, against the teacher's "
-        f"{full:.1f}% (a loss of {full - reached:.1f} points, or by dev's uncertainty up to {worst:.1f}); {help_}"
+        f"a student with {METRICS[metric]} {full - chosen.loss:.1f}% on {len(dev)} dev sentences, against the "
+        f"teacher's {full:.1f}% (a loss of {chosen.loss:.1f} points, or by dev's uncertainty up to "
+        f"{chosen.worst:.1f}); {help_}"
     )
 
 
