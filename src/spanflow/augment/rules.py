@@ -68,5 +68,5 @@ def group_tags(tokens: Sequence[Token]) -> list[str]:
 
 
 def syntax_tags(tokens: Sequence[Token]) -> list[str]:
-    """Each word's place in its chunk, part of speech and kind of chunk, as one class: `I-PSP/NP`."""
-    return [f"{'I' if token.chunk[0] == 'I' else 'B'}-{token.pos}/{token.chunk[2:]}" for token in tokens]
+    """Each word is a span of its own, whose type joins its part of speech and its chunk tag: `B-PSP/I-NP`."""
+    return [f"B-{token.pos}/{token.chunk}" for token in tokens]
