@@ -67,6 +67,11 @@ def test_the_sample_is_seeded_and_a_smaller_one_starts_a_larger(source):
     assert {tags_in(sentence) for sentence in ten} == {("O", "B", "I")}
 
 
+def test_every_word_keeps_its_own_syntax_inside_a_chunk(source):
+    (sentence,) = augment([source], set(), Augment(use="first", labels="syntax", sentences=1))
+    assert tags_in(sentence) == ("B-RD_PUNC/B-NP", "B-N_NN/I-NP", "B-PSP/I-NP")
+
+
 def test_excluded_and_repeated_sentences_stay_out(source):
     held_out = Sentence.from_words(['"घर0', "में\u200d"])
     found = augment([source], {sentence_key(held_out)}, Augment(sentences=19))
