@@ -23,7 +23,7 @@ def test_the_table_of_models_has_the_stored_scores():
     corpora = read_json(ROOT / "benchmarks" / "results" / "student.json")["measurements"].values()
     wanted = {
         "The default": [each["teacher"]["test"]["f1"] for each in corpora],
-        "Its [student]": [each["students"][0]["test"]["f1"] for each in corpora],
+        "Its [student]": [fmean(seed["test"]["f1"] for seed in each["students"]) for each in corpora],
         "spaCy": [each["spacy"] for each in corpora],
     }
     for name, scores in wanted.items():
